@@ -1,0 +1,1 @@
+"""Candidate beams for a hand-over (Ekman, 2017)."""

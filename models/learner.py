@@ -1,0 +1,117 @@
+"""The life cycle that both learners share: answer, fit, adopt, report, save, restore."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from pydantic import JsonValue
+
+from semiblind.messages.metrics import Figures
+from semiblind.models.arrays import Arrays
+from semiblind.models.samples import SampleRing
+
+Q = TypeVar("Q")
+A = TypeVar("A")
+
+
+@dataclass
+class Outcome(Generic[A]):
+    """What a batch caused. Each question is either answered or refused."""
+
+    answers: list[A] = field(default_factory=list)
+    """In the order of the questions."""
+    refused: dict[int, str] = field(default_factory=dict)
+    """The reason, by position in the batch."""
+
+
+class Fit(NamedTuple):
+    """Work for another process: `run` is a `functools.partial` of a module-level function."""
+
+    run: Callable[[], Arrays]
+    generation: int
+
+
+class Happening(NamedTuple):
+    """A life-cycle event, before the runtime gives it a time."""
+
+    event: str
+    model_version: int
+    detail: dict[str, JsonValue]
+
+
+class Learner(ABC, Generic[Q, A]):
+    """One scope's decisions. Workers and `evaluate` drive the same object."""
+
+    def __init__(self, scope: str) -> None:
+        self.scope = scope
+        self.version = 0
+        self.rings: dict[str, SampleRing[Any]] = {}
+        """Every labelled sample, by ring name. The runtime stores and restores them."""
+        self._generation = 0
+        self._happenings: list[Happening] = []
+
+    @abstractmethod
+    def answer(self, questions: Sequence[Q], now: float) -> Outcome[A]:
+        """Answer a batch of validated messages; `now` is in Unix seconds."""
+
+    @abstractmethod
+    def figures(self) -> Figures:
+        """How well the scope is doing. Called each second, so it must be cheap."""
+
+    def next_fit(self) -> Fit | None:
+        """The fit that is due, if any. Asking changes nothing, so a lost fit is asked for again."""
+        run = self._due_fit()
+        return None if run is None else Fit(run, self._generation)
+
+    def adopt(self, fit: Fit, model: Arrays) -> None:
+        """Take a fit's result, unless the learner has been redirected since it was asked for."""
+        if fit.generation == self._generation:
+            self._adopt(model)
+
+    def reopen(self, reason: str) -> None:
+        """Ask for full measurements again. The present model answers until there is a new one."""
+        self._generation += 1
+        self._reopen()
+        self._emit("window_reopened", reason=reason)
+
+    def install(self, model: Arrays) -> None:
+        """Put an exported model in force, as a new version. ValueError if it is unusable."""
+        self._install(model)
+        self._generation += 1
+        self._emit("model_imported")
+
+    def take_happenings(self) -> list[Happening]:
+        """The events since the last call."""
+        happenings, self._happenings = self._happenings, []
+        return happenings
+
+    @abstractmethod
+    def progress(self) -> bytes:
+        """Phase, version and counters as JSON: all that is neither a model nor a sample."""
+
+    @abstractmethod
+    def models(self) -> dict[str, Arrays]:
+        """The model in force under "model", and any others that must survive a restart.
+
+        A model that has not changed is the same object, which spares the runtime a write.
+        """
+
+    @abstractmethod
+    def restore(self, progress: bytes, models: Mapping[str, Arrays]) -> None:
+        """Continue from saved state, with `rings` already filled. ValueError if it is damaged."""
+
+    @abstractmethod
+    def _due_fit(self) -> Callable[[], Arrays] | None: ...
+
+    @abstractmethod
+    def _adopt(self, model: Arrays) -> None: ...
+
+    @abstractmethod
+    def _reopen(self) -> None: ...
+
+    @abstractmethod
+    def _install(self, model: Arrays) -> None: ...
+
+    def _emit(self, event: str, **detail: JsonValue) -> None:
+        self._happenings.append(Happening(event, self.version, detail))

@@ -1,0 +1,1 @@
+"""UEs that obey the answers: simulated ones and recorded ones."""

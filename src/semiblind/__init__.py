@@ -1,0 +1,1 @@
+"""Semi-blind 5G radio decisions, streamed over Kafka."""

@@ -1,0 +1,1 @@
+"""A live page fed by the public topics."""

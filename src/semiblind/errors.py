@@ -1,0 +1,5 @@
+"""The error that the command line shows without a traceback."""
+
+
+class UserError(Exception):
+    """Says what is wrong, where, and what would be right."""

@@ -1,0 +1,1 @@
+"""The learners' closed loop without Kafka, scored in row order."""

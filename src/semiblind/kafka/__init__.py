@@ -1,0 +1,1 @@
+"""Topics and confluent-kafka clients, shared by workers and commands."""

@@ -1,0 +1,9 @@
+"""Input past one of these limits is refused at once. Each lies well above real use."""
+
+MAX_MESSAGE_BYTES = 512 * 1024
+MAX_ID_CHARS = 200
+MAX_APS = 256
+MAX_BEAMS = 4096
+MAX_CANDIDATES = 256
+MAX_DECIBELS = 1000.0
+MAX_METRES = 1e8

@@ -1,0 +1,1 @@
+"""Users' measurement tables, read and written."""

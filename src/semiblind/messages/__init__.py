@@ -1,0 +1,1 @@
+"""What travels on the public topics. Typed dicts: pydantic checks them fastest."""

@@ -1,0 +1,1 @@
+"""One Faust runtime, and the two thin apps on it."""

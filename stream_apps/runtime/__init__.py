@@ -1,0 +1,1 @@
+"""Batches in, confirmed output, then the commit."""
