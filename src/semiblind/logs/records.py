@@ -25,6 +25,8 @@ class DecouplingLog:
     """(rows,), 1 to 4, and 0 where the cell is empty."""
     position_m: FloatArray | None
     """(rows, 2), east and north."""
+    source: str = ""
+    """The file and sheet that it was read from, if any."""
 
     def __len__(self) -> int:
         return len(self.ue)
@@ -43,6 +45,8 @@ class BeamLog:
     beams: list[str]
     rsrp_dbm: FloatArray
     """(rows, beams)."""
+    source: str = ""
+    """The file and sheet that it was read from, if any."""
 
     def __len__(self) -> int:
         return len(self.ue)
