@@ -1,0 +1,54 @@
+"""What a user can choose about a site's beam learner."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from semiblind.limits import MAX_CANDIDATES
+from semiblind.models.settings import LearnerSettings
+
+ForestKind = Literal["extra_trees", "random_forest"]
+Target = Literal["soft", "class", "rsrp"]
+
+MAX_FOREST_LEAVES = 16_000
+"""Over all trees. It keeps a forest within one Kafka record."""
+
+
+class BeamSettings(LearnerSettings):
+    """The defaults are those that docs/beams.md measures."""
+
+    forest: ForestKind = Field(
+        default="extra_trees", description="Extremely randomised trees, or a random forest."
+    )
+    target: Target = Field(
+        default="soft",
+        description="What the forest learns: a softmax of the RSRPs, the best beam, or every RSRP.",
+    )
+    trees: int = Field(default=30, ge=1, le=500, description="Trees in a forest.")
+    max_leaves: int = Field(
+        default=512,
+        ge=2,
+        le=MAX_FOREST_LEAVES,
+        description=f"Most leaves in a tree. All trees together get at most {MAX_FOREST_LEAVES}.",
+    )
+    max_candidates: int = Field(
+        default=8,
+        ge=1,
+        le=MAX_CANDIDATES,
+        description="Beams offered to a request that gives neither max_candidates nor confidence.",
+    )
+    warmup_sweeps: int = Field(
+        default=200, ge=1, le=10_000, description="Sweeps that a site collects in a window."
+    )
+    sweep_share: float = Field(
+        default=0.05, ge=0, le=1, description="Share of later requests that are audited by a sweep."
+    )
+    sweep_samples: int = Field(
+        default=1000, ge=50, le=10_000, description="Latest sweeps that a site trains on."
+    )
+    partial_samples: int = Field(
+        default=6000,
+        ge=50,
+        le=50_000,
+        description="Latest feedback on offered beams alone that a site trains on.",
+    )
