@@ -10,6 +10,7 @@ from semiblind.messages.fields import MESSAGE, Decibels, Metres, Name, UnixSecon
 
 BeamId = Annotated[str, Field(max_length=MAX_ID_CHARS, pattern=r"^[^/]+/.+$")]
 Ranking = Annotated[list[BeamId], Field(max_length=MAX_CANDIDATES)]
+Scores = Annotated[list[float], Field(max_length=MAX_CANDIDATES)]
 Source = Literal["forest", "overlap", "average_rsrp", "none"]
 
 
@@ -58,7 +59,8 @@ class Candidates(TypedDict):
     ue: Name
     beams: Ranking
     """Most promising first. Never the serving beam."""
-    scores: Annotated[list[float], Field(max_length=MAX_CANDIDATES)]
+    scores: Scores
+    """From 0 to 1, one for each beam. They order the beams, and are not probabilities."""
     model_version: Version
     """0 until the first forest."""
     sweep: Literal["training", "audit"] | None
@@ -66,6 +68,8 @@ class Candidates(TypedDict):
     source: Source
     rankings: NotRequired[Annotated[dict[Name, Ranking], Field(max_length=8)]]
     """On sweeps: every contender's ranking, so that all are scored on what they knew then."""
+    ranking_scores: NotRequired[Annotated[dict[Name, Scores], Field(max_length=8)]]
+    """On sweeps: the scores of those rankings, which calibrate `confidence`."""
 
 
 @with_config(MESSAGE)

@@ -1,0 +1,126 @@
+"""Feedback as it is stored, and a window of it as arrays."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from heapq import nlargest
+from itertools import chain
+
+import numpy as np
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+from typing_extensions import TypedDict
+
+from semiblind.limits import MAX_BEAMS
+from semiblind.messages.beams import Request
+from semiblind.models.arrays import BoolArray, FloatArray, IntArray
+
+SAMPLE_BEAMS = 256
+"""A sample keeps this many of its strongest beams, which bounds its size."""
+NAME_BYTES = 128_000
+"""Room for beam ids in one stored model."""
+
+
+class Sample(TypedDict):
+    """One request, and the beams other than the serving one that were measured for it."""
+
+    order: int
+    """Of arrival, over sweeps and partial feedback together."""
+    sweep: bool
+    request: Request
+    rsrp_dbm: dict[str, float | None]
+
+
+SAMPLE = TypeAdapter(Sample)
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """Samples in time order."""
+
+    requests: Sequence[Request]
+    beams: list[str]
+    rsrp_dbm: FloatArray
+    """(samples, beams). NaN was not measured; -inf was not heard, or is the serving beam."""
+    is_sweep: BoolArray
+
+    def __len__(self) -> int:
+        return len(self.requests)
+
+    def rows(self, rows: IntArray) -> "Measurements":
+        """Some of the samples."""
+        requests = [self.requests[row] for row in rows.tolist()]
+        return Measurements(requests, self.beams, self.rsrp_dbm[rows], self.is_sweep[rows])
+
+
+def heard(rsrp_dbm: Mapping[str, float | None]) -> dict[str, float]:
+    """The beams that have a value."""
+    return {beam: level for beam, level in rsrp_dbm.items() if level is not None}
+
+
+def destinations(
+    rsrp_dbm: Mapping[str, float | None], serving_beam: str, sweep: bool
+) -> dict[str, float | None]:
+    """What a sample keeps. A sweep needs no nulls: what it does not name, it did not hear."""
+    kept: dict[str, float | None] = dict(heard(rsrp_dbm) if sweep else rsrp_dbm)
+    kept.pop(serving_beam, None)
+    if len(kept) <= SAMPLE_BEAMS:
+        return kept
+    levels = heard(kept)
+    return {beam: levels[beam] for beam in nlargest(SAMPLE_BEAMS, levels, key=levels.__getitem__)}
+
+
+def tabulate(samples: Sequence[Sample], max_cells: int = 16_000_000) -> Measurements:
+    """The samples that heard a known beam, as a table; the newest, if all would not fit."""
+    beams = _known_beams(samples)
+    samples = samples[-(max_cells // max(len(beams), 1)) :]
+    column = {beam: index for index, beam in enumerate(beams)}
+    spare = len(beams)
+    is_sweep = np.array([sample["sweep"] for sample in samples], dtype=bool)
+    reports = [sample["rsrp_dbm"] for sample in samples]
+    rows = np.arange(len(samples))
+
+    table = np.full((len(samples), spare + 1), np.nan, dtype=np.float32)
+    table[is_sweep] = -np.inf
+    levels = np.array(list(chain.from_iterable(report.values() for report in reports)), np.float32)
+    table[
+        rows.repeat([len(report) for report in reports]),
+        [column.get(beam, spare) for report in reports for beam in report],
+    ] = np.nan_to_num(levels, nan=-np.inf)
+    requests = [sample["request"] for sample in samples]
+    table[rows, [column.get(request["serving_beam"], spare) for request in requests]] = -np.inf
+
+    everything = Measurements(requests, beams, table[:, :spare], is_sweep)
+    return everything.rows(np.flatnonzero(np.isfinite(everything.rsrp_dbm).any(axis=1)))
+
+
+def natural_order(beams: Iterable[str]) -> list[str]:
+    """Ids with s0/2 before s0/10, so that neighbouring beams get neighbouring numbers."""
+
+    def key(beam: str) -> tuple[str, str]:
+        return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), beam), beam
+
+    return sorted(beams, key=key)
+
+
+def _known_beams(samples: Sequence[Sample]) -> list[str]:
+    """The beams that a model has room for: those lately best or serving first, then the rest."""
+    newest_first = samples[::-1]
+    serving = (sample["request"]["serving_beam"] for sample in newest_first)
+    named = dict.fromkeys(chain(serving, *(sample["rsrp_dbm"] for sample in newest_first)))
+    if len(_within_limits(named)) < len(named):
+        reports = (heard(sample["rsrp_dbm"]) for sample in newest_first)
+        best = (max(report, key=report.__getitem__) for report in reports if report)
+        named = dict.fromkeys(chain(best, named))
+    return natural_order(_within_limits(named))
+
+
+def _within_limits(beams: Iterable[str]) -> list[str]:
+    kept: list[str] = []
+    size = 0
+    for beam in beams:
+        size += len(to_json(beam)) + 1
+        if size > NAME_BYTES or len(kept) == MAX_BEAMS:
+            break
+        kept.append(beam)
+    return kept
