@@ -1,0 +1,61 @@
+"""Settings of the decoupling learner."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from semiblind.models.settings import LearnerSettings
+
+
+class DecouplingSettings(LearnerSettings):
+    """Labelling, the training window, the measuring budget and the SVM."""
+
+    profile: Literal["default", "paper"] = Field(
+        default="default",
+        description="'paper' is Chergui et al. to the letter: one window, then no measuring.",
+    )
+    uplink_k_db: float = Field(
+        default=3.0, description="The uplink takes mmWave when the highest 28 GHz K exceeds this."
+    )
+    uplink_rsrp_dbm: float = Field(
+        default=-105.0,
+        description="Without K, the uplink takes mmWave when the highest 28 GHz RSRP exceeds this.",
+    )
+    downlink_rsrp_dbm: float = Field(
+        default=-115.0,
+        description="The downlink takes mmWave when the highest 28 GHz RSRP exceeds this.",
+    )
+    training_samples: int = Field(
+        default=350, ge=10, le=5000, description="Dual-band reports that close a training window."
+    )
+    max_samples: int = Field(
+        default=2000, ge=10, le=10_000, description="Latest samples that the SVM is fitted on."
+    )
+    audit_share: float = Field(
+        default=0.02, ge=0, le=1, description="Share of reports, drawn at random, that are audited."
+    )
+    mmwave_budget: float = Field(
+        default=0.10, ge=0, le=1, description="Most that audits and probes may measure, as a share."
+    )
+    probes: bool = Field(default=True, description="Measure where the SVM is unsure.")
+    svm_c: float | None = Field(
+        default=None, gt=0, le=1e4, description="The SVM's C. Unset: 10, or the paper's 1."
+    )
+    svm_gamma: float | None = Field(
+        default=None,
+        gt=0,
+        description="The SVM's gamma. Unset: derived from the feature count, or the paper's 0.4.",
+    )
+
+    @model_validator(mode="after")
+    def _parts_fit_their_wholes(self) -> Self:
+        if self.audit_share > self.mmwave_budget:
+            raise ValueError(
+                f"audit_share ({self.audit_share}) exceeds mmwave_budget ({self.mmwave_budget})"
+            )
+        if self.training_samples > self.max_samples:
+            raise ValueError(
+                f"training_samples ({self.training_samples}) exceeds "
+                f"max_samples ({self.max_samples})"
+            )
+        return self
