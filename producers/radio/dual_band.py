@@ -1,0 +1,86 @@
+"""The channel of a decoupling cluster: two bands over one geometry."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from semiblind.models.arrays import FloatArray, IntArray
+from semiblind.producers.radio.antenna import element_gain_dbi
+from semiblind.producers.radio.fading import rsrp_scatter_db
+from semiblind.producers.radio.fields import Noise
+from semiblind.producers.radio.links import Clutter, Terrain, from_db, k_factor_db, loss_db, to_db
+from semiblind.producers.scenario import DecouplingScenario
+from semiblind.producers.scenario_parts import ApFailure, DualBandBlockage
+
+_BANDS = ("sub6", "mmwave")
+
+
+class BandValues(NamedTuple):
+    """One band's measurements, each (UEs, APs), to 0.1 dB. NaN where an AP is not heard."""
+
+    rsrp_dbm: FloatArray
+    k_db: FloatArray
+
+
+class DualBandChannel:
+    """Each AP has one panel per band, and steers its array at the UE."""
+
+    def __init__(self, scenario: DecouplingScenario, rng: np.random.Generator) -> None:
+        sites = scenario.sites
+        noise = Noise(rng)
+        self._scenario = scenario
+        self._terrain = Terrain(sites, noise, rng)
+        self._clutter = Clutter(len(sites), len(_BANDS), noise, rng)
+        self._azimuth_deg = np.array([site.azimuth_deg for site in sites], np.float32)
+        self._on_air = np.ones((len(_BANDS), len(sites)), bool)
+        self._blockages: list[DualBandBlockage] = []
+
+    def apply(self, change: DualBandBlockage | ApFailure) -> None:
+        """Change the world from now on."""
+        if isinstance(change, DualBandBlockage):
+            self._blockages.append(change)
+        else:
+            site = [site.name for site in self._scenario.sites].index(change.site)
+            self._on_air[[change.band in (None, band) for band in _BANDS], site] = False
+
+    def measure(
+        self, position_m: FloatArray, site: IntArray, rng: np.random.Generator
+    ) -> list[BandValues]:
+        """Sub-6 GHz, then mmWave, for positions (UEs, 2) and each UE's sites (APs, UEs)."""
+        scenario = self._scenario
+        links = self._terrain.links(position_m, site)
+        shadowing, k_normal = map(self._correlate, self._clutter.at(links))
+        element_dbi = element_gain_dbi(
+            links.zenith_deg, links.bearing_deg - self._azimuth_deg[site]
+        )
+        blocked_db = np.zeros_like(shadowing)
+        for blockage in self._blockages:
+            losses_db = [blockage.sub6_loss_db, blockage.loss_db]
+            blocked_db += np.multiply.outer(losses_db, links.pass_through(blockage))
+        # However many obstacles there are, K must stay a value that a message may carry.
+        blocked_db = np.minimum(blocked_db, 300)
+
+        values = []
+        for index, band in enumerate((scenario.sub6, scenario.mmwave)):
+            clear_k_db = k_factor_db(links, k_normal[index]) + band.k_gain_db
+            k_db = clear_k_db - blocked_db[index]
+            k = from_db(k_db)
+            rsrp_dbm = (
+                (band.power_dbm + 10 * math.log10(band.antennas))
+                + element_dbi
+                - loss_db(links, band.carrier_ghz, shadowing[index])
+                + to_db((k + 1) / (from_db(clear_k_db) + 1))
+                + rsrp_scatter_db(k / (k + 1), scenario.measurement, rng)
+            )
+            k_db += scenario.measurement.error_db * rng.standard_normal(k.shape, dtype=np.float32)
+            heard = self._on_air[index, site] & (rsrp_dbm >= band.sensitivity_dbm)
+            reported = np.where(heard, [rsrp_dbm, k_db], np.nan).astype(np.float64).round(1)
+            values.append(BandValues(reported[0].T, reported[1].T))
+        return values
+
+    def _correlate(self, normal: FloatArray) -> FloatArray:
+        """Makes the second band's standard normal values resemble the first's."""
+        correlation = self._scenario.band_correlation
+        normal[1] = correlation * normal[0] + math.sqrt(1 - correlation**2) * normal[1]
+        return normal

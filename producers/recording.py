@@ -1,0 +1,93 @@
+"""Logs of emulated UEs that measure everything, as a drive test would."""
+
+import numpy as np
+
+from semiblind.errors import UserError
+from semiblind.logs.records import BandLog, BeamLog, DecouplingLog
+from semiblind.models.arrays import FloatArray
+from semiblind.producers.beam_world import NO_BEAM, Asking, BeamWorld
+from semiblind.producers.decoupling_world import DecouplingWorld
+from semiblind.producers.scenario import BeamScenario, DecouplingScenario
+
+MAX_VALUES = 200_000_000
+"""Measurements in one recording, at 8 bytes each."""
+MAX_SILENT_STEPS = 2_000
+
+
+def record_decoupling(scenario: DecouplingScenario, rows: int) -> DecouplingLog:
+    """Both bands for every UE at every step. A smaller cluster's spare columns are NaN."""
+    aps = max(map(len, scenario.clusters.values()))
+    _check_size(rows, 4 * aps)
+    world = DecouplingWorld(scenario)
+    values = np.empty((4, rows, aps))
+    position_m = np.empty((rows, 2))
+    for start in range(0, rows, scenario.ues):
+        moment = world.step()
+        count = min(scenario.ues, rows - start)
+        values[:, start : start + count] = [v[:count] for v in (*moment.sub6, *moment.mmwave)]
+        position_m[start : start + count] = moment.position_m[:count]
+    has_k = world.reports_k.any()
+    return DecouplingLog(
+        ue=[world.ues[row % scenario.ues] for row in range(rows)],
+        cluster=[world.clusters[row % scenario.ues] for row in range(rows)],
+        sub6=BandLog(values[0], values[1] if has_k else None),
+        mmwave=BandLog(values[2], values[3] if has_k else None),
+        classes=None,
+        position_m=position_m,
+    )
+
+
+def record_beams(scenario: BeamScenario, rows: int) -> BeamLog:
+    """Requests of UEs that sweep each time, and so always find the best beam. Unheard is NaN."""
+    _check_size(rows, len(scenario.beams))
+    world = BeamWorld(scenario)
+    rsrp_dbm = np.empty((rows, len(world.beams)))
+    indices = np.empty((3, rows), np.intp)
+    features: dict[str, FloatArray] = {}
+    start = 0
+    while start < rows:
+        asking = _next_sweeps(world)
+        count = min(len(asking.ue), rows - start)
+        span = slice(start, start + count)
+        rsrp_dbm[span] = asking.rsrp_dbm[:count]
+        indices[:, span] = np.stack([asking.ue, asking.serving_beam, asking.previous_beam])[
+            :, :count
+        ]
+        features = features or {name: np.empty(rows) for name in asking.features}
+        for name, values in asking.features.items():
+            features[name][span] = values[:count]
+        start += count
+    ues, serving, previous = indices.tolist()
+    return BeamLog(
+        ue=[world.ues[ue] for ue in ues],
+        site=[world.site_of_beam[beam] for beam in serving],
+        serving_beam=[world.beams[beam] for beam in serving],
+        previous_beam=[None if beam == NO_BEAM else world.beams[beam] for beam in previous],
+        features=features,
+        beams=world.beams,
+        rsrp_dbm=rsrp_dbm,
+    )
+
+
+def _next_sweeps(world: BeamWorld) -> Asking:
+    """Step until some UE asks, and hand each over to the best of all beams."""
+    for _ in range(MAX_SILENT_STEPS):
+        asking = world.step()
+        if len(asking.ue):
+            world.hand_over(
+                asking.ue,
+                np.nanargmax(asking.rsrp_dbm, axis=1),
+                np.nanmax(asking.rsrp_dbm, axis=1),
+                asking.features["serving_rsrp_dbm"],
+            )
+            return asking
+    raise UserError(
+        f"no UE asked for candidates in {MAX_SILENT_STEPS:,} steps; check that a site is on the "
+        "air and heard (radio.sensitivity_dbm), or lower hand_over.drop_db"
+    )
+
+
+def _check_size(rows: int, values_per_row: int) -> None:
+    limit = MAX_VALUES // values_per_row
+    if not 1 <= rows <= limit:
+        raise UserError(f"cannot record {rows:,} rows; this scenario allows 1 to {limit:,}")

@@ -1,0 +1,102 @@
+"""Reads a scenario's TOML, and words its faults for the person who typed it."""
+
+import reprlib
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from semiblind.errors import UserError
+from semiblind.messages.fields import AppName
+
+BUILT_IN = ("paper", "demo")
+MAX_FILE_BYTES = 1024 * 1024
+MAX_FAULTS_SHOWN = 10
+
+_TABLES_WITH_A_KIND = ("changes", "tracks")
+_EXPECTED = {
+    "tuple_type": "a list in square brackets",
+    "model_type": "a table",
+    "model_attributes_type": "a table",
+    "string_pattern_mismatch": "a name without a slash",
+}
+
+
+def read_scenario(app: AppName, source: str) -> dict[str, Any]:
+    """The keys of a built-in scenario or a file, laid over those of its `base`."""
+    if source in BUILT_IN:
+        built_in = files("semiblind.producers") / "scenarios" / f"{app}-{source}.toml"
+        document = tomllib.loads(built_in.read_text(encoding="utf-8"))
+    else:
+        document = _read_file(source)
+    base = document.pop("base", None)
+    if base is None:
+        return document
+    if base not in BUILT_IN:
+        raise UserError(f"{source}: base is {reprlib.repr(base)}; expected one of {BUILT_IN}")
+    return overlay(read_scenario(app, base), document)
+
+
+def overlay(base: dict[str, Any], document: dict[str, Any]) -> dict[str, Any]:
+    """Tables are merged key by key; any other value replaces the base's."""
+    merged = base | document
+    for key, table in base.items():
+        if isinstance(table, dict) and isinstance(document.get(key), dict):
+            merged[key] = table | document[key]
+    return merged
+
+
+def explain(source: str, error: ValidationError) -> UserError:
+    """One line per fault, each with the file and the field."""
+    # A list whose entries are all faulty is also reported as too short, which would mislead.
+    faults = [f for f in error.errors() if f["type"] != "too_short" or not f["input"]]
+    lines = [f"{source}: {_describe(fault)}" for fault in faults[:MAX_FAULTS_SHOWN]]
+    if len(faults) > MAX_FAULTS_SHOWN:
+        lines.append(f"and {len(faults) - MAX_FAULTS_SHOWN} more")
+    return UserError("\n".join(lines))
+
+
+def _read_file(source: str) -> dict[str, Any]:
+    try:
+        with Path(source).open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise UserError(
+            f"{source}: {error.strerror}; expected a TOML file or one of {BUILT_IN}"
+        ) from error
+    if len(content) > MAX_FILE_BYTES:
+        raise UserError(f"{source}: a scenario may have at most {MAX_FILE_BYTES:,} bytes")
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{source}: not TOML in UTF-8: {error}") from error
+
+
+def _describe(fault: ErrorDetails) -> str:
+    field, kind = _field(fault["loc"]), fault["type"]
+    if kind == "extra_forbidden":
+        return f"{field} is not a known key; docs/scenarios.md lists them"
+    if kind == "missing":
+        return f"{field} is missing"
+    if kind == "union_tag_not_found":
+        return f"{field}.kind is missing"
+    if kind == "union_tag_invalid":
+        context = fault["ctx"]
+        return f"{field}.kind is {context['tag']!r}; expected one of {context['expected_tags']}"
+    if kind == "value_error":
+        return f"{field}: {fault['ctx']['error']}" if field else str(fault["ctx"]["error"])
+    if kind in ("too_short", "too_long"):
+        return f"{field} {fault['msg'].removeprefix('Tuple ').replace(' after validation', '')}"
+    advice = f"expected {_EXPECTED[kind]}" if kind in _EXPECTED else fault["msg"].lower()
+    return f"{field} is {reprlib.repr(fault['input'])}; {advice}"
+
+
+def _field(location: tuple[int | str, ...]) -> str:
+    """As in `sites[2].x_m`, counting from 1 as a reader of the file would."""
+    if location and location[0] in _TABLES_WITH_A_KIND:
+        location = location[:2] + location[3:]  # pydantic puts the kind third
+    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location)
+    return "".join(parts).removeprefix(".")
