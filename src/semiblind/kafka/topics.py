@@ -1,0 +1,167 @@
+"""The topics: their names, their creation, and the partition where a scope lives."""
+
+import time
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from aiokafka.partitioner import murmur2
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient, ClusterMetadata, ConfigResource, ResourceType
+from confluent_kafka.cimpl import NewTopic
+
+from semiblind.errors import UserError
+from semiblind.kafka.connection import connect
+from semiblind.kafka.settings import KafkaSettings
+from semiblind.messages.fields import AppName
+
+METRICS = "metrics"
+DEAD_LETTERS = "dead-letters"
+
+_DEFAULT_PARTITIONS = 6
+_COMPACTED = {
+    "cleanup.policy": "compact",
+    # The open segment is never compacted, so its size bounds the time that a restore takes.
+    "segment.bytes": str(8 * 2**20),
+    "min.cleanable.dirty.ratio": "0.3",
+    "delete.retention.ms": str(3600 * 1000),
+}
+
+
+class AppTopics(NamedTuple):
+    """One app's topics, without the prefix."""
+
+    questions: str
+    answers: str
+    feedback: str | None
+    commands: str
+    state: str
+    samples: str
+
+    @property
+    def inputs(self) -> list[str]:
+        """What a worker consumes."""
+        return [name for name in (self.questions, self.feedback, self.commands) if name]
+
+
+def _app_topics(app: AppName, questions: str, answers: str, feedback: str | None) -> AppTopics:
+    internal = (f"{app}.{name}" for name in ("commands", "state", "samples"))
+    return AppTopics(f"{app}.{questions}", f"{app}.{answers}", feedback, *internal)
+
+
+TOPICS: dict[AppName, AppTopics] = {
+    "decoupling": _app_topics("decoupling", "reports", "decisions", None),
+    "beams": _app_topics("beams", "requests", "candidates", "beams.feedback"),
+}
+
+
+class Cluster(NamedTuple):
+    """What a client must know about the brokers that it found."""
+
+    partitions: int
+    """Of each topic that is keyed by scope."""
+    embedded: bool
+
+    @property
+    def fetch_wait_ms(self) -> int:
+        """The embedded broker sleeps out an empty fetch, where Kafka returns when data comes."""
+        return 5 if self.embedded else 500
+
+
+@lru_cache(maxsize=16_384)
+def home_partition(scope: str, partitions: int) -> int:
+    """Where Java's default partitioner puts this key."""
+    return int(murmur2(scope.encode()) & 0x7FFFFFFF) % partitions
+
+
+def prepare_topics(kafka: KafkaSettings, app: AppName, patience_s: float) -> Cluster:
+    """Wait for a broker, create the app's missing topics, and check those that exist."""
+    admin, metadata = connect(kafka, patience_s)
+    topics = TOPICS[app]
+    stores = [kafka.topic(topics.state), kafka.topic(topics.samples)]
+    by_scope = [*map(kafka.topic, topics.inputs), *stores]
+    names = [*by_scope, *map(kafka.topic, (topics.answers, METRICS, DEAD_LETTERS))]
+    embedded = str(metadata.cluster_id).startswith("mockCluster")
+    try:
+        if embedded:
+            # It has no CreateTopics, but makes a topic when asked about it.
+            for name in names:
+                admin.list_topics(name, timeout=10)
+        else:
+            _check(kafka, metadata, by_scope)
+            _create(admin, kafka, metadata, names, by_scope, stores)
+        metadata = _when_visible(admin, names)
+        _check(kafka, metadata, by_scope)
+        if not embedded:
+            _check_compaction(admin, stores)
+    except KafkaException as error:
+        raise UserError(f"cannot set up the topics of {app}: {error.args[0].str()}") from None
+    return Cluster(len(metadata.topics[by_scope[0]].partitions), embedded)
+
+
+def _partition_counts(metadata: ClusterMetadata, names: Sequence[str]) -> dict[str, int]:
+    counts = {n: len(metadata.topics[n].partitions) for n in names if n in metadata.topics}
+    return {name: count for name, count in counts.items() if count}
+
+
+def _create(
+    admin: AdminClient,
+    kafka: KafkaSettings,
+    metadata: ClusterMetadata,
+    names: Sequence[str],
+    by_scope: Sequence[str],
+    stores: Sequence[str],
+) -> None:
+    existing = _partition_counts(metadata, by_scope).values()
+    partitions = kafka.partitions or next(iter(existing), _DEFAULT_PARTITIONS)
+    replicas = kafka.replication_factor or min(len(metadata.brokers), 3)
+    missing = [
+        NewTopic(name, partitions, replicas, config=_COMPACTED if name in stores else {})
+        for name in names
+        if name not in metadata.topics
+    ]
+    for creation in admin.create_topics(missing).values() if missing else ():
+        try:
+            creation.result()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise
+
+
+def _when_visible(admin: AdminClient, names: Sequence[str]) -> ClusterMetadata:
+    for _ in range(300):
+        metadata = admin.list_topics(timeout=10)
+        if len(_partition_counts(metadata, names)) == len(names):
+            return metadata
+        time.sleep(0.1)
+    raise UserError(f"Kafka does not list all of these topics: {', '.join(names)}")
+
+
+def _check(kafka: KafkaSettings, metadata: ClusterMetadata, by_scope: Sequence[str]) -> None:
+    counts = _partition_counts(metadata, by_scope)
+    for name, count in counts.items():
+        if kafka.partitions not in (None, count):
+            raise UserError(
+                f"topic {name} has {count} partitions but --partitions is {kafka.partitions}; "
+                "unset it, or start afresh under another --topic-prefix"
+            )
+        replicas = len(metadata.topics[name].partitions[0].replicas)
+        if kafka.replication_factor not in (None, replicas):
+            raise UserError(
+                f"topic {name} has replication factor {replicas} but --replication-factor is "
+                f"{kafka.replication_factor}; unset it, or reassign the topic's replicas"
+            )
+    if len(set(counts.values())) > 1:
+        listed = ", ".join(f"{name} has {count}" for name, count in counts.items())
+        raise UserError(f"topics keyed by scope need the same number of partitions, but {listed}")
+
+
+def _check_compaction(admin: AdminClient, stores: Sequence[str]) -> None:
+    resources = [ConfigResource(ResourceType.TOPIC, name) for name in stores]
+    for resource, config in admin.describe_configs(resources).items():
+        policy = config.result()["cleanup.policy"].value
+        if policy != "compact":
+            raise UserError(
+                f"topic {resource.name} has cleanup.policy={policy}, so what was learned would "
+                "expire; set it to compact"
+            )

@@ -1,0 +1,93 @@
+"""A producer that never lets a refused write pass unnoticed."""
+
+import logging
+import time
+from collections.abc import Iterable
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
+
+from semiblind.errors import UserError
+from semiblind.kafka.connection import client_config
+from semiblind.kafka.settings import KafkaSettings
+
+log = logging.getLogger(__name__)
+
+_ANY_PARTITION = -1
+
+
+class WriteError(UserError):
+    """The broker refused a record, or did not confirm it within five minutes."""
+
+
+class Writer:
+    """Writes idempotently, and hashes keys as Java and Faust do. Topic names are full names."""
+
+    def __init__(self, kafka: KafkaSettings) -> None:
+        self._servers = kafka.bootstrap_servers
+        self._failure: str | None = None
+        self._last_warning = 0.0
+        self._producer = Producer(
+            client_config(kafka)
+            | {
+                "enable.idempotence": True,
+                "partitioner": "murmur2_random",
+                "linger.ms": 0.5,
+                "queue.buffering.max.kbytes": 65_536,
+                "delivery.report.only.error": True,
+                "on_delivery": self._note_failure,
+            }
+        )
+
+    def send(
+        self, topic: str, key: str | bytes, value: bytes | None, partition: int = _ANY_PARTITION
+    ) -> None:
+        """Queue a record, waiting for room if need be."""
+        since = time.monotonic()
+        while True:
+            try:
+                return self._producer.produce(topic, value, key, partition)
+            except BufferError:
+                self._producer.poll(0.05)
+                self.check()
+                self._warn_if_waiting(since)
+            except KafkaException as error:
+                self.check()
+                raise WriteError(f"cannot write to {topic}: {error.args[0].str()}") from None
+
+    def send_all(self, topic: str, records: Iterable[tuple[str, bytes]]) -> None:
+        """`send` for many keys and values, at less cost for each."""
+        produce = self._producer.produce
+        for key, value in records:
+            try:
+                produce(topic, value, key)
+            except (BufferError, KafkaException):
+                self.send(topic, key, value)
+
+    def check(self) -> None:
+        """Serve delivery reports. WriteError if any record so far has failed."""
+        try:
+            self._producer.poll(0)
+        except KafkaException as error:
+            self._failure = self._failure or f"cannot write to Kafka: {error.args[0].str()}"
+        if self._failure:
+            raise WriteError(self._failure)
+
+    def confirm(self, timeout_s: float = float("inf")) -> None:
+        """Return once the broker has confirmed every record so far, else raise WriteError."""
+        since = time.monotonic()
+        while self._producer.flush(min(timeout_s, 0.5)):
+            self.check()
+            self._warn_if_waiting(since)
+            if time.monotonic() - since > timeout_s:
+                raise WriteError(f"Kafka at {self._servers} did not confirm the last records")
+        self.check()
+
+    def _note_failure(self, error: KafkaError | None, message: Message) -> None:
+        if error is not None and self._failure is None:
+            self._failure = f"Kafka refused a write to {message.topic()}: {error.str()}"
+
+    def _warn_if_waiting(self, since: float) -> None:
+        now = time.monotonic()
+        if now - since > 3 and now - self._last_warning > 10:
+            self._last_warning = now
+            log.warning("Kafka at %s is not confirming writes; waiting for it", self._servers)

@@ -1,0 +1,1 @@
+"""Helpers for development, which are not installed."""
