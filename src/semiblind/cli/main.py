@@ -1,0 +1,33 @@
+"""The `semiblind` command. Each subcommand imports what it needs only when it runs."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from semiblind.errors import UserError
+
+app = typer.Typer(
+    help="5G band and beam decisions from few measurements, streamed over Kafka.",
+    no_args_is_help=True,
+    add_completion=False,
+    # A traceback with local variables could show a password.
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    """Run the command line; a UserError becomes one line and exit status 1."""
+    # The matrices here are small, so BLAS threads would only spin.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR)
+    logging.getLogger("semiblind").setLevel(logging.INFO)
+    # These libraries log every retry, and our own line says once what is being waited for.
+    for name in ("librdkafka", "aiokafka"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    try:
+        app()
+    except UserError as error:
+        sys.exit(f"error: {error}")
