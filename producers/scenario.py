@@ -26,6 +26,7 @@ from semiblind.producers.scenario_parts import (
     SpeedRange,
     Streets,
     Table,
+    TiltDeg,
     Track,
 )
 
@@ -69,9 +70,10 @@ class DecouplingScenario(Scenario):
     speed_mps: SpeedRange = (1.0, 1.0)
     step_s: StepSeconds = 1.0
     rsrp_only_share: Share = 0.0
-    band_correlation: Share = 0.5
-    sub6: Band = Band(carrier_ghz=2.6, antennas=8, power_dbm=-5.0)
-    mmwave: Band = Band(carrier_ghz=28.0, antennas=64, power_dbm=-16.6, k_gain_db=5.0)
+    shadowing_correlation: Share = 0.5
+    tilt_deg: TiltDeg = 6.0
+    sub6: Band = Band(carrier_ghz=2.6, antennas=8, power_dbm=-11.0)
+    mmwave: Band = Band(carrier_ghz=28.0, antennas=64, power_dbm=-23.7, k_gain_db=5.0)
     sites: Annotated[tuple[AccessPoint, ...], Field(min_length=1, max_length=MAX_SITES)]
     tracks: Annotated[tuple[Track, ...], Field(min_length=1, max_length=MAX_TRACKS)]
     changes: Annotated[tuple[DecouplingChange, ...], Field(max_length=MAX_CHANGES)] = ()

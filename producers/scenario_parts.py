@@ -101,7 +101,7 @@ class Streets(Table):
     """A square grid that covers the sites and a margin around them."""
 
     spacing_m: Annotated[StrictFloat, Field(ge=10, le=10_000)] = 100.0
-    margin_m: Annotated[StrictFloat, Field(ge=0, le=10_000)] = 100.0
+    margin_m: Annotated[StrictFloat, Field(ge=0, le=10_000)] = 50.0
 
 
 class Line(Table):

@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from semiblind.models.arrays import FloatArray, IntArray
-from semiblind.producers.radio.antenna import element_gain_dbi
+from semiblind.producers.radio.antenna import LinearArray, element_gain_dbi
 from semiblind.producers.radio.fading import rsrp_scatter_db
 from semiblind.producers.radio.fields import Noise
 from semiblind.producers.radio.links import Clutter, Terrain, from_db, k_factor_db, loss_db, to_db
 from semiblind.producers.scenario import DecouplingScenario
 from semiblind.producers.scenario_parts import ApFailure, DualBandBlockage
+
+K_CORRELATION = 0.85
+"""Between the bands, as in the paper's data without line of sight."""
 
 _BANDS = ("sub6", "mmwave")
 
@@ -24,7 +27,7 @@ class BandValues(NamedTuple):
 
 
 class DualBandChannel:
-    """Each AP has one panel per band, and steers its array at the UE."""
+    """An AP's sub-6 GHz antennas are one fixed, tilted column; its mmWave array follows the UE."""
 
     def __init__(self, scenario: DecouplingScenario, rng: np.random.Generator) -> None:
         sites = scenario.sites
@@ -33,6 +36,7 @@ class DualBandChannel:
         self._terrain = Terrain(sites, noise, rng)
         self._clutter = Clutter(len(sites), len(_BANDS), noise, rng)
         self._azimuth_deg = np.array([site.azimuth_deg for site in sites], np.float32)
+        self._column = LinearArray(scenario.sub6.antennas, np.sin(np.radians([scenario.tilt_deg])))
         self._on_air = np.ones((len(_BANDS), len(sites)), bool)
         self._blockages: list[DualBandBlockage] = []
 
@@ -50,9 +54,15 @@ class DualBandChannel:
         """Sub-6 GHz, then mmWave, for positions (UEs, 2) and each UE's sites (APs, UEs)."""
         scenario = self._scenario
         links = self._terrain.links(position_m, site)
-        shadowing, k_normal = map(self._correlate, self._clutter.at(links))
+        shadowing, k_normal = self._clutter.at(links)
+        _correlate(shadowing, scenario.shadowing_correlation)
+        _correlate(k_normal, K_CORRELATION)
         element_dbi = element_gain_dbi(
             links.zenith_deg, links.bearing_deg - self._azimuth_deg[site]
+        )
+        array_db = (
+            to_db(self._column.gain(np.sin(np.radians(links.zenith_deg - 90)))[..., 0]),
+            10 * math.log10(scenario.mmwave.antennas),
         )
         blocked_db = np.zeros_like(shadowing)
         for blockage in self._blockages:
@@ -67,7 +77,8 @@ class DualBandChannel:
             k_db = clear_k_db - blocked_db[index]
             k = from_db(k_db)
             rsrp_dbm = (
-                (band.power_dbm + 10 * math.log10(band.antennas))
+                band.power_dbm
+                + array_db[index]
                 + element_dbi
                 - loss_db(links, band.carrier_ghz, shadowing[index])
                 + to_db((k + 1) / (from_db(clear_k_db) + 1))
@@ -79,8 +90,7 @@ class DualBandChannel:
             values.append(BandValues(reported[0].T, reported[1].T))
         return values
 
-    def _correlate(self, normal: FloatArray) -> FloatArray:
-        """Makes the second band's standard normal values resemble the first's."""
-        correlation = self._scenario.band_correlation
-        normal[1] = correlation * normal[0] + math.sqrt(1 - correlation**2) * normal[1]
-        return normal
+
+def _correlate(normal: FloatArray, correlation: float) -> None:
+    """Makes the second band's standard normal values resemble the first's, in place."""
+    normal[1] = correlation * normal[0] + math.sqrt(1 - correlation**2) * normal[1]
