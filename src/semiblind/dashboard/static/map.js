@@ -1,0 +1,91 @@
+// Sites and UEs from above, north up.
+
+import { CLASSES } from "./charts.js";
+import { AMBER, BLUE, GREEN, GREY, INK, PINK, RED, SKY, notice } from "./plot.js";
+import { plain } from "./text.js";
+
+const SITE_COLOURS = [BLUE, AMBER, GREEN, PINK, SKY, RED, "#6f54a8"];
+const LABELLED_SITES = 20;
+const LABEL_CHARS = 12;
+
+const label = (name) =>
+  plain([...name].length > LABEL_CHARS ? `${[...name].slice(0, LABEL_CHARS).join("")}…` : name);
+
+export function byClass() {
+  return {
+    site: () => INK,
+    ue: (decision) => CLASSES.get(decision)?.colour ?? GREY,
+    says: (decision) => CLASSES.get(decision)?.name ?? decision,
+    legend: [["▲", INK, "AP"], ["●", BLUE, "UE, coloured by class"]],
+  };
+}
+
+export function byCandidateSite(scopes) {
+  const siteOf = (beam) => beam.split("/")[0];
+  const announced = scopes.flatMap(({ sites }) => sites.map(({ name }) => name)).sort();
+  const offered = scopes.flatMap(({ ues }) => ues.map(({ decision }) => siteOf(decision))).sort();
+  const names = [...new Set([...announced, ...offered])];
+  const site = (name) => (name ? SITE_COLOURS[names.indexOf(name) % SITE_COLOURS.length] : GREY);
+  return {
+    site,
+    ue: (decision) => site(siteOf(decision)),
+    says: (decision) => (decision ? `first candidate ${decision}` : "no candidate yet"),
+    legend: [["▲", INK, "Site"], ["●", BLUE, "UE, by first candidate's site"]],
+  };
+}
+
+// Remembers its frame, which only grows, so that the UEs move and the ground does not.
+export class AreaMap {
+  #scope;
+  #frame;
+
+  chart(scopes, colouring) {
+    const sites = scopes.flatMap(({ sites }) => sites);
+    const ues = scopes.flatMap(({ ues }) => ues);
+    const [x, y] = this.#widen(scopes[0].scope, [...sites, ...ues]);
+    const at = (points) => ({ x: points.map((p) => p.x_m), y: points.map((p) => p.y_m) });
+    const empty = !sites.length && !ues.length;
+    const axis = { ticksuffix: " m", nticks: 5, tickangle: 0, visible: !empty };
+    return {
+      traces: [
+        {
+          ...at(ues), mode: "markers", hoverinfo: "text",
+          hovertext: ues.map(({ ue, decision }) => plain(`${ue}: ${colouring.says(decision)}`)),
+          marker: {
+            size: 9, color: ues.map(({ decision }) => colouring.ue(decision)),
+            line: { color: "#fff", width: 1 },
+          },
+        },
+        {
+          ...at(sites), mode: sites.length > LABELLED_SITES ? "markers" : "markers+text",
+          text: sites.map(({ name }) => label(name)), textposition: "top center",
+          hoverinfo: "text", hovertext: sites.map(({ name }) => plain(name)),
+          textfont: { color: INK, size: 10 },
+          marker: {
+            symbol: "triangle-up", size: 12, color: sites.map(({ name }) => colouring.site(name)),
+            line: { color: INK, width: 1 },
+          },
+        },
+      ],
+      layout: {
+        hovermode: "closest",
+        margin: { l: 52, r: 6, t: 6, b: 24 },
+        xaxis: { ...axis, range: x },
+        yaxis: { ...axis, range: y, scaleanchor: "x" },
+        annotations: empty ? [notice("No positions: send x_m and y_m")] : [],
+      },
+      legend: empty ? [] : colouring.legend,
+    };
+  }
+
+  #widen(scope, points) {
+    if (scope !== this.#scope) [this.#scope, this.#frame] = [scope, { x_m: [], y_m: [] }];
+    return ["x_m", "y_m"].map((axis) => {
+      const values = [...this.#frame[axis], ...points.map((point) => point[axis])];
+      if (!values.length) return [-1, 1];
+      const [low, high] = (this.#frame[axis] = [Math.min(...values), Math.max(...values)]);
+      const margin = Math.max(0.1 * (high - low), 5);
+      return [low - margin, high + margin];
+    });
+  }
+}

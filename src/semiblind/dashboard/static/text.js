@@ -1,0 +1,49 @@
+// Numbers as words, and the only two ways by which a message's text reaches the page.
+
+export function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  made.className = className;
+  made.append(...children);
+  return made;
+}
+
+// Plotly reads tags and entities in every label.
+export const plain = (text) =>
+  text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+
+// Leaves unchanged content alone, so that a visitor's selection and focus survive an update.
+export function fill(parent, children) {
+  [...parent.children].slice(children.length).forEach((extra) => extra.remove());
+  children.forEach((child, at) => {
+    const old = parent.children[at];
+    if (!old) parent.append(child);
+    else if (!old.isEqualNode(child)) old.replaceWith(child);
+  });
+}
+
+export const UNKNOWN = "–";
+
+export const number = (value, digits = 0) =>
+  value == null
+    ? UNKNOWN
+    : value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+
+export const percent = (share, digits = 1) =>
+  share == null ? UNKNOWN : `${number(100 * share, digits)}%`;
+
+export const milliseconds = (ms) => (ms == null ? UNKNOWN : `${number(ms, ms < 10 ? 1 : 0)} ms`);
+
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+export function duration(seconds) {
+  if (seconds < 120) return `${number(seconds)} s`;
+  if (seconds < 7200) return `${number(seconds / 60)} min`;
+  return seconds < 172800 ? `${number(seconds / 3600)} h` : `${number(seconds / 86400)} days`;
+}
+
+export function clock(unixSeconds) {
+  const date = new Date(1000 * unixSeconds);
+  const time = element("time", "", date.toLocaleTimeString("en-GB"));
+  time.title = date.toString();
+  return time;
+}
