@@ -18,7 +18,10 @@ B = dict(lo=0.5, hi=0.5, far=0.2, full=50.0, m=1e9)
 
 def doubt(prediction: Prediction) -> FloatArray:
     """Above 0 where a probe could be worth its cost; 1 at a boundary or in an unknown place."""
-    result: FloatArray = np.maximum(1 - prediction.margin, np.where(prediction.margin < B["m"], prediction.remoteness / B["far"] * 0.5, 0))
+    result: FloatArray = np.maximum(
+        1 - prediction.margin,
+        np.where(prediction.margin < B["m"], prediction.remoteness / B["far"] * 0.5, 0),
+    )
     return result
 
 

@@ -1,6 +1,5 @@
 """Fits the SVM with scikit-learn and exports it as arrays. Runs in the fitting process."""
 
-import os
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
@@ -98,7 +97,8 @@ def _pairwise_terms(svc: Any) -> Arrays:
     owner = np.repeat(np.arange(count), svc.n_support_)
     dual = np.column_stack(
         [
-            (owner == first) * svc.dual_coef_[second - 1] + (owner == second) * svc.dual_coef_[first]
+            (owner == first) * svc.dual_coef_[second - 1]
+            + (owner == second) * svc.dual_coef_[first]
             for first, second in combinations(range(count), 2)
         ]
     )

@@ -132,7 +132,9 @@ class DecouplingLearner(Learner[Report, Decision]):
             classes[rows] = classify(mmwave, self._settings)
             best, new, audited = best_aps(mmwave), [], False
             self._count_measured([reports[row] for row in measured])
-            for index, (row, truth) in enumerate(zip(measured, classes[rows].tolist(), strict=True)):
+            for index, (row, truth) in enumerate(
+                zip(measured, classes[rows].tolist(), strict=True)
+            ):
                 report, aps = reports[row], (best.by_k[index], best.by_rsrp[index])
                 decide_from_measurement(decisions[row], truth, advised.by_rsrp[row], *aps)
                 if learn and report["id"] not in self._samples:

@@ -1,6 +1,7 @@
 """Input past one of these limits is refused at once. Each lies well above real use."""
 
 MAX_MESSAGE_BYTES = 512 * 1024
+MAX_MODEL_BYTES = 950_000
 MAX_ID_CHARS = 200
 MAX_APS = 256
 MAX_BEAMS = 4096

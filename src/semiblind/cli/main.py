@@ -6,6 +6,11 @@ import sys
 
 import typer
 
+from semiblind.cli import emulate, evaluate, model, replay, run, study
+from semiblind.cli.dashboard import dashboard
+from semiblind.cli.demo import demo
+from semiblind.cli.schema import schema
+from semiblind.cli.watch import watch
 from semiblind.errors import UserError
 
 app = typer.Typer(
@@ -15,6 +20,16 @@ app = typer.Typer(
     # A traceback with local variables could show a password.
     pretty_exceptions_enable=False,
 )
+app.command()(demo)
+app.add_typer(run.app, name="run")
+app.add_typer(emulate.app, name="emulate")
+app.add_typer(replay.app, name="replay")
+app.add_typer(evaluate.app, name="evaluate")
+app.add_typer(model.app, name="model")
+app.command()(watch)
+app.command()(dashboard)
+app.command()(schema)
+app.add_typer(study.app, name="study")
 
 
 def main() -> None:

@@ -16,6 +16,21 @@ from semiblind.errors import UserError
 M = TypeVar("M", bound=BaseModel)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+LogFile = Annotated[Path, typer.Argument(help="A log: CSV, TSV, gzip, xls or xlsx.")]
+
+
+def _probability(value: float | None) -> float | None:
+    if value is not None and not 0 < value <= 1:
+        raise typer.BadParameter("expected a number above 0 and at most 1, such as 0.95")
+    return value
+
+
+Confidence = Annotated[
+    float | None,
+    typer.Option(
+        callback=_probability, help="Ask for as few beams as hold the best one this often."
+    ),
+]
 
 
 def variable_name(field: str) -> str:

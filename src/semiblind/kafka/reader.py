@@ -55,7 +55,9 @@ class Reader:
         starts = []
         for partition in self._partitions(topics):
             low, high = self._watermarks(partition)
-            partition.offset = high if since is None else self._offset_at(partition, since, low, high)
+            partition.offset = (
+                high if since is None else self._offset_at(partition, since, low, high)
+            )
             starts.append(partition)
         self._consumer.assign(starts)
 

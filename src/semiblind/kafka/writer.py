@@ -22,7 +22,7 @@ class WriteError(UserError):
 class Writer:
     """Writes idempotently, and hashes keys as Java and Faust do. Topic names are full names."""
 
-    def __init__(self, kafka: KafkaSettings) -> None:
+    def __init__(self, kafka: KafkaSettings, linger_ms: float = 0.5) -> None:
         self._servers = kafka.bootstrap_servers
         self._failure: str | None = None
         self._last_warning = 0.0
@@ -31,7 +31,7 @@ class Writer:
             | {
                 "enable.idempotence": True,
                 "partitioner": "murmur2_random",
-                "linger.ms": 0.5,
+                "linger.ms": linger_ms,
                 "queue.buffering.max.kbytes": 65_536,
                 "delivery.report.only.error": True,
                 "on_delivery": self._note_failure,

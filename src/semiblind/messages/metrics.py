@@ -95,7 +95,7 @@ class Traffic(TypedDict):
     scope: str
     answers_per_s: float
     latency_p50_ms: float | None
-    """From the input's Kafka timestamp to its answer's confirmation, since the last snapshot."""
+    """From the input's Kafka timestamp until its answer is sent, since the last snapshot."""
     latency_p99_ms: float | None
     ues: list[UePosition]
     """Up to 50 of the UEs answered since the last snapshot."""

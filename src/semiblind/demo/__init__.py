@@ -1,0 +1,1 @@
+"""The whole system on one machine, with a live view in the terminal."""

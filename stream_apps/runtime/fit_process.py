@@ -1,0 +1,100 @@
+"""The process in which models are fitted, so that a fit never holds up an answer."""
+
+import importlib
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+
+from semiblind.models.arrays import Arrays
+
+
+class FitError(Exception):
+    """The fit raised, hung, or took its process down."""
+
+
+class FitProcess:
+    """One fit at a time. A process that has died or hung is replaced."""
+
+    def __init__(self, library: str) -> None:
+        self._library = library
+        self._start()
+
+    def run(self, fit: Callable[[], Arrays], timeout_s: float) -> tuple[Arrays, float]:
+        """The model, and the CPU seconds that it took. Blocks."""
+        if self._process.poll() is not None:
+            self._replace()
+        # Killing it also ends a send to a process that has stopped reading.
+        timer = threading.Timer(timeout_s, self._process.kill)
+        timer.start()
+        try:
+            self._pipe.send(fit)
+            result: tuple[Arrays, float] | str = self._pipe.recv()
+        except (EOFError, OSError):
+            late = timer.finished.wait(0.1)
+            status = self._replace()
+            raise FitError(
+                f"it took more than {timeout_s:g} s" if late else f"its process ended ({status})"
+            ) from None
+        finally:
+            timer.cancel()
+        if isinstance(result, str):
+            raise FitError(result)
+        return result
+
+    def close(self) -> None:
+        """End the process for good."""
+        self._closed = True
+        self._process.kill()
+        self._process.wait()
+
+    def _start(self) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), self._library],
+                stdin=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                # Ctrl-C is for the worker, which ends this process after it has drained.
+                process_group=0,
+            )
+        self._pipe = Connection(ours.detach())
+        self._closed = False
+
+    def _replace(self) -> int:
+        with self._process as old:
+            old.kill()
+        self._pipe.close()
+        if not self._closed:
+            self._start()
+        return old.returncode
+
+
+def _serve(pipe: Connection, library: str) -> None:
+    threading.Thread(target=_exit_with_worker, daemon=True).start()
+    os.nice(10)
+    importlib.import_module(library)
+    while True:
+        fit, started = pipe.recv(), time.process_time()
+        try:
+            result = fit(), time.process_time() - started
+        except Exception as error:
+            pipe.send(f"{type(error).__name__}: {error}")
+        else:
+            pipe.send(result)
+
+
+def _exit_with_worker() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    try:
+        _serve(Connection(int(sys.argv[1])), sys.argv[2])
+    except (EOFError, OSError):
+        os._exit(0)

@@ -1,0 +1,44 @@
+"""Serves /healthz and /metrics."""
+
+import logging
+
+from aiohttp import web
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.exposition import choose_encoder
+
+from semiblind.errors import UserError
+from semiblind.stream_apps.runtime.monitor import Monitor
+from semiblind.stream_apps.runtime.settings import USUAL_HTTP_PORTS, WorkerSettings
+
+log = logging.getLogger(__name__)
+
+
+async def serve_http(monitor: Monitor, settings: WorkerSettings) -> None:
+    """Start listening on the running loop, so that a stuck worker answers nothing."""
+    registry = CollectorRegistry()
+    registry.register(monitor)
+    ProcessCollector(registry=registry)
+
+    async def healthz(_: web.Request) -> web.Response:
+        health = monitor.health()
+        return web.json_response(health, status=200 if health["status"] == "ok" else 503)
+
+    async def metrics(request: web.Request) -> web.Response:
+        encode, content_type = choose_encoder(request.headers.get("Accept", ""))
+        return web.Response(body=encode(registry), headers={"Content-Type": content_type})
+
+    app = web.Application()
+    app.add_routes([web.get("/healthz", healthz), web.get("/metrics", metrics)])
+    runner = web.AppRunner(app, access_log=None)
+    await runner.setup()
+    host, chosen = settings.http_host, settings.http_port
+    # A second worker on one machine should start without any settings.
+    for port in [USUAL_HTTP_PORTS[monitor.app], 0] if chosen is None else [chosen]:
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            problem = f"cannot listen on {host}:{port}: {error.strerror}"
+        else:
+            log.info("health and metrics at http://%s:%d/healthz", *runner.addresses[0][:2])
+            return
+    raise UserError(f"{problem}. Set --http-host or --http-port.")
