@@ -39,11 +39,9 @@ def unreadable(value: bytes | None) -> str:
 
 def invalid(error: ValidationError) -> str:
     """The first few faults, each with its field."""
-    faults = [
-        ": ".join(
-            filter(None, [".".join(map(str, f["loc"])), f["msg"].removeprefix("Value error, ")])
-        )
-        for f in error.errors(include_url=False, include_input=False, include_context=False)[:3]
-    ]
+    faults = []
+    for fault in error.errors(include_url=False, include_input=False, include_context=False)[:3]:
+        where, what = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+        faults.append(f"{where}: {what}" if where else what)
     more = error.error_count() - len(faults)
     return "; ".join(faults) + (f"; and {more} more" if more else "")

@@ -5,6 +5,7 @@ private name of Faust and aiokafka that we rely on is in this module.
 """
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -136,6 +137,8 @@ class _PassThrough(faust.Schema):  # type: ignore[type-arg]
 
 
 class _App(faust.App):
+    logger = logging.getLogger("faust")
+
     def __init__(self, group: Group, handler: Handler) -> None:
         super().__init__(
             group.name,
@@ -170,6 +173,7 @@ class _App(faust.App):
 class _FetchConsumer(Consumer):
     """Runs on the worker's own event loop, so a worker that is stuck also stops its heartbeat."""
 
+    logger = logging.getLogger("faust")
     app: _App
 
     def _new_consumer_thread(self) -> Any:
@@ -210,11 +214,10 @@ class _FetchConsumer(Consumer):
             await self.can_resume_flow.wait()
             if fetch.generation == group.generation:
                 app.fetch_wanted.clear()
-                at = TP(*next(iter(records)))
-                empty: Any = (0, 0.0, 0, None, None)
-                await self.callback(
-                    Message(*at, *empty, fetch, None, tp=at, generation_id=fetch.generation)
-                )
+                topic, partition = next(iter(records))
+                event = Message(topic, partition, 0, 0.0, 0, None, None, value=fetch, checksum=None)
+                event.generation_id = fetch.generation
+                await self.callback(event)
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]

@@ -60,8 +60,9 @@ def aiokafka_config(kafka: KafkaSettings) -> dict[str, Any]:
 def connect(kafka: KafkaSettings, patience_s: float) -> tuple[AdminClient, ClusterMetadata]:
     """Wait until a broker answers. A refused login or certificate ends the wait at once."""
     errors: list[KafkaError] = []
+    config: dict[str, Any] = client_config(kafka) | {"error_cb": errors.append}
     try:
-        admin = AdminClient(client_config(kafka) | {"error_cb": errors.append})
+        admin = AdminClient(config)
     except KafkaException as error:
         raise UserError(f"unusable Kafka settings: {error.args[0].str()}") from None
     started, next_log = time.monotonic(), 0.0

@@ -45,8 +45,10 @@ class SavedScope:
 
     def restore(self, learner: Learner[Any, Any]) -> None:
         """Fill a new learner. Records that are out of force are checked too, as they will go."""
-        for key, value in [*self.state.items(), *self.samples.items()]:
+        for key, value in self.state.items():
             _check(key, value)
+        for slot, value in self.samples.items():
+            _check(slot, value)
         if self._epoch() is None:
             return
         manifest, progress = self._progress()
