@@ -1,0 +1,40 @@
+"""`semiblind schema`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from semiblind.cli.options import with_settings
+from semiblind.errors import UserError
+from semiblind.kafka.settings import KafkaSettings
+
+
+@with_settings
+def schema(
+    kafka: KafkaSettings,
+    message: Annotated[
+        str | None,
+        typer.Argument(help="Print this message's JSON Schema instead, such as report or request."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write the document and every JSON Schema to a folder."),
+    ] = None,
+) -> None:
+    """Print the AsyncAPI 3 document of the public topics, or a message's JSON Schema."""
+    from semiblind.contracts import MESSAGES, as_text, asyncapi, files, json_schema
+
+    if message is not None and out is not None:
+        raise UserError("--out writes every schema; give either it or a message's name")
+    if message is not None and message not in MESSAGES:
+        raise UserError(f"there is no message {message!r}; expected one of {', '.join(MESSAGES)}")
+    if out is None:
+        print(as_text(asyncapi(kafka) if message is None else json_schema(message)), end="")
+        return
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        for name, text in files(kafka).items():
+            (out / name).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise UserError(f"cannot write to {error.filename}: {error.strerror}") from None
