@@ -50,8 +50,9 @@ class BeamFleet:
         step = self._world.timeline.steps
         asking = self._world.step()
         requests = self._requests(asking, str(step), now)
+        # Copied, or one unanswered request would keep its whole step's measurements alive.
         self._latest = {
-            request["id"]: _Waiting(request, ue, step, rsrp_dbm)
+            request["id"]: _Waiting(request, ue, step, rsrp_dbm.copy())
             for request, ue, rsrp_dbm in zip(
                 requests, asking.ue.tolist(), asking.rsrp_dbm, strict=True
             )

@@ -84,11 +84,16 @@ class DecouplingFleet:
                 self._asked[ue] = purpose
         return []
 
-    def truth(self) -> list[Measurement]:
-        """The 28 GHz values that each report of the latest step carried or would have carried."""
+    def truth(self) -> dict[str, Measurement]:
+        """By id, the 28 GHz values that the latest step's reports carried or would have carried.
+
+        Answers never alter them, so a second fleet of the same scenario gives those of any step.
+        """
         if self._latest is None:
-            return []
-        return self._measurements(self._latest.mmwave, np.arange(self.scenario.ues))
+            return {}
+        number = str(self._world.timeline.steps - 1)
+        mmwave = self._measurements(self._latest.mmwave, np.arange(self.scenario.ues))
+        return {stem + number: each for stem, each in zip(self._id_stems, mmwave, strict=True)}
 
     def layout(self) -> list[Announcement]:
         """An event for each cluster, with its APs in the order of the reports' lists."""
