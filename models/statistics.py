@@ -25,12 +25,3 @@ def wilson_interval(outcomes: Collection[bool]) -> list[float] | None:
 def clearly_better(wins: int, losses: int) -> bool:
     """McNemar's test at 95%, from the samples that only one of two contenders got right."""
     return wins - losses - 1 > Z_95 * sqrt(wins + losses)
-
-
-def drop_z_score(before: Collection[bool], after: Collection[bool]) -> float:
-    """Standard errors by which the share in `after` lies below the share in `before`."""
-    if not before or not after:
-        return 0.0
-    pooled = (sum(before) + sum(after)) / (len(before) + len(after))
-    error = sqrt(pooled * (1 - pooled) * (1 / len(before) + 1 / len(after)))
-    return (sum(before) / len(before) - sum(after) / len(after)) / error if error else 0.0

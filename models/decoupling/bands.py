@@ -32,7 +32,7 @@ class Band(NamedTuple):
     def of_table(cls, rsrp_dbm: FloatArray, k_db: FloatArray | None) -> Self:
         """From a log's columns, where a row with no K value at all is an RSRP-only report."""
         k_db = np.full_like(rsrp_dbm, np.nan) if k_db is None else k_db
-        return cls(rsrp_dbm, k_db, ~np.isnan(k_db).all(axis=1))
+        return cls(rsrp_dbm, k_db, np.asarray(~np.isnan(k_db).all(axis=1)))
 
     def rows(self, index: IntArray | BoolArray | slice) -> "Band":
         """Some of the reports."""

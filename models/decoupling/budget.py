@@ -5,24 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from semiblind.messages.decoupling import Purpose
-from semiblind.models.arrays import FloatArray
+from semiblind.models.arrays import FloatArray, IntArray
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.decoupling.svm import Prediction
 
 _MAX_SAVED = 100.0
-_MAX_DEBT = 5000.0
+_MAX_DEBT = 350.0
 _EARNED = 0.97
 """Audits are drawn whatever the balance; the rest of the budget absorbs their ups and downs."""
-B = dict(lo=0.5, hi=0.5, far=0.2, full=50.0, m=1e9)
+_DOUBT_WHEN_EMPTY, _DOUBT_WHEN_RICH, _RICH = 1.2, 0.3, 30.0
+_DISPUTED = 2.0
 
 
-def doubt(prediction: Prediction) -> FloatArray:
-    """Above 0 where a probe could be worth its cost; 1 at a boundary or in an unknown place."""
-    result: FloatArray = np.maximum(
-        1 - prediction.margin,
-        np.where(prediction.margin < B["m"], prediction.remoteness / B["far"] * 0.5, 0),
-    )
-    return result
+def doubt(prediction: Prediction, baseline: IntArray) -> FloatArray:
+    """High near a boundary, far from all that is known, and where the thresholds disagree."""
+    unsure = np.sqrt(np.abs(prediction.remoteness)) / (prediction.margin.clip(0, 3) + 0.1)
+    return np.where(prediction.classes == baseline, unsure, _DISPUTED * unsure)
 
 
 @dataclass
@@ -41,7 +39,7 @@ class Budget:
         """What to ask after each report. The lower the balance, the more doubt a probe needs."""
         asks: list[Purpose | None] = [None] * len(doubts)
         audited = rng.random(len(doubts)) < settings.audit_share
-        wanted = audited | (doubts > B["lo"]) if settings.probes else audited
+        wanted = audited | (doubts > _DOUBT_WHEN_RICH) if settings.probes else audited
         rows = np.flatnonzero(wanted)
         rate, earned_through = _EARNED * settings.mmwave_budget, 0
         for row, audit, unsure in zip(
@@ -49,12 +47,15 @@ class Budget:
         ):
             self._earn(rate * (row + 1 - earned_through))
             earned_through = row + 1
-            need = B["hi"] + (B["lo"] - B["hi"]) * min(self.balance / B["full"], 1)
-            if audit or (self.balance >= 1 and unsure > need):
+            if audit or (self.balance >= 1 and unsure > self._doubt_needed()):
                 asks[row] = "audit" if audit else "probe"
                 self.balance -= 1
         self._earn(rate * (len(doubts) - earned_through))
         return asks
+
+    def _doubt_needed(self) -> float:
+        wealth = min(self.balance / _RICH, 1)
+        return float(_DOUBT_WHEN_EMPTY * (_DOUBT_WHEN_RICH / _DOUBT_WHEN_EMPTY) ** wealth)
 
     def _earn(self, amount: float) -> None:
         self.balance = min(self.balance + amount, _MAX_SAVED)

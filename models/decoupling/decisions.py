@@ -1,11 +1,11 @@
 """Turns classes into decisions that name a band and an AP for both links."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from semiblind.limits import MAX_APS
 from semiblind.messages.decoupling import Decision, Link, Purpose, Report
-from semiblind.models.arrays import BoolArray, IntArray
+from semiblind.models.arrays import IntArray
 from semiblind.models.decoupling.bands import Band, best_ap, best_uplink_ap
 from semiblind.models.decoupling.classes import MMWAVE_DOWNLINK, MMWAVE_UPLINK
 
@@ -33,7 +33,7 @@ class Guesses(NamedTuple):
     answered: IntArray
     svm: IntArray | None
     baseline: IntArray
-    by_svm: BoolArray
+    source: Literal["svm", "thresholds"]
 
 
 def blind_decisions(
@@ -45,7 +45,7 @@ def blind_decisions(
     now: float,
 ) -> list[Decision]:
     """A decision for each report, from its 2.6 GHz values."""
-    has_model = guesses.svm is not None
+    has_model, source = guesses.svm is not None, guesses.source
     return [
         {
             "id": report["id"],
@@ -58,15 +58,14 @@ def blind_decisions(
             "downlink": _MMWAVE[by_rsrp] if answered in MMWAVE_DOWNLINK else _SUB6[by_rsrp],
             "predicted_class": answered if has_model else None,
             "baseline_class": baseline,
-            "source": "svm" if by_svm else "thresholds",
+            "source": source,
             "model_version": model_version,
             "measure_next": ask,
         }
-        for report, answered, baseline, by_svm, by_k, by_rsrp, ask in zip(
+        for report, answered, baseline, by_k, by_rsrp, ask in zip(
             reports,
             guesses.answered.tolist(),
             guesses.baseline.tolist(),
-            guesses.by_svm.tolist(),
             *aps,
             asks,
             strict=True,

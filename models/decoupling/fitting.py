@@ -8,18 +8,26 @@ import numpy as np
 from pydantic import TypeAdapter, with_config
 from typing_extensions import TypedDict
 
+from semiblind.limits import MAX_DECIBELS
 from semiblind.messages.decoupling import DecouplingClass, Measurement
 from semiblind.messages.fields import MESSAGE
-from semiblind.models.arrays import Arrays, FloatArray, IntArray
+from semiblind.models.arrays import Arrays, BoolArray, FloatArray, IntArray
 from semiblind.models.decoupling.bands import Band
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.decoupling.svm import raw_features, standardise
 
 _MAX_MODEL_BYTES = 850_000
 """Keeps a model within one Kafka record even if every sample becomes a support vector."""
-_MIN_K_SCALE_DB = 20.0
-_MIN_RSRP_SCALE_DB = 6.0
-T = dict(top=0.0, gamma=2.0, kfloor=-1000.0, c=10.0, topk=20.0, topp=6.0)
+_C = 30.0
+_GAMMA_TIMES_FEATURES = 2.0
+_PAPER_C, _PAPER_GAMMA = 1.0, 0.4
+_K_SCALE_DB, _RSRP_SCALE_DB = 20.0, 6.0
+"""Least scales. A window comes from one place, so its own spread understates the route's."""
+_LOWEST_K_DB = -20.0
+"""Below this there is no line of sight to speak of, and differences are noise."""
+_HIGHEST_WEIGHT = 1.5
+"""Of the highest K and the highest RSRP, on which the class rule works."""
+_LANDMARKS = 64
 
 
 @with_config(MESSAGE)
@@ -52,56 +60,62 @@ def fit_svm(
     from sklearn.svm import SVC
 
     paper = settings.profile == "paper"
-    model = _scaling(features, paper)
+    model = _paper_scaling(features) if paper else _scaling(features)
     # Support vectors are stored as float32, so the fit must see exactly those values.
     points = standardise(features, model).astype(np.float32)
     varying = max(int(np.count_nonzero(points.any(axis=0))), 1)
-    gamma = settings.svm_gamma or (0.4 if paper else T["gamma"] / varying)
+    gamma = settings.svm_gamma or (_PAPER_GAMMA if paper else _GAMMA_TIMES_FEATURES / varying)
     model |= {"gamma": np.array(gamma), "classes": np.unique(classes)}
-    if len(model["classes"]) == 1:
-        constant = {"support": points, "dual": np.zeros((len(points), 0)), "intercept": np.zeros(0)}
-        return model | constant, None
-    svc = SVC(C=settings.svm_c or (1.0 if paper else T["c"]), gamma=gamma).fit(points, classes)
-    return model | {"support": points[svc.support_]} | _pairwise_terms(svc), svc
+    svc, dual, intercept = None, np.zeros((len(points), 0)), np.zeros(0)
+    if len(model["classes"]) > 1:
+        svc = SVC(C=settings.svm_c or (_PAPER_C if paper else _C), gamma=gamma).fit(points, classes)
+        dual, intercept = _pairwise_terms(svc, len(points))
+    # The newest samples stay even with no weight, so that where UEs are now counts as known.
+    kept = dual.any(axis=1)
+    kept[-_LANDMARKS:] = True
+    return model | {"support": points[kept], "dual": dual[kept], "intercept": intercept}, svc
 
 
-def _scaling(features: FloatArray, paper: bool) -> Arrays:
-    aps = (features.shape[1] - 3) // 2
-    lowest = np.fmin.reduce(features, axis=0)
-    heard = ~np.isnan(lowest)
-    floor = np.where(heard, lowest, 0.0)
-    complete = ~np.isnan(features).any(axis=0)
+def _paper_scaling(features: FloatArray) -> Arrays:
+    """Each AP's K and RSRP to zero mean and unit variance."""
+    floor = _floor(features)
     filled = np.fmax(features, floor)
-    floor = np.where(complete, -1000, floor)
-    if not paper:
-        floor[:aps] = np.maximum(floor[:aps], T["kfloor"])
-        floor[-3] = np.maximum(floor[-3], T["kfloor"])
-        filled = np.fmax(features, floor)
-    scale = filled.std(axis=0)
-    if paper:
-        scale[scale == 0] = 1.0
-        heard[-3:-1] = False
-    else:
-        least = [_MIN_K_SCALE_DB] * aps + [_MIN_RSRP_SCALE_DB] * aps + [T["topk"], T["topp"], 0.25]
-        scale = np.maximum(scale, least)
-        scale[-3:-1] = [T["topk"], T["topp"]]
-    weight = heard / scale
-    if not paper:
-        weight[-3:-1] *= T["top"]
+    spread = filled.std(axis=0)
+    weight = _ever_heard(features) / np.where(spread > 0, spread, 1.0)
+    weight[-3:-1] = 0
     return {"floor": floor, "mean": filled.mean(axis=0), "weight": weight}
 
 
-def _pairwise_terms(svc: Any) -> Arrays:
-    """libsvm's packed coefficients as one column for each pair of classes."""
+def _scaling(features: FloatArray) -> Arrays:
+    aps = (features.shape[1] - 3) // 2
+    is_k = np.array([True] * aps + [False] * aps + [True, False, False])
+    floor = np.maximum(_floor(features), np.where(is_k, _LOWEST_K_DB, -np.inf))
+    filled = np.fmax(features, floor)
+    least = np.where(is_k, _K_SCALE_DB, _RSRP_SCALE_DB)
+    scale = np.maximum(filled.std(axis=0), least)
+    scale[-3:] = *(least[-3:-1] / _HIGHEST_WEIGHT), 0.5
+    return {"floor": floor, "mean": filled.mean(axis=0), "weight": _ever_heard(features) / scale}
+
+
+def _floor(features: FloatArray) -> FloatArray:
+    """What stands for "not heard": the weakest value that was. No floor if all were heard."""
+    weakest = np.nan_to_num(np.fmin.reduce(features, axis=0))
+    return np.where(np.isnan(features).any(axis=0), weakest, -MAX_DECIBELS)
+
+
+def _ever_heard(features: FloatArray) -> BoolArray:
+    return np.asarray(~np.isnan(features).all(axis=0))
+
+
+def _pairwise_terms(svc: Any, samples: int) -> tuple[FloatArray, FloatArray]:
+    """libsvm's packed coefficients as (samples, pairs of classes), and each pair's intercept."""
     count = len(svc.classes_)
     owner = np.repeat(np.arange(count), svc.n_support_)
-    dual = np.column_stack(
-        [
-            (owner == first) * svc.dual_coef_[second - 1]
-            + (owner == second) * svc.dual_coef_[first]
-            for first, second in combinations(range(count), 2)
-        ]
-    )
+    dual = np.zeros((samples, len(svc.intercept_)))
+    for pair, (first, second) in enumerate(combinations(range(count), 2)):
+        dual[svc.support_, pair] = np.select(
+            [owner == first, owner == second], [svc.dual_coef_[second - 1], svc.dual_coef_[first]]
+        )
     # With two classes scikit-learn flips libsvm's sign.
     sign = -1.0 if count == 2 else 1.0
-    return {"dual": sign * dual, "intercept": sign * svc.intercept_}
+    return sign * dual, sign * svc.intercept_

@@ -29,7 +29,6 @@ from semiblind.models.learner import Learner, Outcome
 from semiblind.models.samples import SampleRing
 from semiblind.models.statistics import share, wilson_interval
 
-L = dict(unknown=1e9)
 
 
 class DecouplingLearner(Learner[Report, Decision]):
@@ -159,13 +158,13 @@ class DecouplingLearner(Learner[Report, Decision]):
         baseline = self._state.thresholds.predict(sub6, self._settings)
         svm = self._model_for(sub6.rsrp_dbm.shape[1])
         if svm is None:
-            nobody = np.zeros(len(baseline), dtype=bool)
-            return Guesses(baseline, None, baseline, nobody), np.ones(len(baseline))
+            return Guesses(baseline, None, baseline, "thresholds"), np.ones(len(baseline))
         prediction = svm.predict(sub6)
-        by_svm = prediction.remoteness < (np.inf if self._paper else L["unknown"])
-        by_svm &= not self._state.thresholds_answer
-        answered = np.where(by_svm, prediction.classes, baseline)
-        return Guesses(answered, prediction.classes, baseline, by_svm), doubt(prediction)
+        if self._state.thresholds_answer:
+            guesses = Guesses(baseline, prediction.classes, baseline, "thresholds")
+        else:
+            guesses = Guesses(prediction.classes, prediction.classes, baseline, "svm")
+        return guesses, doubt(prediction, baseline)
 
     def _ask(self, doubts: FloatArray) -> Sequence[Purpose | None]:
         if self._state.phase == "training":

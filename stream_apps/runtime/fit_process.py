@@ -76,8 +76,9 @@ class FitProcess:
 
 def _serve(pipe: Connection, library: str) -> None:
     threading.Thread(target=_exit_with_worker, daemon=True).start()
-    os.nice(10)
     importlib.import_module(library)
+    # Enough to let answers go first. Much more, and a busy machine would never finish a fit.
+    os.nice(4)
     while True:
         fit, started = pipe.recv(), time.process_time()
         try:
