@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: help setup demo test lint kafka faults bench
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-7s %s\n", $$1, $$2}' Makefile
+
+setup: .venv/.dev ## Build .venv, with the tools for development
+
+demo: .venv/.product ## Run everything on an embedded broker; Ctrl-C stops it
+	@exec $(BIN)/semiblind demo $(ARGS)
+
+test: .venv/.dev ## Run the tests, with the quick fault cases
+	$(BIN)/pytest -m "not slow_fault" $(ARGS)
+
+lint: .venv/.dev ## Run ruff and strict mypy
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/mypy benchmarks tools examples
+
+kafka: ## Run Apache Kafka on 127.0.0.1:9092 (needs Java 17 and Maven)
+	@exec $(PYTHON) -m tools.local_kafka
+
+faults: .venv/.dev ## Run every fault case on Apache Kafka, and print what each lost
+	$(BIN)/pytest tests/faults $(ARGS)
+
+bench: .venv/.bench ## Measure against other ways to write the apps
+	$(BIN)/python -m benchmarks $(ARGS)
+
+.venv/.product: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed; name one with PYTHON=")'
+	@echo "Installing into .venv, which takes a minute or two."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(INSTALL) -e .
+	@touch $@
+
+.venv/.dev: .venv/.product
+	$(INSTALL) -e '.[dev]'
+	@touch $@
+
+.venv/.bench: .venv/.dev
+	$(INSTALL) -e '.[bench]'
+	@touch $@
