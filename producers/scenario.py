@@ -43,6 +43,11 @@ Ues = Annotated[StrictInt, Field(ge=1, le=MAX_UES)]
 StepSeconds = Annotated[StrictFloat, Field(ge=0.001, le=60)]
 
 
+def _entries(fewest: int, most: int) -> Any:
+    """Stops at a list's first faulty entry, so that a huge faulty list is refused quickly."""
+    return Field(min_length=fewest, max_length=most, fail_fast=True)
+
+
 class Scenario(Table):
     """What both kinds of scenario have."""
 
@@ -74,9 +79,9 @@ class DecouplingScenario(Scenario):
     tilt_deg: TiltDeg = 6.0
     sub6: Band = Band(carrier_ghz=2.6, antennas=8, power_dbm=-11.0)
     mmwave: Band = Band(carrier_ghz=28.0, antennas=64, power_dbm=-23.7, k_gain_db=5.0)
-    sites: Annotated[tuple[AccessPoint, ...], Field(min_length=1, max_length=MAX_SITES)]
-    tracks: Annotated[tuple[Track, ...], Field(min_length=1, max_length=MAX_TRACKS)]
-    changes: Annotated[tuple[DecouplingChange, ...], Field(max_length=MAX_CHANGES)] = ()
+    sites: Annotated[tuple[AccessPoint, ...], _entries(1, MAX_SITES)]
+    tracks: Annotated[tuple[Track, ...], _entries(1, MAX_TRACKS)]
+    changes: Annotated[tuple[DecouplingChange, ...], _entries(0, MAX_CHANGES)] = ()
 
     @property
     def clusters(self) -> dict[str, list[int]]:
@@ -118,8 +123,8 @@ class BeamScenario(Scenario):
     radio: Radio = Radio()
     hand_over: HandOver = HandOver()
     streets: Streets = Streets()
-    sites: Annotated[tuple[Site, ...], Field(min_length=1, max_length=MAX_BEAMS)]
-    changes: Annotated[tuple[BeamChange, ...], Field(max_length=MAX_CHANGES)] = ()
+    sites: Annotated[tuple[Site, ...], _entries(1, MAX_BEAMS)]
+    changes: Annotated[tuple[BeamChange, ...], _entries(0, MAX_CHANGES)] = ()
 
     @property
     def beams(self) -> list[str]:

@@ -3,6 +3,7 @@
 import reprlib
 import tomllib
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,11 @@ MAX_FILE_BYTES = 1024 * 1024
 MAX_FAULTS_SHOWN = 10
 
 _TABLES_WITH_A_KIND = ("changes", "tracks")
+_KEYWORD_KEYS = ("base", "kind", "band")
 _EXPECTED = {
+    "float_type": "a number, without quotes or a unit",
+    "int_type": "a whole number, without quotes or a point",
+    "string_type": "text in quotes",
     "tuple_type": "a list in square brackets",
     "model_type": "a table",
     "model_attributes_type": "a table",
@@ -32,6 +37,7 @@ def read_scenario(app: AppName, source: str) -> dict[str, Any]:
         document = tomllib.loads(built_in.read_text(encoding="utf-8"))
     else:
         document = _read_file(source)
+        _lower_keywords(document)
     base = document.pop("base", None)
     if base is None:
         return document
@@ -51,7 +57,7 @@ def overlay(base: dict[str, Any], document: dict[str, Any]) -> dict[str, Any]:
 
 def explain(source: str, error: ValidationError) -> UserError:
     """One line per fault, each with the file and the field."""
-    # A list whose entries are all faulty is also reported as too short, which would mislead.
+    # A list whose first entry is faulty is also reported as too short, which would mislead.
     faults = [f for f in error.errors() if f["type"] != "too_short" or not f["input"]]
     lines = [f"{source}: {_describe(fault)}" for fault in faults[:MAX_FAULTS_SHOWN]]
     if len(faults) > MAX_FAULTS_SHOWN:
@@ -73,6 +79,15 @@ def _read_file(source: str) -> dict[str, Any]:
         return tomllib.loads(content.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise UserError(f"{source}: not TOML in UTF-8: {error}") from error
+
+
+def _lower_keywords(document: dict[str, Any]) -> None:
+    """People write "mmWave" and "Circle". Names, which become message keys, keep their case."""
+    lists = (value for value in document.values() if isinstance(value, list))
+    for table in chain([document], *lists):
+        for key in _KEYWORD_KEYS:
+            if isinstance(table, dict) and isinstance(table.get(key), str):
+                table[key] = table[key].lower()
 
 
 def _describe(fault: ErrorDetails) -> str:

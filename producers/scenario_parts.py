@@ -2,7 +2,16 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictFloat, StrictInt
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictFloat,
+    StrictInt,
+    TypeAdapter,
+)
 
 from semiblind.messages.decoupling import Band as BandName
 
@@ -27,7 +36,12 @@ def _ascending(speeds: tuple[float, float]) -> tuple[float, float]:
     return speeds
 
 
-SpeedRange = Annotated[tuple[Speed, Speed], AfterValidator(_ascending)]
+def _as_range(speeds: object) -> object:
+    return speeds if isinstance(speeds, list | tuple) else (_SPEED.validate_python(speeds),) * 2
+
+
+_SPEED = TypeAdapter[float](Speed)
+SpeedRange = Annotated[tuple[Speed, Speed], BeforeValidator(_as_range), AfterValidator(_ascending)]
 
 
 class Table(BaseModel):

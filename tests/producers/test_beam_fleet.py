@@ -135,7 +135,8 @@ def test_a_recording_holds_what_sweeping_ues_report():
     np.testing.assert_array_equal(log.rsrp_dbm, levels)
 
 
-def test_a_recording_that_cannot_be_made_is_refused(scenario_file):
+def test_a_recording_that_cannot_be_made_is_refused(scenario_file, monkeypatch):
+    monkeypatch.setattr("semiblind.producers.recording.MAX_SILENT_STEPS", 20)
     with pytest.raises(UserError, match="cannot record 1,000,000,000 rows"):
         record_beams(load_beam_scenario(), 10**9)
     text = 'base = "paper"\nues = 1\nradio.sensitivity_dbm = 0'
