@@ -99,6 +99,17 @@ def write_report(report: Report, out: Path) -> Path:
     return page
 
 
+def table_text(table: Table) -> str:
+    """For a terminal: text to the left and numbers to the right."""
+    lines = [[_shown(cell) for cell in row] for row in (table.columns, *table.rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    sides = ["<" if text else ">" for text in _textual(table)]
+    return "\n".join(
+        "  ".join(f"{c:{side}{width}}" for c, side, width in zip(line, sides, widths, strict=True))
+        for line in lines
+    )
+
+
 def _write_block(block: Block, report_name: str, out: Path) -> str:
     """Write the block's files, and return its HTML."""
     if isinstance(block, str):
@@ -131,11 +142,15 @@ def _write_csv(block: Table | Picture, path: Path) -> None:
         )
 
 
-def _table_html(table: Table) -> str:
-    textual = [
+def _textual(table: Table) -> list[bool]:
+    return [
         any(isinstance(row[column], str) for row in table.rows)
         for column in range(len(table.columns))
     ]
+
+
+def _table_html(table: Table) -> str:
+    textual = _textual(table)
 
     def line(tag: str, cells: Sequence[Cell]) -> str:
         return "".join(

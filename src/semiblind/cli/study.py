@@ -1,0 +1,80 @@
+"""`semiblind study`: the papers' experiments, on a file or on the emulator."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from semiblind.cli.log_options import Columns, Sheet, parse_columns
+from semiblind.cli.options import AsJson, with_settings
+from semiblind.errors import UserError
+from semiblind.studies.decoupling.settings import StudySettings
+
+app = typer.Typer(help="Run a paper's experiments, and write a report.", no_args_is_help=True)
+
+File = Annotated[
+    Path | None,
+    typer.Argument(help="CSV, TSV, gzip, xls or xlsx. Without it, the emulator makes the data."),
+]
+Out = Annotated[
+    Path, typer.Option("--out", metavar="DIR", help="Folder for the report, pictures and numbers.")
+]
+ScenarioName = Annotated[
+    str | None,
+    typer.Option("--scenario", help="What to emulate: paper (the default), demo or a TOML file."),
+]
+
+
+def check_source(
+    file: Path | None, scenario: str | None, sheet: str | None, columns: list[str] | None
+) -> None:
+    """Refuses options that would have no effect."""
+    if file is not None and scenario is not None:
+        raise UserError("--scenario is for the emulator; give either it or a FILE")
+    if file is None and (sheet is not None or columns):
+        raise UserError("--sheet and --column describe a FILE, and none was given")
+
+
+@app.command()
+@with_settings
+def decoupling(
+    file: File = None,
+    *,
+    out: Out,
+    study: StudySettings,
+    sheet: Sheet = None,
+    columns: Columns = None,
+    scenario: ScenarioName = None,
+    cluster: Annotated[
+        str | None, typer.Option(help="The cluster to study. By default, the largest.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Chergui et al.'s two algorithms and figures, and our learner in stream order."""
+    from semiblind.logs.decoupling import read_decoupling_log
+    from semiblind.producers.recording import record_decoupling
+    from semiblind.producers.scenario import load_decoupling_scenario
+    from semiblind.studies.decoupling.page import build_report, summary_table
+    from semiblind.studies.decoupling.results import run_experiments
+    from semiblind.studies.decoupling.subject import choose_subject
+    from semiblind.studies.progress import show_progress
+    from semiblind.studies.report import prepare_folder, table_text, write_report
+
+    check_source(file, scenario, sheet, columns)
+    if file is None:
+        emulated = load_decoupling_scenario(scenario)
+        emulated = emulated.with_overrides(seed=emulated.seed + study.seed)
+        log = record_decoupling(emulated, study.rows)
+    else:
+        emulated, log = None, read_decoupling_log(file, sheet, parse_columns(columns))
+    subject = choose_subject(log, cluster, study.learner())
+    prepare_folder(out)
+    results = run_experiments(subject, study, show_progress)
+    report = build_report(subject, results, study, emulated)
+    page = write_report(report, out)
+    if as_json:
+        typer.echo(results.model_dump_json())
+    else:
+        typer.echo("\n".join(f"{name}: {fact}" for name, fact in report.facts.items()))
+        typer.echo(f"\n{table_text(summary_table(results))}\n")
+    typer.echo(f"Report: {page}", err=as_json)

@@ -1,0 +1,44 @@
+"""The paper's Algorithm 2: the 28 GHz thresholds, shifted by the bands' mean offsets."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from semiblind.models.arrays import IntArray
+from semiblind.models.decoupling.settings import DecouplingSettings
+from semiblind.models.decoupling.thresholds import Offset, Thresholds
+from semiblind.studies.decoupling.subject import Subject
+
+Origin = Literal["data", "paper"]
+
+
+class ThresholdScore(BaseModel):
+    """Offsets are 2.6 GHz minus 28 GHz. As in the paper, they come from the rows it scores."""
+
+    k_offset_db: float
+    k_offset_from: Origin
+    rsrp_offset_db: float
+    rsrp_offset_from: Origin
+    accuracy: float
+
+
+def fixed_thresholds(
+    subject: Subject, settings: DecouplingSettings
+) -> tuple[ThresholdScore, IntArray]:
+    """The score, and each labelled row's class from 2.6 GHz alone."""
+    thresholds = Thresholds()
+    if subject.mmwave is not None:
+        thresholds.learn(subject.sub6, subject.mmwave, memory_reports=len(subject.classes))
+    predicted = thresholds.predict(subject.sub6, settings)
+    score = ThresholdScore(
+        k_offset_db=thresholds.k.db,
+        k_offset_from=_origin(thresholds.k),
+        rsrp_offset_db=thresholds.rsrp.db,
+        rsrp_offset_from=_origin(thresholds.rsrp),
+        accuracy=(predicted == subject.classes).mean(),
+    )
+    return score, predicted
+
+
+def _origin(offset: Offset) -> Origin:
+    return "data" if offset.weight else "paper"

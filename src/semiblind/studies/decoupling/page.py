@@ -1,0 +1,182 @@
+"""Words and arranges the decoupling study's report."""
+
+from semiblind.producers.scenario import DecouplingScenario
+from semiblind.studies.decoupling.algorithm_1 import (
+    CLAIMED_ACCURACY,
+    CLAIMED_TRAINING_ROWS,
+    KERNELS,
+    PAPER_C,
+    PAPER_GAMMA,
+    SUCCESS_ACCURACY,
+)
+from semiblind.studies.decoupling.curve_pictures import (
+    accuracy_picture,
+    stream_picture,
+    success_picture,
+)
+from semiblind.studies.decoupling.data_pictures import (
+    CLASS_NAMES,
+    layout_picture,
+    pca_picture,
+    regions_picture,
+)
+from semiblind.studies.decoupling.results import Results
+from semiblind.studies.decoupling.settings import StudySettings
+from semiblind.studies.decoupling.stream import POLICIES
+from semiblind.studies.decoupling.subject import Subject
+from semiblind.studies.report import Block, Cell, Report, Section, Table
+
+_PAPER = (
+    "Chergui et al., Classification Algorithms for Semi-Blind Uplink/Downlink Decoupling in "
+    "Sub-6 GHz/mmWave 5G Networks, 2018"
+)
+
+
+def build_report(
+    subject: Subject, results: Results, settings: StudySettings, scenario: DecouplingScenario | None
+) -> Report:
+    """`scenario` is the one that was emulated, if any."""
+    sections = [
+        Section("Summary", [summary_table(results)]),
+        Section("The data", _data(subject, results, settings, scenario)),
+        Section("Algorithm 1: the SVM", _algorithm_1(results)),
+        Section("Algorithm 2: fixed thresholds", _algorithm_2(results)),
+        Section("Ours: stream order", _stream(results, settings)),
+    ]
+    return Report("decoupling", "Decoupling study", _facts(subject, settings), sections)
+
+
+def _facts(subject: Subject, settings: StudySettings) -> dict[str, str]:
+    log, unlabelled = subject.log, len(subject.log) - len(subject.classes)
+    ues = len(set(log.ue))
+    rows = f"{len(log):,}, from {ues:,} UE{'s' * (ues > 1)}"
+    if unlabelled:
+        rows += f". {unlabelled:,} have no class, so they are neither learned from nor scored"
+    found = {"Data": log.source or "The emulator", "Rows": rows}
+    if subject.rows_elsewhere:
+        found["Cluster"] = (
+            f"{subject.cluster}. The {subject.rows_elsewhere:,} rows of other clusters are not "
+            "studied; choose one with --cluster"
+        )
+    return found | {"Seed": str(settings.seed), "Paper": _PAPER}
+
+
+def summary_table(results: Results) -> Table:
+    claim, protocol = results.claim, results.protocol
+
+    def svm(kernel: str, size: int, shuffles: int, accuracy: float) -> list[Cell]:
+        name = f"{KERNELS[kernel]} kernel, {size:,} rows, {shuffles:,} shuffles"
+        return [f"Algorithm 1, {name}", accuracy]
+
+    rows = [
+        svm(kernel, size, protocol.shuffles, curve[size].accuracy)
+        for kernel, curve in results.curves.items()
+        for size in dict.fromkeys([claim.training_rows, protocol.training_rows])
+    ]
+    rows.insert(1, svm("rbf", claim.training_rows, claim.shuffles, claim.accuracy))
+    rows.append(["Algorithm 2, fixed thresholds", results.thresholds.accuracy])
+    default = ("probes", StudySettings().learner().mmwave_budget)
+    for point in results.stream.points:
+        if point.policy == "paper" or (point.policy, point.budget) == default:
+            name = f"{POLICIES[point.policy].lower()}, measuring {point.mmwave_share:.1%}"
+            rows.append([f"Stream order, {name}", point.accuracy])
+    caption = "Accuracy of the class from 2.6 GHz alone. Each section says which rows it scores."
+    return Table("summary", caption, ["Experiment", "Accuracy"], rows)
+
+
+def _data(
+    subject: Subject, results: Results, settings: StudySettings, scenario: DecouplingScenario | None
+) -> list[Block]:
+    rule = (
+        f"The uplink takes 28 GHz when the highest K there exceeds {settings.uplink_k_db:g} dB "
+        f"(without K, when the highest RSRP exceeds {settings.uplink_rsrp_dbm:g} dBm), and the "
+        f"downlink when the highest RSRP exceeds {settings.downlink_rsrp_dbm:g} dBm."
+    )
+    if subject.mmwave is None:
+        rule += " This file has no 28 GHz values, so the classes are those of its Class column."
+    elif subject.relabelled_rows:
+        rule += (
+            f" The file's Class column differs from this rule in {subject.relabelled_rows:,} rows; "
+            "the rule decides."
+        )
+    counts: list[list[Cell]] = [
+        [f"{number}: {CLASS_NAMES[number]}", count, count / results.labelled_rows]
+        for number, count in results.class_counts.items()
+    ]
+    return [
+        *([layout_picture(scenario, subject.cluster)] if scenario else []),
+        rule,
+        Table("classes", "Rows by class.", ["Class", "Rows", "Share"], counts),
+        regions_picture(subject, results.thresholds, settings.learner()),
+        pca_picture(subject),
+    ]
+
+
+def _algorithm_1(results: Results) -> list[Block]:
+    claim, protocol = results.claim, results.protocol
+    later = results.labelled_rows - protocol.training_rows
+    tested = f"the {later:,} later rows"
+    if protocol.test_rows < later:
+        tested = f"{protocol.test_rows:,} of {tested}, in evenly spaced windows"
+    return [
+        f"This is the paper's own protocol. The first {protocol.training_rows:,} labelled rows are "
+        f"shuffled, an SVM (C = {PAPER_C:g}, gamma = {PAPER_GAMMA:g}) is fitted on a growing part "
+        f"of them, and it is tested on {tested}. Shuffling draws even a small training set from "
+        "all along the route, which a live system cannot do.",
+        accuracy_picture(results),
+        f"The paper reports {CLAIMED_ACCURACY:.0%} for the RBF kernel at {CLAIMED_TRAINING_ROWS} "
+        f"rows. A few shuffles can mislead, so {claim.shuffles:,} were run at "
+        f"{claim.training_rows} rows. Their mean is {claim.accuracy:.3f}, their median "
+        f"{claim.accuracy_median:.3f} and their lowest {claim.accuracy_lowest:.3f}; "
+        f"{claim.share_reaching_claim:.0%} of them reach {CLAIMED_ACCURACY:.0%}.",
+        f"The success rate is the share of the {protocol.windows} decision windows, of "
+        f"{protocol.window_rows} test rows each, whose accuracy exceeds {SUCCESS_ACCURACY:.0%}. "
+        "In both pictures the fixed thresholds are scored on the same test rows.",
+        success_picture(results),
+    ]
+
+
+def _algorithm_2(results: Results) -> list[Block]:
+    score = results.thresholds
+    origins = {"data": "estimated from these rows", "paper": "the paper's, for lack of data"}
+    rows: list[list[Cell]] = [
+        ["K offset (dB)", score.k_offset_db, origins[score.k_offset_from]],
+        ["RSRP offset (dB)", score.rsrp_offset_db, origins[score.rsrp_offset_from]],
+        ["Accuracy", score.accuracy, f"on all {results.labelled_rows:,} labelled rows"],
+    ]
+    return [
+        "The class rule is applied to the 2.6 GHz values, with each threshold moved by the mean of "
+        "2.6 GHz minus 28 GHz. This too is the paper's protocol: it takes the offsets from the "
+        "rows that it scores.",
+        Table("thresholds", "Fixed thresholds.", ["Quantity", "Value", "Source"], rows),
+    ]
+
+
+def _stream(results: Results, settings: StudySettings) -> list[Block]:
+    stream = results.stream
+    played = f"All {stream.rows:,} rows"
+    if stream.rows < results.rows:
+        played = f"The first {stream.rows:,} of {results.rows:,} rows (--rows)"
+    if not stream.points:
+        return [f"{played} have no class after the training window, so there is nothing to score."]
+    rows: list[list[Cell]] = [
+        [POLICIES[p.policy], p.budget, p.mmwave_share, p.accuracy, p.baseline_accuracy]
+        for p in stream.points
+    ]
+    return [
+        f"{played} are played in order through the learner that the Kafka app runs. After a "
+        f"training window of {stream.training_samples} rows, each row is scored on the answer "
+        "given before its class was known, and is learned from only if the learner had asked for "
+        "28 GHz.",
+        "The paper's profile never measures again. Random audits measure a fixed share of reports "
+        f"and refit. The default learner audits {settings.learner().audit_share:.0%}, and spends "
+        "the rest of its budget on probes: reports that the SVM is unsure of. The measured share "
+        "also counts the end of the first window and any later one, so it can exceed the budget.",
+        stream_picture(stream),
+        Table(
+            "policies",
+            f"Means of {settings.runs} run(s) with different audit draws.",
+            ["Measuring", "Budget", "Measured share", "Accuracy", "Fixed thresholds"],
+            rows,
+        ),
+    ]

@@ -1,0 +1,95 @@
+"""What a study looks at: one cluster of a log, and its labelled rows as arrays."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from semiblind.errors import UserError
+from semiblind.evaluation.decoupling import true_classes
+from semiblind.logs.records import BandLog, DecouplingLog
+from semiblind.models.arrays import FloatArray, IntArray
+from semiblind.models.decoupling.bands import Band
+from semiblind.models.decoupling.settings import DecouplingSettings
+from semiblind.studies.decoupling.settings import MIN_ROWS
+
+
+@dataclass(frozen=True)
+class Subject:
+    log: DecouplingLog
+    """All of the cluster's rows."""
+    rows_elsewhere: int
+    """In the other clusters."""
+    relabelled_rows: int
+    """Whose class in the file is not the one that their 28 GHz values give."""
+    classes: IntArray
+    """(labelled rows,), like the bands."""
+    sub6: Band
+    mmwave: Band | None
+
+    @property
+    def cluster(self) -> str:
+        return self.log.cluster[0]
+
+    @property
+    def features(self) -> FloatArray:
+        """(labelled rows, features): each K and RSRP at 2.6 GHz that has a value in some row."""
+        values = np.hstack([self.sub6.k_db, self.sub6.rsrp_dbm])
+        return values[:, ~np.isnan(values).all(axis=0)]
+
+
+def choose_subject(
+    log: DecouplingLog, cluster: str | None, settings: DecouplingSettings
+) -> Subject:
+    """The largest cluster by default. Clusters are not pooled: each has its own APs."""
+    source, sizes = log.source or "the emulator's log", Counter(log.cluster)
+    if cluster is None:
+        [(cluster, _)] = sizes.most_common(1)
+    elif cluster not in sizes:
+        names = ", ".join(name for name, _ in sizes.most_common(20))
+        raise UserError(f'{source} has no cluster "{cluster}"; it has {names}')
+    own = take_rows(log, np.flatnonzero([name == cluster for name in log.cluster]))
+    classes = true_classes(own, settings)
+    labelled = take_rows(own, np.flatnonzero(classes))
+    where = f'{source}, cluster "{cluster}"' if len(sizes) > 1 else source
+    if len(labelled) < MIN_ROWS:
+        raise UserError(
+            f"{where} has {len(labelled)} rows with a class or 28 GHz values; "
+            f"a study needs at least {MIN_ROWS}"
+        )
+    if np.isnan(labelled.sub6.rsrp_dbm).all():
+        raise UserError(f"{where} has no row with both 2.6 GHz RSRP and a class or 28 GHz values")
+    mmwave = labelled.mmwave
+    given = classes if own.classes is None else own.classes
+    return Subject(
+        log=own,
+        rows_elsewhere=len(log) - len(own),
+        relabelled_rows=int(((given > 0) & (given != classes)).sum()),
+        classes=classes[classes > 0],
+        sub6=Band.of_table(labelled.sub6.rsrp_dbm, labelled.sub6.k_db),
+        mmwave=None if mmwave is None else Band.of_table(mmwave.rsrp_dbm, mmwave.k_db),
+    )
+
+
+def take_rows(log: DecouplingLog, rows: IntArray) -> DecouplingLog:
+    def of_band(band: BandLog) -> BandLog:
+        return BandLog(band.rsrp_dbm[rows], None if band.k_db is None else band.k_db[rows])
+
+    return DecouplingLog(
+        ue=[log.ue[row] for row in rows],
+        cluster=[log.cluster[row] for row in rows],
+        sub6=of_band(log.sub6),
+        mmwave=log.mmwave and of_band(log.mmwave),
+        classes=None if log.classes is None else log.classes[rows],
+        position_m=None if log.position_m is None else log.position_m[rows],
+        source=log.source,
+    )
+
+
+def standardise(known: FloatArray, features: FloatArray) -> FloatArray:
+    """Scales by the `known` rows alone. An unheard AP takes the lowest value that they show."""
+    lowest = np.fmin.reduce(known, axis=0)
+    heard = ~np.isnan(lowest)
+    known, features = (np.where(np.isnan(x), lowest, x) for x in (known, features))
+    scale = np.where(np.ptp(known, axis=0) > 0, known.std(axis=0), 1.0)
+    return np.where(heard, (features - known.mean(axis=0)) / scale, 0.0)
