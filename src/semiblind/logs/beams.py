@@ -63,7 +63,7 @@ def read_beam_log(
             f"{table.source} has no column serving_beam; name yours with "
             "--column serving_beam=THEIRS"
         )
-    per_beam = [name for name in table.numbers if name not in _LAYOUT.fixed]
+    per_beam = sorted((name for name in table.numbers if name not in _LAYOUT.fixed), key=_natural)
     names = _BeamNames(table, [name.removeprefix("rsrp_") for name in per_beam])
     serving_beam = [names.read("serving_beam", row) for row in range(len(table.rows))]
     beams = names.of_columns()
@@ -107,6 +107,12 @@ def write_beam_log(log: BeamLog, path: Path) -> None:
         f"rsrp_{beam}": column for beam, column in zip(log.beams, log.rsrp_dbm.T, strict=True)
     }
     write_table(cells, path)
+
+
+def _natural(name: str) -> list[tuple[int, str]]:
+    """Sorts s0/2 before s0/10, so that the order of a file's columns changes nothing."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [(len(part) if index % 2 else 0, part) for index, part in enumerate(parts)]
 
 
 class _BeamNames:

@@ -51,9 +51,11 @@ def read_decoupling_log(
             f"{table.source} has nothing to learn from; expected classes in a column Class, "
             "or 28 GHz values in P_mmw_cell_N"
         )
+    spellings: dict[str, str] = {}
+    cluster = table.names("cluster", default="cluster-0")
     return DecouplingLog(
         ue=table.names("ue", default="ue-0"),
-        cluster=table.names("cluster", default="cluster-0"),
+        cluster=[spellings.setdefault(name.casefold(), name) for name in cluster],
         sub6=sub6,
         mmwave=mmwave,
         classes=classes,

@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 
 from semiblind.logs.cells import MISSING, parse_number
+from semiblind.logs.columns import fold
 from semiblind.logs.table import Table
 from semiblind.models.arrays import FloatArray, IntArray
 
 _MAX_TIME_S = 1e11
+_DAYS_1970_TO_2100 = (25_569, 73_051)
+_MINUTE_IN_DAYS = 1 / 1440
 _CHANGES = {
     "rsrp_change_db": "serving_rsrp_dbm",
     "distance_change_m": "distance_m",
@@ -51,10 +54,24 @@ def read_time_s(table: Table, before: IntArray) -> FloatArray:
         time_s[rows] = _seconds(table, rows)
     backwards = np.flatnonzero(_change(time_s, before) < 0)
     if len(backwards):
-        row = int(backwards[0])
-        earlier = f"no earlier than this UE's row {table.rows[before[row]]}; sort the file by time"
-        raise table.error(row, "time", texts[row], earlier)
+        late = int(backwards[0])
+        earlier = f"no earlier than this UE's row {table.rows[before[late]]}; sort the file by time"
+        raise table.error(late, "time", texts[late], earlier)
+    if fold(table.headings["time"]) != "time_s" and _like_day_numbers(time_s, before):
+        expected = (
+            "seconds or dates, but these look like a spreadsheet's day numbers. Format the column "
+            "as dates or, if they are seconds, name it time_s"
+        )
+        raise table.error(int(rows[0]), "time", texts[rows[0]], expected)
     return time_s
+
+
+def _like_day_numbers(time_s: FloatArray, before: IntArray) -> bool:
+    steps = _change(time_s, before)
+    steps = steps[steps > 0]
+    first, last = _DAYS_1970_TO_2100
+    outside = (time_s < first) | (time_s > last)
+    return bool(len(steps) and not outside.any() and np.median(steps) < _MINUTE_IN_DAYS)
 
 
 def _seconds(table: Table, rows: IntArray) -> FloatArray:
