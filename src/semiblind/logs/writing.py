@@ -6,6 +6,7 @@ import math
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -92,8 +93,9 @@ def _write_xlsx(rows: _Rows, path: Path) -> None:
         cell.data_type = "s" if isinstance(value, str) else "n"
         return cell
 
-    for row in rows:
-        sheet.append([typed(value) for value in row])
+    with closing(sheet):
+        for row in rows:
+            sheet.append([typed(value) for value in row])
     book.save(path)
 
 

@@ -68,7 +68,7 @@ def stream_picture(stream: StreamScores) -> Picture:
     figure.legend(loc="outside lower center", ncols=4)
     caption = (
         "Accuracy in stream order against the share of reports that measure 28 GHz, both after the "
-        "training window. Bars span the runs. The thresholds keep that window's offsets."
+        "training window. Bars span the runs. The thresholds learn nothing after that window."
     )
     rows = [list(point.model_dump().values()) for point in stream.points]
     return Picture("stream", caption, figure, list(StreamPoint.model_fields), rows)
