@@ -9,8 +9,7 @@ from typing_extensions import TypedDict
 
 from semiblind.messages.beams import Candidates, Source
 from semiblind.messages.metrics import BeamKpis
-from semiblind.models.arrays import BoolArray
-from semiblind.models.beams.baselines import BASELINES, Baseline
+from semiblind.models.beams.baselines import BASELINES
 from semiblind.models.beams.kpis import (
     CANDIDATE_COUNTS,
     is_between_sites,
@@ -67,6 +66,7 @@ class Scoreboard:
 
     def __init__(self, capacity: int, added: int = 0) -> None:
         self._added = added
+        self._number = np.zeros(capacity, dtype=np.int64)
         self._scored = np.zeros((len(_COLUMNS), capacity), dtype=bool)
         self._hit = np.zeros_like(self._scored)
         self._losses_db = np.zeros((len(_COLUMNS), capacity, _COUNTS))
@@ -75,6 +75,7 @@ class Scoreboard:
     def add(self, audit: Audit) -> None:
         """Replace the oldest audit."""
         slot = self._added % len(self._between_sites)
+        self._number[slot] = self._added
         self._added += 1
         self._between_sites[slot] = audit["between_sites"]
         for name, column in _COLUMNS.items():
@@ -96,16 +97,19 @@ class Scoreboard:
             audits = audits & self._between_sites
         return summarise(self._losses_db[_COLUMNS[name], audits])
 
-    def choose_source(self, has_forest: bool) -> Source:
-        """The forest, unless a baseline is clearly better. Overlap stands in for a forest."""
-        usual: Source = "forest" if has_forest else "overlap"
-        better: list[Baseline] = [name for name in BASELINES if self._beats(name, usual)]
-        return max(better, key=lambda name: sum(self.hits(name))) if better else usual
+    def choose_source(self, has_forest: bool, since: int = 0) -> Source:
+        """The forest, unless a baseline is clearly better from audit number `since` on.
 
-    def _beats(self, challenger: str, holder: str) -> bool:
-        ours, theirs = _COLUMNS[challenger], _COLUMNS[holder]
-        differ: BoolArray = (
-            self._scored[ours] & self._scored[theirs] & (self._hit[ours] != self._hit[theirs])
-        )
-        wins = int(np.count_nonzero(differ & self._hit[ours]))
-        return clearly_better(wins, int(np.count_nonzero(differ)) - wins)
+        Overlap stands in for a forest.
+        """
+        usual: Source = "forest" if has_forest else "overlap"
+        holder = _COLUMNS[usual]
+        counted = self._scored & (self._scored[holder] & (self._number >= since))
+        differ = counted & (self._hit != self._hit[holder])
+        wins, games = (differ & self._hit).sum(axis=1).tolist(), differ.sum(axis=1).tolist()
+        lead: dict[Source, int] = {}
+        for name in BASELINES:
+            won, lost = wins[_COLUMNS[name]], games[_COLUMNS[name]] - wins[_COLUMNS[name]]
+            if clearly_better(won, lost):
+                lead[name] = won - lost
+        return max(lead, key=lead.__getitem__, default=usual)

@@ -81,12 +81,19 @@ class BeamMap:
         self._names = np.array(self.beams, dtype=object)
         self._row: dict[str, int] = dict(zip(self.beams, arrays["row"].tolist(), strict=True))
 
-    def rank(self, requests: Sequence[Request], depth: int) -> list[Ranked]:
-        """Up to `depth` beams for each request."""
+    def rank(self, requests: Sequence[Request], depths: Sequence[int]) -> list[Ranked]:
+        """For each request, up to its depth of beams."""
         rows = [self._row.get(request["serving_beam"], 0) for request in requests]
-        columns = self.arrays["ranking"][rows, : depth + 1]
-        scores = self.arrays["scores"][rows, : depth + 1].astype(np.float64)
-        return name_beams(requests, self._names, columns, scores, depth)
+        # One spare, in case the serving beam is among them.
+        spare = [depth + 1 for depth in depths]
+        columns = self.arrays["ranking"][:, : max(spare)][rows]
+        scores = self.arrays["scores"][:, : max(spare)][rows].astype(np.float64)
+        rankings = name_beams(self._names, columns, scores, spare)
+        for request, (beams, shares), depth in zip(requests, rankings, depths, strict=True):
+            serving = request["serving_beam"]
+            drop = beams.index(serving) if serving in beams else depth
+            del beams[drop : drop + 1], shares[drop : drop + 1]
+        return rankings
 
 
 def _serving_rows(data: Measurements) -> tuple[IntArray, list[list[int]]]:

@@ -4,9 +4,11 @@ Every beam whose score reaches a threshold is offered, so easy requests get few 
 The threshold is the highest that would have held the best beam in enough of the latest sweeps.
 """
 
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Mapping
 from math import floor, inf
+from operator import neg
 
 from pydantic import TypeAdapter
 
@@ -52,7 +54,7 @@ class Calibration:
         if misses == 0:
             return limit
         threshold = thresholds[misses - 1]
-        return max(sum(score >= threshold for score in scores[:limit]), 1)
+        return max(bisect_right(scores, -threshold, hi=min(limit, len(scores)), key=neg), 1)
 
     def _highest_thresholds(self, source: str, limit: int) -> list[float]:
         """For each sweep, the highest threshold that would have been a hit; lowest first."""

@@ -7,9 +7,9 @@ import numpy as np
 from semiblind.messages.beams import Request
 from semiblind.models.arrays import Arrays, FloatArray
 from semiblind.models.beams.features import FEATURES, feature_matrix, locate_site
-from semiblind.models.beams.ranking import Ranked, name_beams, strongest
+from semiblind.models.beams.ranking import Ranked, name_beams
 from semiblind.models.beams.samples import Measurements
-from semiblind.models.beams.settings import MAX_FOREST_LEAVES, BeamSettings
+from semiblind.models.beams.settings import BeamSettings
 from semiblind.models.beams.storage import check_layout, pack_beams, require, unpack_beams
 from semiblind.models.beams.targets import make_targets
 from semiblind.models.beams.trees import Predictor, check_trees, flatten, full_trees, grow, prune
@@ -18,12 +18,14 @@ LEAF_BEAMS = 8
 """Beams that a leaf keeps after pruning."""
 CHUNK_REQUESTS = 128
 """Requests predicted at once: few enough to stay in the processor's cache."""
-TIE_BREAK = 1e-6
 
+_SERVING = FEATURES.index("serving_beam")
+_PRIOR_BITS = 2**16 - 1
+_NO_VOTES = 1e-30
 _LAYOUT = {
     "beams": (np.uint8, 1),
     "origin_m": (np.float64, 1),
-    "prior": (np.float32, 1),
+    "prior": (np.uint16, 1),
     "roots": (np.int32, 1),
     "left": (np.int32, 1),
     "column": (np.uint8, 1),
@@ -49,7 +51,7 @@ def fit_forest(
         targets,
         kind=settings.forest,
         trees=settings.trees,
-        max_leaves=min(settings.max_leaves, MAX_FOREST_LEAVES // settings.trees),
+        max_leaves=settings.max_leaves,
         seed=settings.seed,
         weights=weights,
     )
@@ -60,7 +62,7 @@ def fit_forest(
         "leaf_values": arrays["leaf_values"].astype(np.float16),
         "beams": pack_beams(data.beams),
         "origin_m": origin_m,
-        "prior": ((places + 1) / len(places)).astype(np.float32),
+        "prior": places.astype(np.uint16),
     }
 
 
@@ -69,33 +71,51 @@ def check_forest(arrays: Arrays) -> None:
     check_layout(arrays, _LAYOUT)
     beams, origin_m, prior = unpack_beams(arrays["beams"]), arrays["origin_m"], arrays["prior"]
     require(origin_m.shape == (2,) and (abs(origin_m) < 1e10).all(), "the origin is no position")
-    require(
-        len(prior) == len(beams) and ((prior > 0) & (prior <= 1)).all(),
-        "the prior does not match the beams",
-    )
+    require(np.array_equal(np.sort(prior), range(len(beams))), "the prior does not match the beams")
     check_trees(arrays, len(FEATURES), len(beams))
 
 
 class Forest:
-    """Ranks beams by their share of the trees' votes."""
+    """Ranks beams by their share of the trees' votes, and then by how good they are anywhere."""
 
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
         beams = unpack_beams(arrays["beams"])
-        self._names = np.array(beams, dtype=object)
         self._numbers = {beam: number for number, beam in enumerate(beams)}
         self._predictor = Predictor(arrays, len(beams))
-        # Beams with no vote follow in the order of how good they are anywhere.
-        self._tie_break = TIE_BREAK * arrays["prior"].astype(np.float64) / len(beams)
+        self._prior = arrays["prior"].astype(np.int64)
+        self._names_by_prior = np.array(beams, dtype=object)[self._prior.argsort()]
 
-    def rank(self, requests: Sequence[Request], depth: int) -> list[Ranked]:
-        """Up to `depth` beams for each request."""
+    def rank(self, requests: Sequence[Request], depths: Sequence[int]) -> list[Ranked]:
+        """For each request, up to its depth of beams."""
         rankings: list[Ranked] = []
         for start in range(0, len(requests), CHUNK_REQUESTS):
-            chunk = requests[start : start + CHUNK_REQUESTS]
-            features = feature_matrix(chunk, self._numbers, self.arrays["origin_m"])
-            votes = self._predictor.predict(features) + self._tie_break
-            columns, top = strongest(votes, depth + 1)
-            shares = top / votes.sum(axis=1, keepdims=True)
-            rankings += name_beams(chunk, self._names, columns, shares, depth)
+            chunk = slice(start, start + CHUNK_REQUESTS)
+            rankings += self._rank(requests[chunk], depths[chunk])
         return rankings
+
+    def _rank(self, requests: Sequence[Request], depths: Sequence[int]) -> list[Ranked]:
+        features = feature_matrix(requests, self._numbers, self.arrays["origin_m"])
+        votes = self._predictor.predict(features)
+        serving = features[:, _SERVING]
+        is_known = serving >= 0
+        own = is_known.nonzero()[0], serving[is_known].astype(np.intp)
+        votes[own] = 0
+        total = np.maximum(votes.sum(axis=1, keepdims=True), _NO_VOTES)
+        # Votes are not negative, so their bits sort as integers. The lowest bits make way for the
+        # prior, which breaks ties and names the beam; a plain sort is far quicker than argsort.
+        keys = votes.view(np.int64)
+        keys &= ~_PRIOR_BITS
+        keys |= self._prior
+        keys[own] = -1
+        beams, deepest = keys.shape[1], max(depths)
+        if deepest >= beams:
+            depths = np.minimum(depths, beams - is_known).tolist()
+        elif beams > 8 * deepest + 256:
+            keys.partition(beams - deepest)
+            keys = keys[:, -deepest:]
+        keys.sort()
+        top = np.maximum(keys[:, : -deepest - 1 : -1], 0)
+        return name_beams(
+            self._names_by_prior, top & _PRIOR_BITS, top.view(np.float64) / total, depths
+        )

@@ -2,13 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from hashlib import blake2b
-from typing import Literal
-
-from pydantic import BaseModel, ConfigDict, NonNegativeInt
+from zlib import crc32
 
 from semiblind.messages.beams import Candidates, Feedback, Request, Source
-from semiblind.messages.fields import Version
 from semiblind.messages.metrics import BeamFigures, Phase
 from semiblind.models.arrays import Arrays
 from semiblind.models.beams.audits import AUDIT, Scoreboard, score_audit
@@ -16,6 +12,7 @@ from semiblind.models.beams.baselines import BASELINES, BeamMap, check_beam_map
 from semiblind.models.beams.confidence import CALIBRATION_SWEEPS, SIGHTING, Calibration, sight_best
 from semiblind.models.beams.forest import Forest, check_forest
 from semiblind.models.beams.kpis import RANKING_DEPTH
+from semiblind.models.beams.progress import PROGRESS, Progress
 from semiblind.models.beams.ranking import Ranked
 from semiblind.models.beams.samples import SAMPLE, Sample, destinations, heard
 from semiblind.models.beams.settings import BeamSettings
@@ -27,24 +24,10 @@ from semiblind.models.statistics import share, wilson_interval
 REFIT_SHARE = 0.02
 """A fit is due when this share of the samples is new, or else REFIT_SAMPLES of them."""
 REFIT_SAMPLES = 20
+IMPORT_TRIAL_SAMPLES = 200
+"""An imported forest is replaced only by one that does no worse on this many later samples."""
 
-
-class Progress(BaseModel):
-    """What the rings and the models cannot tell a restored learner."""
-
-    model_config = ConfigDict(extra="forbid", strict=True)
-
-    version: Version = 0
-    source: Source = "none"
-    sweeps_wanted: NonNegativeInt
-    """Until the window closes."""
-    reopened: bool = False
-    fitted: NonNegativeInt = 0
-    """Samples that had come when the latest fit began."""
-    requests: NonNegativeInt = 0
-    """With feedback, since the first window."""
-    beams_measured: NonNegativeInt = 0
-    """For those requests."""
+_SCRAMBLE = 0x9E3779B1
 
 
 class BeamLearner(Learner[Request, Candidates]):
@@ -81,57 +64,69 @@ class BeamLearner(Learner[Request, Candidates]):
     def answer(self, questions: Sequence[Request], now: float) -> Outcome[Candidates]:
         """Candidates for each request of this site."""
         refused = self._strangers(questions)
-        requests = [request for at, request in enumerate(questions) if at not in refused]
-        limits = [self._limit(request) for request in requests]
-        sweeps = [self._sweep(request["id"]) for request in requests]
-        source = self.source
-        depth = max([*limits, RANKING_DEPTH if any(sweeps) else 1])
-        rankings = self._rank(source, requests, depth)
+        requests = questions
+        if refused:
+            requests = [request for at, request in enumerate(questions) if at not in refused]
+        if not requests:
+            return Outcome([], refused)
+        usual = self.settings.max_candidates
+        limits = [request.get("max_candidates") or usual for request in requests]
+        confident = [at for at, request in enumerate(requests) if request.get("confidence")]
+        for at in confident:
+            limits[at] = requests[at].get("max_candidates") or max(usual, RANKING_DEPTH)
+        swept = self._draw_sweeps(requests)
+        depths = limits.copy()
+        for at in swept:
+            depths[at] = max(depths[at], RANKING_DEPTH)
 
-        answers: list[Candidates] = []
-        for request, (beams, scores), count, sweep in zip(
-            requests, rankings, limits, sweeps, strict=True
-        ):
-            if confidence := request.get("confidence"):
-                count = self._calibration.count(source, scores, confidence, count)
-            answers.append(
-                {
-                    "id": request["id"],
-                    "time": request["time"],
-                    "decided_at": now,
-                    "site": self.scope,
-                    "ue": request["ue"],
-                    "beams": beams[:count],
-                    "scores": scores[:count],
-                    "model_version": self.version,
-                    "sweep": sweep,
-                    "source": source,
-                }
+        site, version, source = self.scope, self.version, self.source
+        rankings = self._rank(source, requests, depths)
+        answers: list[Candidates] = [
+            {
+                "id": request["id"],
+                "time": request["time"],
+                "decided_at": now,
+                "site": site,
+                "ue": request["ue"],
+                "beams": beams,
+                "scores": scores,
+                "model_version": version,
+                "sweep": None,
+                "source": source,
+            }
+            for request, (beams, scores) in zip(requests, rankings, strict=True)
+        ]
+        if swept:
+            self._ask_for_sweeps(
+                [requests[at] for at in swept],
+                [answers[at] for at in swept],
+                [depths[at] for at in swept],
             )
-
-        swept = [at for at, sweep in enumerate(sweeps) if sweep]
-        for name in self._contenders if swept else ():
-            theirs = (
-                [rankings[at] for at in swept]
-                if name == source
-                else self._rank(name, [requests[at] for at in swept], depth)
-            )
-            for at, (beams, scores) in zip(swept, theirs, strict=True):
-                kept = max(limits[at], RANKING_DEPTH)
-                answers[at].setdefault("rankings", {})[name] = beams[:kept]
-                answers[at].setdefault("ranking_scores", {})[name] = scores[:kept]
+        for at in confident:
+            confidence = requests[at].get("confidence") or 1.0
+            limits[at] = self._calibration.count(source, rankings[at][1], confidence, limits[at])
+        for at in (*swept, *confident):
+            beams, scores = rankings[at]
+            answers[at]["beams"], answers[at]["scores"] = beams[: limits[at]], scores[: limits[at]]
         return Outcome(answers, refused)
 
     def rankings(self, requests: Sequence[Request], depth: int) -> dict[str, list[Ranked]]:
         """What each contender would offer now, for scoring them on more than the sweeps."""
-        return {name: self._rank(name, requests, depth) for name in self._contenders}
+        depths = [depth] * len(requests)
+        return {name: self._rank(name, requests, depths) for name in self._contenders}
 
     def learn(self, feedback: Sequence[Feedback]) -> dict[int, str]:
         """Keep what UEs measured, each request's once. Returns the refusals, by position."""
         refused = self._strangers([each["request"] for each in feedback])
         for at, each in enumerate(feedback):
             sample_id = each["request"]["id"]
-            if not (at in refused or any(sample_id in ring for ring in self.rings.values())):
+            if not (
+                at in refused
+                or sample_id in self._partial
+                or sample_id in self._sweeps
+                or sample_id in self._audits
+                or sample_id in self._sightings
+            ):
                 self._learn(each)
         return refused
 
@@ -160,7 +155,7 @@ class BeamLearner(Learner[Request, Candidates]):
 
     def progress(self) -> bytes:
         """A few counters: the figures and the calibration come back from the rings."""
-        return self._state.model_copy(update={"version": self.version}).model_dump_json().encode()
+        return PROGRESS.dump_json(self._state)
 
     def models(self) -> dict[str, Arrays]:
         """The forest under "model", and the baselines under their names, once they exist."""
@@ -171,7 +166,7 @@ class BeamLearner(Learner[Request, Candidates]):
 
     def restore(self, progress: bytes, models: Mapping[str, Arrays]) -> None:
         """Continue from saved state, with `rings` already filled. ValueError if it is damaged."""
-        state = Progress.model_validate_json(progress)
+        state = PROGRESS.validate_json(progress)
         if strange := set(models) - {"model", *BASELINES}:
             raise ValueError(f"a beam learner has no model called {min(strange)!r}")
         contenders: dict[str, Forest | BeamMap] = {}
@@ -203,7 +198,12 @@ class BeamLearner(Learner[Request, Candidates]):
         if learned - self._state.fitted < enough:
             return None
         payloads = self._sweeps.payloads() + self._partial.payloads()
-        return partial(train, payloads, self.models().get("model"), self.settings, learned)
+        incumbent, trial = self.models().get("model"), None
+        if (imported_at := self._state.imported_at) is not None:
+            # It may have been fitted on any of the samples that came before it.
+            is_ready = learned - imported_at >= IMPORT_TRIAL_SAMPLES
+            trial = min(IMPORT_TRIAL_SAMPLES, held // 2) if is_ready else held
+        return partial(train, payloads, incumbent, self.settings, learned, trial)
 
     def _adopt(self, model: Arrays) -> None:
         self._state.fitted = int(part(model, "fit")["learned"])
@@ -225,14 +225,17 @@ class BeamLearner(Learner[Request, Candidates]):
     def _install(self, model: Arrays) -> None:
         check_forest(model)
         self._promote(model)
+        self._state.imported_at, self._state.audits_at_import = self._learned(), self._audits.added
         self._choose_source()
 
     def _promote(self, forest: Arrays) -> None:
         self._contenders["forest"] = Forest(forest)
-        self.version += 1
+        self._state.imported_at = None
+        self.version = self._state.version = self.version + 1
 
     def _choose_source(self) -> None:
-        source = self._scoreboard.choose_source("forest" in self._contenders)
+        has_forest = "forest" in self._contenders
+        source = self._scoreboard.choose_source(has_forest, self._state.audits_at_import)
         if source != self.source and source in self._contenders:
             self._emit("source_changed", source=source, previous=self.source)
             self._state.source = source
@@ -267,23 +270,38 @@ class BeamLearner(Learner[Request, Candidates]):
             if not self._state.sweeps_wanted:
                 self._emit("window_closed", samples=len(self._sweeps))
 
-    def _rank(self, name: str, requests: Sequence[Request], depth: int) -> list[Ranked]:
+    def _rank(self, name: str, requests: Sequence[Request], depths: Sequence[int]) -> list[Ranked]:
         if name == "none":
-            return [Ranked([], [])] * len(requests)
-        return self._contenders[name].rank(requests, depth)
+            return [([], []) for _ in requests]
+        return self._contenders[name].rank(requests, depths)
 
-    def _limit(self, request: Request) -> int:
-        if limit := request.get("max_candidates"):
-            return limit
-        usual = self.settings.max_candidates
-        return max(usual, RANKING_DEPTH) if request.get("confidence") else usual
-
-    def _sweep(self, request_id: str) -> Literal["training", "audit"] | None:
+    def _draw_sweeps(self, requests: Sequence[Request]) -> Sequence[int]:
+        """Positions, drawn from the ids so that a request delivered twice gets the same answer."""
         if self._state.sweeps_wanted:
-            return "training"
-        # Drawn from the id, so that a request delivered twice gets the same answer.
-        draw = blake2b(f"{self.settings.seed}:{request_id}".encode(), digest_size=4).digest()
-        return "audit" if int.from_bytes(draw) < self.settings.sweep_share * 2**32 else None
+            return range(len(requests))
+        seed, cut = self.settings.seed % 2**32, self.settings.sweep_share * 2**32
+        # A checksum is linear, so it alone would pick counting ids in a pattern.
+        return [
+            at
+            for at, request in enumerate(requests)
+            if crc32(request["id"].encode(), seed) * _SCRAMBLE & 0xFFFFFFFF < cut
+        ]
+
+    def _ask_for_sweeps(
+        self, requests: Sequence[Request], answers: Sequence[Candidates], depths: Sequence[int]
+    ) -> None:
+        """The answers come with rankings of these depths, and get every other contender's."""
+        for answer in answers:
+            answer["sweep"] = "training" if self._state.sweeps_wanted else "audit"
+        for name in self._contenders:
+            rankings = (
+                [(answer["beams"], answer["scores"]) for answer in answers]
+                if name == self.source
+                else self._rank(name, requests, depths)
+            )
+            for answer, (beams, scores) in zip(answers, rankings, strict=True):
+                answer.setdefault("rankings", {})[name] = beams
+                answer.setdefault("ranking_scores", {})[name] = scores
 
     def _strangers(self, requests: Sequence[Request]) -> dict[int, str]:
         return {

@@ -1,7 +1,7 @@
 """What the forest and the baselines have in common: they put beams in order."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,18 +10,15 @@ from semiblind.messages.beams import Request
 from semiblind.models.arrays import FloatArray, IntArray
 
 
-class Ranked(NamedTuple):
-    """Beams, most promising first and without the serving beam, and their scores from 0 to 1."""
-
-    beams: list[str]
-    scores: list[float]
+Ranked = tuple[list[str], list[float]]
+"""Beams, most promising first and without the serving beam, and their scores from 0 to 1."""
 
 
 class Ranker(Protocol):
     """A contender."""
 
-    def rank(self, requests: Sequence[Request], depth: int) -> list[Ranked]:
-        """Up to `depth` beams for each request."""
+    def rank(self, requests: Sequence[Request], depths: Sequence[int]) -> list[Ranked]:
+        """For each request, up to its depth of beams."""
 
 
 def strongest(values: FloatArray, count: int) -> tuple[IntArray, FloatArray]:
@@ -37,18 +34,15 @@ def strongest(values: FloatArray, count: int) -> tuple[IntArray, FloatArray]:
 
 
 def name_beams(
-    requests: Sequence[Request],
-    names: NDArray[Any],
-    columns: IntArray,
-    scores: FloatArray,
-    depth: int,
+    names: NDArray[Any], columns: IntArray, scores: FloatArray, depths: Sequence[int]
 ) -> list[Ranked]:
-    """Rankings from (requests, depth + 1) columns: the spare one replaces the serving beam."""
-    rankings = []
-    rows = zip(requests, names[columns].tolist(), scores.round(5).tolist(), strict=True)
-    for request, beams, shares in rows:
-        serving = request["serving_beam"]
-        drop = beams.index(serving) if serving in beams else depth
-        del beams[drop : drop + 1], shares[drop : drop + 1]
-        rankings.append(Ranked(beams, shares))
+    """The start of each row of (requests, beams) columns and scores, as lists."""
+    scores = np.rint(scores * 1e5) / 1e5
+    usual = min(depths)
+    rankings = list(
+        zip(names.take(columns[:, :usual]).tolist(), scores[:, :usual].tolist(), strict=True)
+    )
+    for row, depth in enumerate(depths):
+        if depth > usual:
+            rankings[row] = names.take(columns[row, :depth]).tolist(), scores[row, :depth].tolist()
     return rankings

@@ -19,6 +19,8 @@ SAMPLE_BEAMS = 256
 """A sample keeps this many of its strongest beams, which bounds its size."""
 NAME_BYTES = 128_000
 """Room for beam ids in one stored model."""
+MAX_CELLS = 16_000_000
+"""Samples times beams in one fit, which bounds its memory."""
 
 
 class Sample(TypedDict):
@@ -52,6 +54,18 @@ class Measurements:
         requests = [self.requests[row] for row in rows.tolist()]
         return Measurements(requests, self.beams, self.rsrp_dbm[rows], self.is_sweep[rows])
 
+    def serving_columns(self) -> IntArray:
+        """(samples,), with -1 for a serving beam that is not among `beams`."""
+        column = {beam: number for number, beam in enumerate(self.beams)}
+        return np.array([column.get(each["serving_beam"], -1) for each in self.requests], np.intp)
+
+    def with_serving_rsrp(self) -> FloatArray:
+        """`rsrp_dbm` and the serving beam's, which is a destination for other UEs nearby."""
+        columns, levels = self.serving_columns(), self.rsrp_dbm.copy()
+        rows = np.flatnonzero(columns >= 0)
+        levels[rows, columns[rows]] = [self.requests[row]["serving_rsrp_dbm"] for row in rows]
+        return levels
+
 
 def heard(rsrp_dbm: Mapping[str, float | None]) -> dict[str, float]:
     """The beams that have a value."""
@@ -70,10 +84,10 @@ def destinations(
     return {beam: levels[beam] for beam in nlargest(SAMPLE_BEAMS, levels, key=levels.__getitem__)}
 
 
-def tabulate(samples: Sequence[Sample], max_cells: int = 16_000_000) -> Measurements:
+def tabulate(samples: Sequence[Sample]) -> Measurements:
     """The samples that heard a known beam, as a table; the newest, if all would not fit."""
     beams = _known_beams(samples)
-    samples = samples[-(max_cells // max(len(beams), 1)) :]
+    samples = samples[-(MAX_CELLS // max(len(beams), 1)) :]
     column = {beam: index for index, beam in enumerate(beams)}
     spare = len(beams)
     is_sweep = np.array([sample["sweep"] for sample in samples], dtype=bool)

@@ -3,14 +3,16 @@
 import numpy as np
 
 from semiblind.models.arrays import FloatArray
+from semiblind.models.beams.kpis import UNHEARD_MARGIN_DB
 from semiblind.models.beams.ranking import strongest
 from semiblind.models.beams.samples import Measurements
 from semiblind.models.beams.settings import Target
-from semiblind.models.beams.trees import Predictor, flatten, full_trees, grow, prune
+from semiblind.models.beams.trees import full_trees, grow
 
-UNHEARD_MARGIN_DB = 3.0
-TEMP = 1.0
-MISS = 0.05
+MEASUREMENT_ERROR_DB = 0.3
+"""Beams closer than this are in a random order, however small the usual lead is."""
+IMPUTING_TREES = 8
+IMPUTING_LEAVES = 256
 
 
 def make_targets(data: Measurements, features: FloatArray, target: Target, seed: int) -> FloatArray:
@@ -18,8 +20,12 @@ def make_targets(data: Measurements, features: FloatArray, target: Target, seed:
     if target == "rsrp":
         return impute_rsrp(data, features, seed)
     levels = np.fmax(data.rsrp_dbm, -np.inf)
-    shares = softmax(levels, temperature_db(data)) if target == "soft" else best_beam(levels)
-    return impute_shares(data, features, shares, seed)
+    if target == "class":
+        return impute_shares(data, features, best_beam(levels), seed)
+    # A serving beam far above the rest would leave no share for the destinations.
+    best = levels.max(axis=1, keepdims=True)
+    levels = np.minimum(np.fmax(data.with_serving_rsrp(), -np.inf), best)
+    return impute_shares(data, features, softmax(levels, temperature_db(data)), seed)
 
 
 def best_beam(rsrp_dbm: FloatArray) -> FloatArray:
@@ -38,17 +44,18 @@ def temperature_db(data: Measurements) -> float:
     top = strongest(np.fmax(data.rsrp_dbm[data.is_sweep], -np.inf), 2)[1]
     leads = top[:, 0] - top[:, -1]
     leads = leads[np.isfinite(leads) & (leads > 0)]
-    return max(TEMP * float(np.median(leads)), 0.01) if len(leads) else 1.0
+    return float(np.median(leads)) + MEASUREMENT_ERROR_DB if len(leads) else 1.0
 
 
 def impute_shares(
     data: Measurements, features: FloatArray, shares: FloatArray, seed: int
 ) -> FloatArray:
+    """An unmeasured beam gets its share in similar sweeps, and the measured ones split the rest."""
     partial = ~data.is_sweep
-    if not MISS or partial.all() or not partial.any():
+    if partial.all() or not partial.any():
         return shares
-    expected = _like_sweeps(data, features, shares, seed, levels=False)
-    elsewhere = np.where(np.isnan(data.rsrp_dbm[partial]), expected, 0) * MISS
+    expected = _like_sweeps(data, features, shares, seed)
+    elsewhere = np.where(np.isnan(data.rsrp_dbm[partial]), expected, 0)
     shares = shares.copy()
     shares[partial] = shares[partial] * (1 - elsewhere.sum(axis=1, keepdims=True)) + elsewhere
     return shares
@@ -56,11 +63,11 @@ def impute_shares(
 
 def impute_rsrp(data: Measurements, features: FloatArray, seed: int) -> FloatArray:
     """Every beam's RSRP. An unmeasured beam gets that of similar sweeps, at this sample's level."""
-    levels = fill_unheard(data.rsrp_dbm)
+    levels = fill_unheard(data.with_serving_rsrp())
     partial = ~data.is_sweep
     if partial.all() or not partial.any():
         return np.where(np.isnan(levels), np.nanmean(levels), levels)
-    expected = _like_sweeps(data, features, levels, seed, levels=True)
+    expected = _like_sweeps(data, features, levels, seed)
     measured = data.rsrp_dbm[partial]
     offset = np.mean(measured - expected, axis=1, keepdims=True, where=np.isfinite(measured))
     levels[partial] = np.where(np.isnan(measured), expected + offset, levels[partial])
@@ -75,11 +82,13 @@ def fill_unheard(rsrp_dbm: FloatArray) -> FloatArray:
 
 
 def _like_sweeps(
-    data: Measurements, features: FloatArray, values: FloatArray, seed: int, levels: bool
+    data: Measurements, features: FloatArray, values: FloatArray, seed: int
 ) -> FloatArray:
     """(partial samples, beams): the values that a small forest of the sweeps alone expects."""
     known = features[data.is_sweep], values[data.is_sweep]
-    estimator = grow(*known, kind="extra_trees", trees=8, max_leaves=64, seed=seed)
+    estimator = grow(
+        *known, kind="extra_trees", trees=IMPUTING_TREES, max_leaves=IMPUTING_LEAVES, seed=seed
+    )
     asked = features[~data.is_sweep]
     total = np.zeros((len(asked), values.shape[1]), np.float32)
     for tree in full_trees(estimator, *known):

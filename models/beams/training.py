@@ -11,7 +11,7 @@ from semiblind.models.beams.baselines import BeamMap, fit_baselines
 from semiblind.models.beams.forest import Forest, fit_forest
 from semiblind.models.beams.ranking import Ranker
 from semiblind.models.beams.samples import SAMPLE, Measurements, tabulate
-from semiblind.models.beams.settings import BeamSettings
+from semiblind.models.beams.settings import MAX_FOREST_LEAVES, BeamSettings
 
 MIN_FOREST_SAMPLES = 40
 TRIAL_SHARE = 0.02
@@ -20,23 +20,28 @@ HALF_LIFE = 4000
 
 
 def train(
-    payloads: Sequence[bytes], incumbent: Arrays | None, settings: BeamSettings, learned: int
+    payloads: Sequence[bytes],
+    incumbent: Arrays | None,
+    settings: BeamSettings,
+    learned: int,
+    trial_samples: int | None = None,
 ) -> Arrays:
     """Fit on stored samples, of which there have been `learned` in all. See `part` for the result.
 
-    The newest samples are kept from the forest, which then meets the incumbent on them, or the
-    baselines if there is none. The incumbent is older still, so neither has seen them.
+    The newest `trial_samples` are kept from the forest, which then meets the incumbent on them, or
+    the baselines if there is none. The incumbent is older still, so neither has seen them.
     """
     data = tabulate(sorted(map(SAMPLE.validate_json, payloads), key=itemgetter("order")))
     parts: dict[str, Arrays] = {"fit": {"learned": np.array(learned)}}
     if len(data):
         parts.update(fit_baselines(data).items())
-    held_out = int(np.clip(TRIAL_SHARE * len(data), *TRIAL_SAMPLES))
+    held_out = trial_samples or int(np.clip(TRIAL_SHARE * len(data), *TRIAL_SAMPLES))
     if len(data) - held_out >= MIN_FOREST_SAMPLES:
         rows = np.arange(len(data))
         earlier, later = data.rows(rows[:-held_out]), data.rows(rows[-held_out:])
-        seeded = settings.model_copy(update={"seed": settings.seed + learned})
-        forest = fit_forest(earlier, seeded, recency_weights(earlier))
+        leaves = min(settings.max_leaves, MAX_FOREST_LEAVES // settings.trees)
+        sized = settings.model_copy(update={"seed": settings.seed + learned, "max_leaves": leaves})
+        forest = fit_forest(earlier, sized, recency_weights(earlier))
         rivals: Sequence[Ranker] = (
             [BeamMap(arrays) for arrays in fit_baselines(earlier).values()]
             if incumbent is None
@@ -77,10 +82,9 @@ def trial_score(ranker: Ranker, data: Measurements, candidates: int) -> float:
     """
     column = {beam: number for number, beam in enumerate(data.beams)}
     hits = 0
-    for ranked, levels in zip(
-        ranker.rank(data.requests, MAX_CANDIDATES), data.rsrp_dbm, strict=True
-    ):
-        found = levels[[column[beam] for beam in ranked.beams if beam in column]]
+    rankings = ranker.rank(data.requests, [MAX_CANDIDATES] * len(data))
+    for (beams, _), levels in zip(rankings, data.rsrp_dbm, strict=True):
+        found = levels[[column[beam] for beam in beams if beam in column]]
         found = found[~np.isnan(found)][:candidates]
         places = np.flatnonzero(found == np.nanmax(levels))
         hits += candidates - int(places[0]) if len(places) else 0

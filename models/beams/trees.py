@@ -10,11 +10,14 @@ from semiblind.models.beams.ranking import strongest
 from semiblind.models.beams.settings import ForestKind
 from semiblind.models.beams.storage import require
 
-MAX_DEPTH = 24
+MAX_DEPTH = 18
 """Every level costs each answer a few microseconds."""
-SPLIT_OUTPUTS = 64
-"""Wider targets are projected to this many columns while splits are chosen."""
-SPLIT_FEATURES = 0.5
+EXACT_OUTPUTS = 64
+PROJECTED_OUTPUTS = 32
+"""Targets wider than EXACT_OUTPUTS are projected to this many columns while splits are chosen."""
+
+_ENDS = np.array([-np.inf, np.inf], np.float32)
+_HALF = np.array(32)
 
 
 class Tree(NamedTuple):
@@ -44,14 +47,13 @@ def grow(
         n_estimators=trees,
         max_leaf_nodes=max_leaves,
         max_depth=MAX_DEPTH,
-        max_features=SPLIT_FEATURES,
         random_state=seed % 2**32,
     )
-    if targets.shape[1] > SPLIT_OUTPUTS:
+    if targets.shape[1] > EXACT_OUTPUTS:
         # Time and memory grow with the outputs, and a random projection keeps their distances.
         rng = np.random.default_rng(seed)
-        targets = targets @ rng.standard_normal((targets.shape[1], SPLIT_OUTPUTS), np.float32)
-    # A feature that no sample has must not use up a split's draw of features.
+        targets = targets @ rng.standard_normal((targets.shape[1], PROJECTED_OUTPUTS), np.float32)
+    # scikit-learn would search a feature that no sample has at every split.
     features = np.where(np.isnan(features).all(axis=0), 0, features)
     return estimator.fit(features, targets if targets.shape[1] > 1 else targets[:, 0], weights)
 
@@ -137,36 +139,51 @@ def check_trees(arrays: Arrays, features: int, beams: int) -> None:
 
 
 class Predictor:
-    """Predicts like scikit-learn, at one NumPy step a level for all trees and samples."""
+    """Predicts like scikit-learn, at six NumPy steps a level for all trees and samples."""
 
     def __init__(self, arrays: Arrays, beams: int) -> None:
         self._beams = beams
-        self._roots = arrays["roots"].astype(np.intp)
-        self._depth = _depth(self._roots, arrays["left"])
+        self._roots = arrays["roots"].astype(np.intp)[:, None]
+        self._depth = _depth(arrays["roots"], arrays["left"])
         is_leaf = arrays["left"] == 0
         # A leaf leads to itself, so walks that end early need no bookkeeping.
-        self._left = np.where(is_leaf, np.arange(len(is_leaf)), arrays["left"])
-        self._threshold = np.where(is_leaf, np.inf, arrays["threshold"])
+        left = np.where(is_leaf, np.arange(len(is_leaf), dtype=np.int64), arrays["left"])
+        threshold = _ordered(np.where(is_leaf, np.inf, arrays["threshold"]))
+        # Adding a value above the threshold carries into the upper half, which names the child.
+        self._step = ((left + 1) << 32) - 1 - threshold
         self._column = arrays["column"].astype(np.intp)
-        self._leaf = is_leaf.cumsum() - 1
-        self._leaf_beams, self._leaf_values = arrays["leaf_beams"], arrays["leaf_values"]
+        self._leaf = (is_leaf.cumsum() - 1).astype(np.int32)
+        self._leaf_beams = arrays["leaf_beams"]
+        self._leaf_values = arrays["leaf_values"].astype(np.float32)
 
     def predict(self, features: FloatArray) -> FloatArray:
         """(samples, beams): the mean over the trees, for float32 (samples, features)."""
         samples, width = features.shape
         # Each feature twice: with missing values below every threshold, and above.
-        both = np.stack([np.fmax(features, -np.inf), np.fmin(features, np.inf)], axis=2).ravel()
-        rows = np.arange(samples).repeat(len(self._roots))
-        start = rows * (2 * width)
-        node = np.tile(self._roots, samples)
-        left, column, threshold = self._left, self._column, self._threshold
+        values = _ordered(np.where(np.isnan(features)[..., None], _ENDS, features[..., None]))
+        rows = np.arange(samples)
+        node = self._roots.repeat(samples, axis=1)
+        # NumPy adds arrays of one shape faster than it broadcasts.
+        start = (rows * (2 * width))[None].repeat(len(node), axis=0)
+        column_of, step_of, value_at = self._column.take, self._step.take, values.take
         for _ in range(self._depth):
-            node = left[node] + (both[column[node] + start] > threshold[node])
-        leaf = self._leaf[node]
-        cells = self._leaf_beams.take(leaf, axis=0) + (rows * self._beams)[:, None]
-        values = self._leaf_values.take(leaf, axis=0)
-        sums = np.bincount(cells.ravel(), values.ravel(), samples * self._beams)
-        return sums.reshape(samples, self._beams) / len(self._roots)
+            at = column_of(node)
+            at += start
+            node = step_of(node)
+            node += value_at(at)
+            node >>= _HALF
+        leaf = self._leaf.take(node.T)
+        cells = self._leaf_beams.take(leaf, axis=0).reshape(samples, -1)
+        cells = cells + (rows * self._beams)[:, None]
+        votes = self._leaf_values.take(leaf, axis=0)
+        sums = np.bincount(cells.ravel(), votes.ravel(), samples * self._beams)
+        return np.multiply(sums, 1 / len(node), dtype=np.float64).reshape(samples, self._beams)
+
+
+def _ordered(values: FloatArray) -> IntArray:
+    """Integers that compare as these float32 values do, with both zeros equal."""
+    bits = values.view(np.int32).astype(np.int64)
+    return np.where(bits < 0, -(2**31) - bits, bits)
 
 
 def _depth(roots: IntArray, left: IntArray) -> int:

@@ -107,7 +107,7 @@ class BeamTally:
         rankings = learner.rankings([request], MAX_CANDIDATES)
         for name, record in self._records.items():
             ranked = rankings.get(answer["source"] if name == "answer" else name)
-            record.add(ranked[0].beams if ranked else [], rsrp_dbm)
+            record.add(ranked[0][0] if ranked else [], rsrp_dbm)
         self._between_sites.append(is_between_sites(request["serving_beam"], rsrp_dbm))
         self._offered.append(len(answer["beams"]))
         self._measured.append(measured)
