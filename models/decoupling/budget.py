@@ -1,10 +1,11 @@
 """Chooses which blind reports to follow with a 28 GHz measurement."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from semiblind.messages.decoupling import Purpose
+from semiblind.messages.decoupling import Purpose, Report
 from semiblind.models.arrays import FloatArray, IntArray
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.decoupling.svm import Prediction
@@ -13,13 +14,13 @@ _MAX_SAVED = 100.0
 _MAX_DEBT = 350.0
 _EARNED = 0.97
 """Audits are drawn whatever the balance; the rest of the budget absorbs their ups and downs."""
-_DOUBT_WHEN_EMPTY, _DOUBT_WHEN_RICH, _RICH = 1.2, 0.3, 30.0
+_DOUBT_WHEN_EMPTY, _DOUBT_WHEN_RICH, _RICH = 1.0, 0.3, 30.0
 _DISPUTED = 2.0
 
 
 def doubt(prediction: Prediction, baseline: IntArray) -> FloatArray:
     """High near a boundary, far from all that is known, and where the thresholds disagree."""
-    unsure = np.sqrt(np.abs(prediction.remoteness)) / (prediction.margin.clip(0, 3) + 0.1)
+    unsure = np.sqrt(np.abs(prediction.remoteness)) / (prediction.margin.clip(0, 1) + 0.1)
     return np.where(prediction.classes == baseline, unsure, _DISPUTED * unsure)
 
 
@@ -34,28 +35,42 @@ class Budget:
         self.balance = max(self.balance - measurements, -_MAX_DEBT)
 
     def choose(
-        self, doubts: FloatArray, settings: DecouplingSettings, rng: np.random.Generator
+        self,
+        reports: Sequence[Report],
+        doubts: FloatArray,
+        probed: set[str],
+        settings: DecouplingSettings,
+        rng: np.random.Generator,
     ) -> list[Purpose | None]:
-        """What to ask after each report. The lower the balance, the more doubt a probe needs."""
+        """What to ask after each report. `probed` holds the UEs probed since the last fit."""
         asks: list[Purpose | None] = [None] * len(doubts)
         audited = rng.random(len(doubts)) < settings.audit_share
-        wanted = audited | (doubts > _DOUBT_WHEN_RICH) if settings.probes else audited
-        rows = np.flatnonzero(wanted)
+        rows = np.flatnonzero(audited | (doubts > _DOUBT_WHEN_RICH) if settings.probes else audited)
         rate, earned_through = _EARNED * settings.mmwave_budget, 0
         for row, audit, unsure in zip(
             rows.tolist(), audited[rows].tolist(), doubts[rows].tolist(), strict=True
         ):
             self._earn(rate * (row + 1 - earned_through))
             earned_through = row + 1
-            if audit or (self.balance >= 1 and unsure > self._doubt_needed()):
-                asks[row] = "audit" if audit else "probe"
-                self.balance -= 1
+            if audit:
+                asks[row] = "audit"
+            elif self._affords(unsure) and not _label_is_coming(reports[row], probed):
+                asks[row] = "probe"
+                probed.add(reports[row]["ue"])
+            self.balance -= asks[row] is not None
         self._earn(rate * (len(doubts) - earned_through))
         return asks
 
-    def _doubt_needed(self) -> float:
+    def _affords(self, unsure: float) -> bool:
+        """The lower the balance, the more doubt a probe needs."""
         wealth = min(self.balance / _RICH, 1)
-        return float(_DOUBT_WHEN_EMPTY * (_DOUBT_WHEN_RICH / _DOUBT_WHEN_EMPTY) ** wealth)
+        needed: float = _DOUBT_WHEN_EMPTY * (_DOUBT_WHEN_RICH / _DOUBT_WHEN_EMPTY) ** wealth
+        return self.balance >= 1 and unsure > needed
 
     def _earn(self, amount: float) -> None:
         self.balance = min(self.balance + amount, _MAX_SAVED)
+
+
+def _label_is_coming(report: Report, probed: set[str]) -> bool:
+    """Until the SVM has been fitted on a UE's last measurement, another would tell it the same."""
+    return bool(report.get("measured_for")) or report["ue"] in probed

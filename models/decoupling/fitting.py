@@ -18,8 +18,8 @@ from semiblind.models.decoupling.svm import raw_features, standardise
 
 _MAX_MODEL_BYTES = 850_000
 """Keeps a model within one Kafka record even if every sample becomes a support vector."""
-_C = 30.0
-_GAMMA_TIMES_FEATURES = 2.0
+_C = 10.0
+_GAMMA_TIMES_FEATURES = 4.0
 _PAPER_C, _PAPER_GAMMA = 1.0, 0.4
 _K_SCALE_DB, _RSRP_SCALE_DB = 20.0, 6.0
 """Least scales. A window comes from one place, so its own spread understates the route's."""

@@ -30,9 +30,11 @@ from semiblind.models.samples import SampleRing
 from semiblind.models.statistics import share, wilson_interval
 
 
+_MAX_PROBED_UES = 1000
+
 
 class DecouplingLearner(Learner[Report, Decision]):
-    """Keeps nothing per UE: a report's `measured_for` says why it was measured."""
+    """Follows no UE: a report's own `measured_for` says why it was measured."""
 
     def __init__(self, scope: str, settings: DecouplingSettings) -> None:
         super().__init__(scope)
@@ -41,6 +43,7 @@ class DecouplingLearner(Learner[Report, Decision]):
         self._samples = self.rings["samples"] = SampleRing(SAMPLE, settings.max_samples)
         self._state = Progress()
         self._svm: Svm | None = None
+        self._probed: set[str] = set()
         self._rng = self._new_rng()
 
     def answer(self, questions: Sequence[Report], now: float) -> Outcome[Decision]:
@@ -118,7 +121,9 @@ class DecouplingLearner(Learner[Report, Decision]):
         sub6 = Band.of_measurements([report["sub6"] for report in reports])
         guesses, doubts = self._guess(sub6)
         advised = best_aps(sub6)
-        decisions = blind_decisions(reports, guesses, advised, self._ask(doubts), self.version, now)
+        decisions = blind_decisions(
+            reports, guesses, advised, self._ask(reports, doubts), self.version, now
+        )
         if state.later_reports is not None:
             state.later_reports += len(reports)
         state.window_reports += len(reports)
@@ -166,12 +171,14 @@ class DecouplingLearner(Learner[Report, Decision]):
             guesses = Guesses(prediction.classes, prediction.classes, baseline, "svm")
         return guesses, doubt(prediction, baseline)
 
-    def _ask(self, doubts: FloatArray) -> Sequence[Purpose | None]:
+    def _ask(self, reports: Sequence[Report], doubts: FloatArray) -> Sequence[Purpose | None]:
         if self._state.phase == "training":
             return ["training"] * len(doubts)
         if self._paper:
             return [None] * len(doubts)
-        return self._state.budget.choose(doubts, self._settings, self._rng)
+        if len(self._probed) > _MAX_PROBED_UES:
+            self._probed.clear()
+        return self._state.budget.choose(reports, doubts, self._probed, self._settings, self._rng)
 
     def _with_aps(
         self, audit: Audit, advised: Aps, row: int, mmwave: Band, best: Aps, index: int
@@ -234,6 +241,7 @@ class DecouplingLearner(Learner[Report, Decision]):
 
     def _adopt(self, model: Arrays) -> None:
         self._svm = Svm(model)
+        self._probed.clear()
         self.version += 1
         self._state.refit_at = None if self._paper else int(model["fitted_through"]) + 1
         self._emit("model_promoted", support_vectors=len(model["support"]))
