@@ -1,7 +1,7 @@
 """`semiblind dashboard`."""
 
+import os
 import signal
-from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -34,13 +34,15 @@ def dashboard(
     ] = None,
 ) -> None:
     """Serve a live web page of accuracy, traffic and dead letters."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        from semiblind.dashboard.board import Board
-        from semiblind.dashboard.feed import feed
-        from semiblind.dashboard.server import serving
+    # There is nothing to save, and confluent-kafka loses an exception raised inside its callbacks.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os._exit(0))
 
-        board = Board()
-        with serving(board, host, port, allow_host or ()) as address:
-            print(f"Dashboard: {address}", flush=True)
-            feed(kafka, board)
+    from semiblind.dashboard.board import Board
+    from semiblind.dashboard.feed import feed
+    from semiblind.dashboard.server import serving
+
+    board = Board()
+    with serving(board, host, port, allow_host or ()) as address:
+        print(f"Dashboard: {address}", flush=True)
+        feed(kafka, board)

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import NoReturn
 
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from semiblind.dashboard.board import SHOWN_DEAD_LETTERS, Board
 from semiblind.kafka.connection import client_config, connect

@@ -18,7 +18,7 @@ export const APPS = {
     ],
     overTime: "Accuracy over time",
     counts: [],
-    second: { title: "Mix of classes", chart: classMix },
+    second: { title: "Mix of classes: links on 28 GHz", chart: classMix },
     map: { title: "UEs and their bands", colouring: byClass },
   },
   beams: {

@@ -6,11 +6,12 @@ const GAP_S = 5;
 const SHORTEST_SPAN_S = 30;
 const MIX_WINDOW_S = 3;
 
+// Each is named for the links that take 28 GHz.
 export const CLASSES = new Map([
-  ["1", { name: "2.6 GHz only", colour: "#aab4bf" }],
-  ["2", { name: "28 GHz up", colour: AMBER }],
-  ["3", { name: "28 GHz both", colour: BLUE }],
-  ["4", { name: "28 GHz down", colour: PINK }],
+  ["1", { name: "Neither", colour: "#aab4bf" }],
+  ["2", { name: "Uplink", colour: AMBER }],
+  ["3", { name: "Both", colour: BLUE }],
+  ["4", { name: "Downlink", colour: PINK }],
 ]);
 
 const RANKINGS = [
@@ -30,7 +31,14 @@ const local = (seconds) => 1000 * (seconds - 60 * new Date().getTimezoneOffset()
 function timeAxis(times, nticks) {
   const end = times.at(-1);
   const range = [Math.min(times[0], end - SHORTEST_SPAN_S), end].map(local);
-  return { type: "date", range, nticks, tickangle: 0, tickformat: "%H:%M:%S", hoverformat: "%H:%M:%S" };
+  return {
+    type: "date",
+    range,
+    nticks,
+    tickangle: 0,
+    tickformat: "%H:%M:%S",
+    hoverformat: "%H:%M:%S",
+  };
 }
 
 // The stretches of rows that pass a test and have no silence inside, as lists of row numbers.
@@ -50,7 +58,9 @@ function line(times, values, { name, colour, width }) {
   return {
     x: rows.map((row) => (row == null ? null : local(times[row]))),
     y: rows.map((row) => values[row] ?? null),
-    name, mode: "lines", line: { color: colour, width },
+    name,
+    mode: "lines",
+    line: { color: colour, width },
   };
 }
 
@@ -60,30 +70,56 @@ function band(times, rows, low, high, fillcolor) {
   return {
     x: rows.flatMap((run) => outline(run, at, at)),
     y: rows.flatMap((run) => outline(run, low, high)),
-    mode: "none", fill: "toself", fillcolor, hoverinfo: "skip",
+    mode: "none",
+    fill: "toself",
+    fillcolor,
+    hoverinfo: "skip",
   };
 }
+
+const upright = (type, from, to) => ({
+  type,
+  x0: local(from),
+  x1: local(to),
+  yref: "paper",
+  y0: 0,
+  y1: 1,
+  layer: "below",
+});
 
 // With `count`, the hit rates of that many candidates; without, the audited accuracy.
 export function overTime({ history, retrained, marks }, baselineName, count) {
   const { time, low, high, training } = history;
   const lines = count
     ? RANKINGS.map((ranking) => [history[`${ranking.key}_${count}`], ranking])
-    : [[history.accuracy, RANKINGS[0]], [history.baseline, { ...RANKINGS[1], name: baselineName }]];
-  const known = [...lines.flatMap(([values]) => values), ...(count ? [] : low)].filter((v) => v != null);
+    : [
+        [history.accuracy, RANKINGS[0]],
+        [history.baseline, { ...RANKINGS[1], name: baselineName }],
+      ];
+  const known = [...lines.flatMap(([values]) => values), ...(count ? [] : low)].filter(
+    (v) => v != null,
+  );
   const floor = known.length ? Math.min(0.5, Math.floor(10 * Math.min(...known) - 0.3) / 10) : 0;
   const [bottom, top] = [Math.max(floor, 0), 1 + 0.1 * (1 - floor)];
   const rules = marks.filter(({ event, time: at }) => RULES.has(event) && at >= time[0]);
   const interval = count ? [] : runs(time, (row) => low[row] != null);
+  const windows = runs(time, (row) => training[row]);
   const labelled = [...new Map(rules.map((mark) => [mark.event, mark])).values()];
   return {
     traces: [
-      band(time, runs(time, (row) => training[row]), () => bottom, () => top, "rgba(230,159,0,0.14)"),
-      band(time, interval, (row) => low[row], (row) => high[row], "rgba(0,114,178,0.16)"),
+      band(
+        time,
+        interval,
+        (row) => low[row],
+        (row) => high[row],
+        "rgba(0,114,178,0.16)",
+      ),
       ...lines.map(([values, style]) => line(time, values, style)).reverse(),
       {
-        x: retrained.map(local), y: retrained.map(() => bottom + 0.025 * (top - bottom)),
-        mode: "markers", hoverinfo: "skip",
+        x: retrained.map(local),
+        y: retrained.map(() => bottom + 0.025 * (top - bottom)),
+        mode: "markers",
+        hoverinfo: "skip",
         marker: { symbol: "line-ns-open", size: 6, color: GREEN, line: { width: 1 } },
       },
     ],
@@ -91,14 +127,28 @@ export function overTime({ history, retrained, marks }, baselineName, count) {
       hovermode: "x unified",
       xaxis: timeAxis(time, 6),
       yaxis: { ...SHARE_AXIS, range: [bottom, top], dtick: bottom < 0.4 ? 0.2 : 0.1 },
-      shapes: rules.map(({ event, time: at }) => ({
-        type: "line", x0: local(at), x1: local(at), yref: "paper", y0: 0, y1: 1,
-        line: { color: RULES.get(event).colour, width: 1.4, dash: "dot" },
-      })),
+      shapes: [
+        ...windows.map((run) => ({
+          ...upright("rect", time[run[0]] - 0.5, time[run.at(-1)] + 0.5),
+          fillcolor: "rgba(230,159,0,0.16)",
+          line: { width: 0 },
+        })),
+        ...rules.map(({ event, time: at }) => ({
+          ...upright("line", at, at),
+          line: { color: RULES.get(event).colour, width: 1.4, dash: "dot" },
+        })),
+      ],
       annotations: [
         ...labelled.map(({ event, time: at }) => ({
-          text: RULES.get(event).name, font: { color: RULES.get(event).colour }, showarrow: false,
-          x: local(at), xanchor: RULES.get(event).side, yref: "paper", y: 1, yanchor: "top", yshift: 3,
+          text: RULES.get(event).name,
+          font: { color: RULES.get(event).colour },
+          showarrow: false,
+          x: local(at),
+          xanchor: RULES.get(event).side,
+          yref: "paper",
+          y: 1,
+          yanchor: "top",
+          yshift: 3,
         })),
         ...(known.length ? [] : [notice("Unknown until there are audits")]),
       ],
@@ -129,9 +179,13 @@ export function classMix({ history }) {
     traces: classes.flatMap(({ name, colour }, at) => [
       band(time, stretches, share(at), share(at + 1), colour),
       {
-        x: rows.map((row) => local(time[row])), y: rows.map(share(at + 1)),
+        x: rows.map((row) => local(time[row])),
+        y: rows.map(share(at + 1)),
         customdata: rows.map((row) => share(at + 1)(row) - share(at)(row)),
-        name, mode: "lines", line: { color: colour, width: 0 }, hovertemplate: "%{customdata:.0%}",
+        name,
+        mode: "lines",
+        line: { color: colour, width: 0 },
+        hovertemplate: "%{customdata:.0%}",
       },
     ]),
     layout: { hovermode: "x unified", xaxis: timeAxis(time, 3), yaxis: SHARE_AXIS },
@@ -144,15 +198,24 @@ export function againstCount({ latest }) {
   const traces = RANKINGS.map(({ key, name, colour, width }) => {
     const points = Object.entries(curves[key]?.hit_rate ?? {});
     return {
-      x: points.map(([count]) => Number(count)), y: points.map(([, rate]) => rate),
-      name, mode: "lines+markers", line: { color: colour, width }, marker: { size: 4 },
+      x: points.map(([count]) => Number(count)),
+      y: points.map(([, rate]) => rate),
+      name,
+      mode: "lines+markers",
+      line: { color: colour, width },
+      marker: { size: 4 },
     };
   });
   return {
     traces: traces.reverse(),
     layout: {
       hovermode: "x unified",
-      xaxis: { type: "log", range: [-0.06, 1.62], tickvals: [1, 2, 4, 8, 16, 32], tickprefix: "K=" },
+      xaxis: {
+        type: "log",
+        range: [-0.06, 1.62],
+        tickvals: [1, 2, 4, 8, 16, 32],
+        tickprefix: "K=",
+      },
       yaxis: SHARE_AXIS,
       annotations: latest.sweeps ? [] : [notice("No audits yet")],
     },

@@ -23,7 +23,9 @@ function choose(key, value) {
 async function refresh() {
   clearTimeout(timer);
   const request = ++latestRequest;
-  const state = await fetch(`api/state${location.search}`, { signal: AbortSignal.timeout(TIMEOUT_MS) })
+  const state = await fetch(`api/state${location.search}`, {
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  })
     .then((response) => response.json())
     .catch(() => null);
   if (request !== latestRequest) return;
@@ -45,7 +47,9 @@ async function refresh() {
 function status(state) {
   if (!state) return ["down", "Stale: the dashboard's server does not answer. Reconnecting."];
   if (state.problem) return ["down", state.problem];
-  const views = Object.keys(APPS).map((name) => state[name]).filter(Boolean);
+  const views = Object.keys(APPS)
+    .map((name) => state[name])
+    .filter(Boolean);
   if (!views.length) return ["", "Waiting for the first metrics"];
   const silent = views.filter((view) => view.stale_scopes === view.scopes);
   if (!silent.length) return ["live", "Live"];

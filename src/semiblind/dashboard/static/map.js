@@ -15,8 +15,11 @@ export function byClass() {
   return {
     site: () => INK,
     ue: (decision) => CLASSES.get(decision)?.colour ?? GREY,
-    says: (decision) => CLASSES.get(decision)?.name ?? decision,
-    legend: [["▲", INK, "AP"], ["●", BLUE, "UE, coloured by class"]],
+    says: (decision) => `class ${decision}`,
+    legend: [
+      ["▲", INK, "AP"],
+      ["●", BLUE, "UE, coloured by class"],
+    ],
   };
 }
 
@@ -30,7 +33,10 @@ export function byCandidateSite(scopes) {
     site,
     ue: (decision) => site(siteOf(decision)),
     says: (decision) => (decision ? `first candidate ${decision}` : "no candidate yet"),
-    legend: [["▲", INK, "Site"], ["●", BLUE, "UE, by first candidate's site"]],
+    legend: [
+      ["▲", INK, "Site"],
+      ["●", BLUE, "UE, by first candidate's site"],
+    ],
   };
 }
 
@@ -41,7 +47,8 @@ export class AreaMap {
 
   chart(scopes, colouring) {
     const sites = scopes.flatMap(({ sites }) => sites);
-    const ues = scopes.flatMap(({ ues }) => ues);
+    // A UE that has just been handed over is in two sites' snapshots.
+    const ues = [...new Map(scopes.flatMap(({ ues }) => ues).map((ue) => [ue.ue, ue])).values()];
     const [x, y] = this.#widen(scopes[0].scope, [...sites, ...ues]);
     const at = (points) => ({ x: points.map((p) => p.x_m), y: points.map((p) => p.y_m) });
     const empty = !sites.length && !ues.length;
@@ -49,20 +56,28 @@ export class AreaMap {
     return {
       traces: [
         {
-          ...at(ues), mode: "markers", hoverinfo: "text",
+          ...at(ues),
+          mode: "markers",
+          hoverinfo: "text",
           hovertext: ues.map(({ ue, decision }) => plain(`${ue}: ${colouring.says(decision)}`)),
           marker: {
-            size: 9, color: ues.map(({ decision }) => colouring.ue(decision)),
+            size: 9,
+            color: ues.map(({ decision }) => colouring.ue(decision)),
             line: { color: "#fff", width: 1 },
           },
         },
         {
-          ...at(sites), mode: sites.length > LABELLED_SITES ? "markers" : "markers+text",
-          text: sites.map(({ name }) => label(name)), textposition: "top center",
-          hoverinfo: "text", hovertext: sites.map(({ name }) => plain(name)),
+          ...at(sites),
+          mode: sites.length > LABELLED_SITES ? "markers" : "markers+text",
+          text: sites.map(({ name }) => label(name)),
+          textposition: "top center",
+          hoverinfo: "text",
+          hovertext: sites.map(({ name }) => plain(name)),
           textfont: { color: INK, size: 10 },
           marker: {
-            symbol: "triangle-up", size: 12, color: sites.map(({ name }) => colouring.site(name)),
+            symbol: "triangle-up",
+            size: 12,
+            color: sites.map(({ name }) => colouring.site(name)),
             line: { color: INK, width: 1 },
           },
         },

@@ -4,7 +4,7 @@ import { APPS } from "./apps.js";
 import { overTime } from "./charts.js";
 import { AreaMap } from "./map.js";
 import { draw } from "./plot.js";
-import { clock, counted, duration, element, fill, milliseconds, number, percent } from "./text.js";
+import { clock, counted, duration, element, fill, latency, number, percent } from "./text.js";
 
 const SHOWN_EVENTS = 3;
 
@@ -77,7 +77,7 @@ export class Panel {
       ? `Stale: nothing from ${app.scope} ${chosen.latest.scope} for ${duration(chosen.silent_s)}.`
       : "";
     fill(this.#part(".tiles"), this.#tiles(chosen.latest).map(tile));
-    fill(this.#part(".events"), chosen.marks.slice(-SHOWN_EVENTS).map(happening));
+    fill(this.#part(".events"), bursts(chosen.marks).slice(-SHOWN_EVENTS).map(happening));
     draw(this.#part(".over-time"), overTime(chosen, app.baseline, this.#part("select").value));
     draw(this.#part(".second"), app.second.chart(chosen));
     draw(this.#part(".map"), this.#map.chart(view.map, app.map.colouring(view.map)));
@@ -108,7 +108,9 @@ export class Panel {
       counted(scopes, this.app.scope),
       stale_scopes && `${number(stale_scopes)} stale`,
       `${number(answers_per_s)} ${this.app.answers.toLowerCase()}/s in all`,
-    ].filter(Boolean).join(" · ");
+    ]
+      .filter(Boolean)
+      .join(" · ");
   }
 
   #tiles(latest) {
@@ -124,21 +126,49 @@ export class Panel {
         training ? app.whileTraining : `${source} · model ${number(latest.model_version)}`,
         latest.phase,
       ],
-      [app.accuracy, percent(latest.accuracy), interval ? `${interval} · ${audits}` : audits, "main"],
+      [
+        app.accuracy,
+        percent(latest.accuracy),
+        interval ? `${interval} · ${audits}` : audits,
+        "main",
+      ],
       [app.baseline, percent(latest.baseline_accuracy), "on the same audits"],
       app.saving(latest),
       [app.answers, `${number(latest.answers_per_s)}/s`, `in this ${app.scope}`],
       [
         "Latency, median",
-        milliseconds(latest.latency_p50_ms),
-        `99th percentile ${milliseconds(latest.latency_p99_ms)}`,
+        latency(latest.latency_p50_ms),
+        `99th percentile ${latency(latest.latency_p99_ms)}`,
       ],
     ];
   }
 }
 
 const tile = ([label, value, note, className = ""]) =>
-  element("div", className, element("dt", "", label), element("dd", "value", value), element("dd", "note", note));
+  element(
+    "div",
+    className,
+    element("dt", "", label),
+    element("dd", "value", value),
+    element("dd", "note", note),
+  );
 
-const happening = ({ time, event, text }) =>
-  element("li", "", clock(time), element("b", "", EVENTS.get(event) ?? event), SOURCES.get(text) ?? text);
+// One change in the world may come as several events at once.
+function bursts(marks) {
+  const found = [];
+  for (const mark of marks) {
+    const first = found.at(-1)?.[0];
+    if (first?.event === mark.event && mark.time - first.time < 0.5) found.at(-1).push(mark);
+    else found.push([mark]);
+  }
+  return found;
+}
+
+function happening(burst) {
+  const [{ time, event, text }, ...others] = burst;
+  const title = element("b", "", EVENTS.get(event) ?? event);
+  const more = others.length ? `, and ${others.length} more` : "";
+  const row = element("li", "", clock(time), title, SOURCES.get(text) ?? text, more);
+  row.title = burst.map((mark) => mark.text).join("\n");
+  return row;
+}

@@ -17,7 +17,12 @@ const AXIS = { gridcolor: "#edf0f4", zeroline: false, fixedrange: true, ticklabe
 export const SHARE_AXIS = { tickformat: ".0%", hoverformat: ".1%", range: [0, 1.02], dtick: 0.25 };
 
 export const notice = (text) => ({
-  text, xref: "paper", yref: "paper", x: 0.5, y: 0.5, showarrow: false,
+  text,
+  xref: "paper",
+  yref: "paper",
+  x: 0.5,
+  y: 0.5,
+  showarrow: false,
 });
 
 export function draw(figure, { traces, layout, legend }) {

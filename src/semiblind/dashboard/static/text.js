@@ -21,7 +21,7 @@ export function fill(parent, children) {
   });
 }
 
-export const UNKNOWN = "–";
+const UNKNOWN = "–";
 
 export const number = (value, digits = 0) =>
   value == null
@@ -31,7 +31,10 @@ export const number = (value, digits = 0) =>
 export const percent = (share, digits = 1) =>
   share == null ? UNKNOWN : `${number(100 * share, digits)}%`;
 
-export const milliseconds = (ms) => (ms == null ? UNKNOWN : `${number(ms, ms < 10 ? 1 : 0)} ms`);
+export function latency(ms) {
+  if (ms == null) return UNKNOWN;
+  return ms < 1000 ? `${number(ms, ms < 10 ? 1 : 0)} ms` : `${number(ms / 1000, 1)} s`;
+}
 
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
