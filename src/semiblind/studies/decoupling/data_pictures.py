@@ -127,7 +127,8 @@ def _outline_m(track: Line | Circle) -> FloatArray:
     if isinstance(track, Line):
         return np.array([track.from_m, track.to_m])
     angle = np.linspace(0, math.tau, 121)
-    return np.add(track.centre_m, track.radius_m * np.column_stack([np.cos(angle), np.sin(angle)]))
+    around = np.column_stack([np.cos(angle), np.sin(angle)])
+    return np.asarray(track.centre_m + track.radius_m * around)
 
 
 def _shown_rows(subject: Subject) -> IntArray:

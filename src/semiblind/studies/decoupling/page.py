@@ -48,8 +48,7 @@ def build_report(
 
 def _facts(subject: Subject, settings: StudySettings) -> dict[str, str]:
     log, unlabelled = subject.log, len(subject.log) - len(subject.classes)
-    ues = len(set(log.ue))
-    rows = f"{len(log):,}, from {ues:,} UE{'s' * (ues > 1)}"
+    rows = f"{len(log):,}, from {_count(len(set(log.ue)), 'UE')}"
     if unlabelled:
         rows += f". {unlabelled:,} have no class, so they are neither learned from nor scored"
     found = {"Data": log.source or "The emulator", "Rows": rows}
@@ -65,7 +64,7 @@ def summary_table(results: Results) -> Table:
     claim, protocol = results.claim, results.protocol
 
     def svm(kernel: str, size: int, shuffles: int, accuracy: float) -> list[Cell]:
-        name = f"{KERNELS[kernel]} kernel, {size:,} rows, {shuffles:,} shuffles"
+        name = f"{KERNELS[kernel]} kernel, {size:,} rows, {_count(shuffles, 'shuffle')}"
         return [f"Algorithm 1, {name}", accuracy]
 
     rows = [
@@ -175,8 +174,12 @@ def _stream(results: Results, settings: StudySettings) -> list[Block]:
         stream_picture(stream),
         Table(
             "policies",
-            f"Means of {settings.runs} run(s) with different audit draws.",
+            f"Means of {_count(settings.runs, 'run')} with different audit draws.",
             ["Measuring", "Budget", "Measured share", "Accuracy", "Fixed thresholds"],
             rows,
         ),
     ]
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
