@@ -71,9 +71,10 @@ class BeamFleet:
             if waiting is None:
                 continue
             request, ue, step, rsrp_dbm = waiting
-            measured = self._measure(rsrp_dbm, answer["beams"])
             if answer["sweep"]:
-                measured |= self._sweep(rsrp_dbm)
+                measured = self._sweep(rsrp_dbm)
+            else:
+                measured = self._measure(rsrp_dbm, answer["beams"])
             feedback.append({"request": request, "candidates": answer, "rsrp_dbm": measured})
             # An answer that a later one has overtaken still gives feedback, but moves nobody.
             if step > self._obeyed_step[ue]:
