@@ -101,7 +101,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bootstrap-servers", default="localhost:9092")
     parser.add_argument("--topic-prefix", default="semiblind.")
-    parser.add_argument("--rounds", type=int, default=30, help="two a second")
+    parser.add_argument("--rounds", type=int, default=60, help="two a second")
     options = parser.parse_args()
 
     servers = {"bootstrap.servers": options.bootstrap_servers}
