@@ -19,7 +19,8 @@ _NEPERS_PER_DB = float(np.log(10) / 10)
 
 def from_db(decibels: FloatArray) -> FloatArray:
     """A power ratio from decibels."""
-    return np.exp(decibels * _NEPERS_PER_DB)
+    ratio: FloatArray = np.exp(decibels * _NEPERS_PER_DB)
+    return ratio
 
 
 def to_db(ratio: FloatArray) -> FloatArray:
@@ -50,7 +51,8 @@ class Links(NamedTuple):
         along = (east * self.east_m + north * self.north_m) / np.maximum(self.distance_m**2, 1e-6)
         along = along.clip(0, 1)
         miss_m = np.hypot(east - along * self.east_m, north - along * self.north_m)
-        return np.less_equal(miss_m, blockage.radius_m)
+        meets: BoolArray = miss_m <= blockage.radius_m
+        return meets
 
 
 class Terrain:

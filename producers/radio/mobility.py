@@ -44,8 +44,9 @@ class TrackWalk:
         along = np.abs(2 * self._lap - 1)[:, None]
         angle = math.tau * self._lap
         around = np.stack([np.cos(angle), np.sin(angle)], axis=1)
-        position_m: FloatArray = self._from_m + along * (self._to_m - self._from_m)
-        return position_m + self._radius_m * around
+        on_line_m = self._from_m + along * (self._to_m - self._from_m)
+        position_m: FloatArray = on_line_m + self._radius_m * around
+        return position_m
 
 
 class StreetDrive:
