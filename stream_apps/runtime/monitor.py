@@ -31,6 +31,7 @@ class Monitor(Collector):
         self.answers = self.dead_letters = self.forwarded = self.rebalances = 0
         self.fits = dict.fromkeys(["done", "failed", "discarded"], 0)
         self.fit_cpu_s = 0.0
+        self.fitting = False
         self._progress_at: float | None = None
         self._latency_counts = np.zeros(len(_BUCKETS_S) + 1, dtype=int)
         self._latency_sum_s = 0.0
@@ -56,6 +57,7 @@ class Monitor(Collector):
             "seconds_since_progress": None if idle_s is None else round(idle_s, 1),
             "partitions": sorted(self.partitions),
             "scopes": sum(len(partition.scopes) for partition in self.partitions.values()),
+            "fitting": self.fitting,
             "answers": self.answers,
             "dead_letters": self.dead_letters,
         }

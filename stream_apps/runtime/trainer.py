@@ -33,7 +33,9 @@ class Trainer:
             if due is None:
                 await asyncio.sleep(_LOOK_EVERY_S)
             else:
+                self._monitor.fitting = True
                 await self._fit(*due, owned)
+                self._monitor.fitting = False
                 on_news()
 
     def _next(self, partitions: Partitions) -> tuple[Partition, Scope, Fit] | None:

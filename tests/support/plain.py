@@ -11,7 +11,7 @@ class PlainClient:
 
     def __init__(self, servers, prefix):
         self._config, self._prefix = {"bootstrap.servers": servers}, prefix
-        self._consumers, self._messages = {}, defaultdict(list)
+        self._consumers, self._next, self._messages = {}, {}, defaultdict(list)
         self._producer = None
 
     def send(self, topic, values, key=None, **where):
@@ -35,12 +35,24 @@ class PlainClient:
         if topic not in self._consumers:
             name = self._prefix + topic
             config = {"group.id": "plain", "enable.auto.commit": False, "fetch.wait.max.ms": 50}
+            config |= {"reconnect.backoff.max.ms": 1000, "log_level": 0}
             consumer = self._consumers[topic] = Consumer(self._config | config)
             partitions = consumer.list_topics(name, timeout=30).topics[name].partitions
             consumer.assign([TopicPartition(name, n, OFFSET_BEGINNING) for n in partitions])
         for message in self._consumers[topic].consume(100_000, 0.1):
             if message.error() is None:
                 self._messages[topic].append(json.loads(message.value()))
+                self._next[topic, message.partition()] = message.offset() + 1
+        return self._messages[topic]
+
+    def read_to_end(self, topic):
+        """`read`, up to the last message that the broker holds now."""
+        self.read(topic)
+        consumer = self._consumers[topic]
+        for at in consumer.assignment():
+            low, high = consumer.get_watermark_offsets(at, timeout=30)
+            while self._next.get((topic, at.partition), low) < high:
+                self.read(topic)
         return self._messages[topic]
 
     def snapshot(self, scope):

@@ -1,5 +1,6 @@
 """`semiblind emulate`: simulated UEs that obey the answers, or a recording of them."""
 
+import gc
 import math
 import signal
 import threading
@@ -119,6 +120,9 @@ def _drive(
     from semiblind.producers.driver import Driver
     from semiblind.producers.link import Link
 
+    # A step allocates thousands of short-lived objects, none of them in a cycle.
+    gc.freeze()
+    gc.set_threshold(100_000)
     stop = threading.Event()
 
     def on_signal(*_: object) -> None:

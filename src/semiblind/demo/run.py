@@ -55,8 +55,9 @@ def run_demo(
             return True
 
         children.start("dashboard", f"--port={port}")
-        for app in TOPICS:
-            children.start(f"run {app}", "--http-port=0")
+        children.start("run decoupling", "--http-port=0")
+        # A site's usual 200 audits span over a minute, which would blur the demo's change.
+        children.start("run beams", "--http-port=0", "--accuracy-window=50")
         if not follow_until(lambda: _are_ready(children)):
             return _summary(view, {})
         view.status = f"{children.output('dashboard').strip()}   Ctrl-C stops everything."

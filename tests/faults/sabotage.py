@@ -1,0 +1,31 @@
+"""Runs `semiblind` with one part broken: `python sabotage.py HOW run decoupling`."""
+
+import signal
+import sys
+import time
+
+from semiblind.cli.main import main
+from semiblind.stream_apps.runtime.checkpoint import Checkpointer
+from semiblind.stream_apps.runtime.dispatch import Dispatcher
+
+
+def on_sigusr1(trouble):
+    """The batch handler gets into trouble once the process has had SIGUSR1."""
+    signals, answer = [], Dispatcher._answer
+    signal.signal(signal.SIGUSR1, lambda *_: signals.append(True))
+    Dispatcher._answer = lambda *args: trouble() if signals else answer(*args)
+
+
+async def confirm_nothing(_):
+    pass
+
+
+match sys.argv.pop(1):
+    case "raise":
+        on_sigusr1(lambda: 1 / 0)
+    case "hang":
+        on_sigusr1(lambda: time.sleep(3600))
+    case "skip-confirm":
+        assert hasattr(Checkpointer, "_confirm_answers")
+        Checkpointer._confirm_answers = confirm_nothing
+main()
