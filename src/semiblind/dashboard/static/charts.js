@@ -21,8 +21,8 @@ const RANKINGS = [
 ];
 
 const RULES = new Map([
-  ["world_changed", { name: "world changed", colour: RED, side: "right" }],
-  ["window_reopened", { name: "reopened", colour: "#8a5a00", side: "left" }],
+  ["world_changed", { name: "world changed", colour: RED, side: "right", height: 1 }],
+  ["window_reopened", { name: "reopened", colour: "#8a5a00", side: "left", height: 0.16 }],
 ]);
 
 // Plotly shows milliseconds as UTC, and visitors expect their own clock.
@@ -104,7 +104,7 @@ export function overTime({ history, retrained, marks }, baselineName, count) {
   const rules = marks.filter(({ event, time: at }) => RULES.has(event) && at >= time[0]);
   const interval = count ? [] : runs(time, (row) => low[row] != null);
   const windows = runs(time, (row) => training[row]);
-  const labelled = [...new Map(rules.map((mark) => [mark.event, mark])).values()];
+  const labelled = rules.filter((mark) => mark === rules.find(({ event }) => event === mark.event));
   return {
     traces: [
       band(
@@ -146,7 +146,7 @@ export function overTime({ history, retrained, marks }, baselineName, count) {
           x: local(at),
           xanchor: RULES.get(event).side,
           yref: "paper",
-          y: 1,
+          y: RULES.get(event).height,
           yanchor: "top",
           yshift: 3,
         })),
