@@ -12,10 +12,21 @@ from semiblind.models.beams.samples import Measurements
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.models.beams.storage import check_layout, pack_beams, require, unpack_beams
 from semiblind.models.beams.targets import make_targets
-from semiblind.models.beams.trees import Predictor, check_trees, flatten, full_trees, grow, prune
+from semiblind.models.beams.trees import (
+    Predictor,
+    Tree,
+    check_trees,
+    flatten,
+    full_trees,
+    grow,
+    prune,
+)
 
 LEAF_BEAMS = 8
 """Beams that a leaf keeps after pruning."""
+RELATIVE_SHARE = 1 / 3
+"""Of a `soft` forest's trees. They name beams by their offset from the serving beam, so a step to
+the next beam is learned once for all serving beams."""
 CHUNK_REQUESTS = 128
 """Requests predicted at once: few enough to stay in the processor's cache."""
 
@@ -26,6 +37,7 @@ _LAYOUT = {
     "beams": (np.uint8, 1),
     "origin_m": (np.float64, 1),
     "prior": (np.uint16, 1),
+    "relative_trees": (np.int32, 0),
     "roots": (np.int32, 1),
     "left": (np.int32, 1),
     "column": (np.uint8, 1),
@@ -46,24 +58,44 @@ def fit_forest(
     numbers = {beam: number for number, beam in enumerate(data.beams)}
     features = feature_matrix(data.requests, numbers, origin_m)
     targets = make_targets(data, features, settings.target, settings.seed)
-    estimator = grow(
-        features,
-        targets,
-        kind=settings.forest,
-        trees=settings.trees,
-        max_leaves=settings.max_leaves,
-        seed=settings.seed,
-        weights=weights,
+    relative = int(settings.trees * RELATIVE_SHARE) if settings.target == "soft" else 0
+    trees = _pruned_trees(
+        features, targets, settings, settings.trees - relative, weights, leaf_beams
     )
-    trees = full_trees(estimator, features, targets, weights)
-    arrays = flatten(prune(tree, leaf_beams, levels=settings.target == "rsrp") for tree in trees)
+    if relative:
+        columns = (np.arange(len(numbers)) + data.serving_columns()[:, None]) % len(numbers)
+        offsets = np.take_along_axis(targets, columns, axis=1)
+        trees += _pruned_trees(features, offsets, settings, relative, weights, leaf_beams)
+    arrays = flatten(trees)
     places = targets.mean(axis=0).argsort(kind="stable").argsort()
     return arrays | {
         "leaf_values": arrays["leaf_values"].astype(np.float16),
         "beams": pack_beams(data.beams),
         "origin_m": origin_m,
+        "relative_trees": np.array(relative, np.int32),
         "prior": places.astype(np.uint16),
     }
+
+
+def _pruned_trees(
+    features: FloatArray,
+    targets: FloatArray,
+    settings: BeamSettings,
+    trees: int,
+    weights: FloatArray | None,
+    leaf_beams: int,
+) -> list[Tree]:
+    estimator = grow(
+        features,
+        targets,
+        kind=settings.forest,
+        trees=trees,
+        max_leaves=settings.max_leaves,
+        seed=settings.seed + trees,
+        weights=weights,
+    )
+    whole = full_trees(estimator, features, targets, weights)
+    return [prune(tree, leaf_beams, levels=settings.target == "rsrp") for tree in whole]
 
 
 def check_forest(arrays: Arrays) -> None:
@@ -72,6 +104,7 @@ def check_forest(arrays: Arrays) -> None:
     beams, origin_m, prior = unpack_beams(arrays["beams"]), arrays["origin_m"], arrays["prior"]
     require(origin_m.shape == (2,) and (abs(origin_m) < 1e10).all(), "the origin is no position")
     require(np.array_equal(np.sort(prior), range(len(beams))), "the prior does not match the beams")
+    require(0 <= arrays["relative_trees"] < len(arrays["roots"]), "trees are missing")
     check_trees(arrays, len(FEATURES), len(beams))
 
 
@@ -82,7 +115,7 @@ class Forest:
         self.arrays = arrays
         beams = unpack_beams(arrays["beams"])
         self._numbers = {beam: number for number, beam in enumerate(beams)}
-        self._predictor = Predictor(arrays, len(beams))
+        self._predictor = Predictor(arrays, len(beams), int(arrays["relative_trees"]))
         self._prior = arrays["prior"].astype(np.int64)
         self._names_by_prior = np.array(beams, dtype=object)[self._prior.argsort()]
 
@@ -94,9 +127,13 @@ class Forest:
             rankings += self._rank(requests[chunk], depths[chunk])
         return rankings
 
+    def votes(self, features: FloatArray) -> FloatArray:
+        """(requests, beams): the mean over the trees, for rows of `feature_matrix`."""
+        return self._predictor.predict(features, np.fmax(features[:, _SERVING], -1).astype(np.intp))
+
     def _rank(self, requests: Sequence[Request], depths: Sequence[int]) -> list[Ranked]:
         features = feature_matrix(requests, self._numbers, self.arrays["origin_m"])
-        votes = self._predictor.predict(features)
+        votes = self.votes(features)
         serving = features[:, _SERVING]
         is_known = serving >= 0
         own = is_known.nonzero()[0], serving[is_known].astype(np.intp)

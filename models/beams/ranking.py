@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from semiblind.messages.beams import Request
 from semiblind.models.arrays import FloatArray, IntArray
 
-
 Ranked = tuple[list[str], list[float]]
 """Beams, most promising first and without the serving beam, and their scores from 0 to 1."""
 

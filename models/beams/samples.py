@@ -63,7 +63,8 @@ class Measurements:
         """`rsrp_dbm` and the serving beam's, which is a destination for other UEs nearby."""
         columns, levels = self.serving_columns(), self.rsrp_dbm.copy()
         rows = np.flatnonzero(columns >= 0)
-        levels[rows, columns[rows]] = [self.requests[row]["serving_rsrp_dbm"] for row in rows]
+        serving = np.array([each["serving_rsrp_dbm"] for each in self.requests])
+        levels[rows, columns[rows]] = serving[rows]
         return levels
 
 

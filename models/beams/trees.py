@@ -141,8 +141,11 @@ def check_trees(arrays: Arrays, features: int, beams: int) -> None:
 class Predictor:
     """Predicts like scikit-learn, at six NumPy steps a level for all trees and samples."""
 
-    def __init__(self, arrays: Arrays, beams: int) -> None:
+    def __init__(self, arrays: Arrays, beams: int, relative_trees: int = 0) -> None:
+        """The leaves of the last `relative_trees` name beams by an offset, which wraps around."""
         self._beams = beams
+        self._relative = relative_trees * arrays["leaf_beams"].shape[1]
+        self._wrapped = np.tile(np.arange(beams), 2)
         self._roots = arrays["roots"].astype(np.intp)[:, None]
         self._depth = _depth(arrays["roots"], arrays["left"])
         is_leaf = arrays["left"] == 0
@@ -156,8 +159,11 @@ class Predictor:
         self._leaf_beams = arrays["leaf_beams"]
         self._leaf_values = arrays["leaf_values"].astype(np.float32)
 
-    def predict(self, features: FloatArray) -> FloatArray:
-        """(samples, beams): the mean over the trees, for float32 (samples, features)."""
+    def predict(self, features: FloatArray, anchors: IntArray | None = None) -> FloatArray:
+        """(samples, beams): the mean over the trees, for float32 (samples, features).
+
+        Offsets count from each sample's beam in `anchors`. At -1, those trees do not vote.
+        """
         samples, width = features.shape
         # Each feature twice: with missing values below every threshold, and above.
         values = _ordered(np.where(np.isnan(features)[..., None], _ENDS, features[..., None]))
@@ -173,9 +179,13 @@ class Predictor:
             node += value_at(at)
             node >>= _HALF
         leaf = self._leaf.take(node.T)
-        cells = self._leaf_beams.take(leaf, axis=0).reshape(samples, -1)
-        cells = cells + (rows * self._beams)[:, None]
-        votes = self._leaf_values.take(leaf, axis=0)
+        cells = self._leaf_beams.take(leaf, axis=0).reshape(samples, -1).astype(np.intp)
+        votes = self._leaf_values.take(leaf, axis=0).reshape(samples, -1)
+        if self._relative and anchors is not None:
+            offsets = cells[:, -self._relative :] + anchors[:, None]
+            cells[:, -self._relative :] = self._wrapped.take(offsets)
+            votes[anchors < 0, -self._relative :] = 0
+        cells += (rows * self._beams)[:, None]
         sums = np.bincount(cells.ravel(), votes.ravel(), samples * self._beams)
         return np.multiply(sums, 1 / len(node), dtype=np.float64).reshape(samples, self._beams)
 
