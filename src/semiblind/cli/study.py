@@ -78,3 +78,6 @@ def decoupling(
         typer.echo("\n".join(f"{name}: {fact}" for name, fact in report.facts.items()))
         typer.echo(f"\n{table_text(summary_table(results))}\n")
     typer.echo(f"Report: {page}", err=as_json)
+
+
+import semiblind.cli.study_beams  # noqa: E402, F401  It adds its command to `app`.

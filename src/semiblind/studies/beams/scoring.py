@@ -1,0 +1,135 @@
+"""Rankings of the test rows, as columns of the RSRP table, and how good they were."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.stats import t as student
+
+from semiblind.messages.metrics import BeamKpis
+from semiblind.models.arrays import FloatArray, IntArray
+from semiblind.models.beams.baselines import Baseline, BeamMap, fit_baselines
+from semiblind.models.beams.forest import Forest, fit_forest
+from semiblind.models.beams.kpis import (
+    CANDIDATE_COUNTS,
+    RANKING_DEPTH,
+    UNHEARD_MARGIN_DB,
+    summarise,
+)
+from semiblind.models.beams.ranking import Ranker, strongest
+from semiblind.models.beams.samples import Measurements
+from semiblind.models.beams.settings import BeamSettings
+from semiblind.studies.beams.subject import Split
+
+NO_BEAM = -1
+MEAN_UP_TO = 8
+"""Where one number has to stand for a ranking, it is the mean hit rate for K from 1 to this."""
+BLOCKS = 10
+
+Model = Callable[[Split], IntArray]
+"""Learns from the training rows, and gives (test rows, RANKING_DEPTH) columns or NO_BEAM."""
+Grouping = Literal["network", "site", "serving_beam"]
+
+
+class Score(BaseModel):
+    """Each object is keyed by the number of candidates, K."""
+
+    hit_rate: dict[str, float]
+    rsrp_loss_db: dict[str, float]
+    rsrp_loss_p95_db: dict[str, float]
+    within_1db: dict[str, float]
+    between_sites: BeamKpis
+    """Only the rows whose best beam belongs to another site."""
+
+
+class Lead(BaseModel):
+    """By how much one mean hit rate exceeds another on the same rows, with a 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+def rank_by(split: Split, model: Model, grouping: Grouping = "site") -> IntArray:
+    """One model for each group. A group with no training row gets the network's beam overlap."""
+    if grouping == "network":
+        return model(split)
+    training, test = (
+        np.array([request[grouping] for request in data.requests])
+        for data in (split.training, split.test)
+    )
+    is_known = np.isin(test, training)
+    ranking = np.empty((len(test), RANKING_DEPTH), np.intp)
+    if not is_known.all():
+        strangers = Split(split.training, split.test.rows(np.flatnonzero(~is_known)))
+        ranking[~is_known] = baseline("overlap")(strangers)
+    for group in np.unique(test[is_known]):
+        own, asked = np.flatnonzero(training == group), np.flatnonzero(test == group)
+        ranking[asked] = model(Split(split.training.rows(own), split.test.rows(asked)))
+    return ranking
+
+
+def forest(settings: BeamSettings) -> Model:
+    """The live app's forest, pruned as it is there."""
+    return lambda split: ask(Forest(fit_forest(split.training, settings)), split.test)
+
+
+def baseline(name: Baseline) -> Model:
+    return partial(_baseline, name)
+
+
+def _baseline(name: Baseline, split: Split) -> IntArray:
+    return ask(BeamMap(fit_baselines(split.training)[name]), split.test)
+
+
+def ask(ranker: Ranker, data: Measurements) -> IntArray:
+    column = {beam: number for number, beam in enumerate(data.beams)}
+    ranking = np.full((len(data), RANKING_DEPTH), NO_BEAM)
+    for row, (beams, _) in enumerate(ranker.rank(data.requests, [RANKING_DEPTH] * len(data))):
+        ranking[row, : len(beams)] = [column[beam] for beam in beams]
+    return ranking
+
+
+def rank_merits(merit: FloatArray, data: Measurements) -> IntArray:
+    """From (rows, beams) values, without the serving beam and those at -inf."""
+    merit = merit.copy()
+    merit[np.arange(len(data)), data.serving_columns()] = -np.inf
+    columns, top = strongest(merit, RANKING_DEPTH)
+    ranking = np.full((len(data), RANKING_DEPTH), NO_BEAM)
+    ranking[:, : columns.shape[1]] = np.where(np.isfinite(top), columns, NO_BEAM)
+    return ranking
+
+
+def losses_db(ranking: IntArray, data: Measurements) -> FloatArray:
+    """(rows, RANKING_DEPTH): the best RSRP minus the best of the first 1, 2, ... candidates."""
+    levels = data.rsrp_dbm
+    weakest = levels.min(axis=1, where=np.isfinite(levels), initial=np.inf, keepdims=True)
+    found = np.where(ranking == NO_BEAM, -np.inf, np.take_along_axis(levels, ranking, axis=1))
+    found = np.maximum.accumulate(np.maximum(found, weakest - UNHEARD_MARGIN_DB), axis=1)
+    # The table is float32, in which 1.0 dB between two levels can come out as 1.000008.
+    losses: FloatArray = (levels.max(axis=1, keepdims=True) - found).astype(np.float64).round(4)
+    return losses
+
+
+def mean_hits(ranking: IntArray, data: Measurements) -> FloatArray:
+    """(rows,): the share of K from 1 to MEAN_UP_TO that hold the best beam."""
+    hits: FloatArray = (losses_db(ranking, data)[:, :MEAN_UP_TO] == 0).mean(axis=1)
+    return hits
+
+
+def score(ranking: IntArray, data: Measurements) -> Score:
+    losses = losses_db(ranking, data)[:, np.subtract(CANDIDATE_COUNTS, 1)]
+    sites = np.array([beam.partition("/")[0] for beam in data.beams])
+    is_between = sites[data.rsrp_dbm.argmax(axis=1)] != sites[data.serving_columns()]
+    between_sites = summarise(losses[is_between])
+    return Score.model_validate({**summarise(losses), "between_sites": between_sites})
+
+
+def lead(ours: FloatArray, theirs: FloatArray) -> Lead:
+    """Rows that follow each other are alike, so the interval counts blocks of them, not rows."""
+    blocks = [block.mean() for block in np.array_split(ours - theirs, BLOCKS)]
+    half = student.ppf(0.975, BLOCKS - 1) * np.std(blocks, ddof=1) / np.sqrt(BLOCKS)
+    mean = float(np.mean(ours - theirs))
+    return Lead(mean=mean, low=mean - half, high=mean + half)

@@ -1,0 +1,77 @@
+"""A log as earlier rows to learn from and later rows to score."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+
+from semiblind.errors import UserError
+from semiblind.limits import MAX_BEAMS
+from semiblind.logs.records import BeamLog
+from semiblind.messages.beams import Request
+from semiblind.models.arrays import FloatArray
+from semiblind.models.beams.samples import MAX_CELLS, Measurements, natural_order
+from semiblind.producers.beam_player import BeamPlayer
+from semiblind.studies.beams.settings import MIN_ROWS, StudySettings
+
+
+@dataclass(frozen=True)
+class Split:
+    """Every row of `test` is later than every row of `training`. Both have the same beams."""
+
+    training: Measurements
+    test: Measurements
+
+    def without(self, fields: Collection[str]) -> "Split":
+        """The same rows, as if no request had given these fields."""
+
+        def strip(data: Measurements) -> Measurements:
+            requests = [{k: v for k, v in r.items() if k not in fields} for r in data.requests]
+            return replace(data, requests=cast(list[Request], requests))
+
+        return Split(strip(self.training), strip(self.test))
+
+
+@dataclass(frozen=True)
+class Subject:
+    log: BeamLog
+    split: Split
+    rows_taken: int
+    """From the start of the log. Those that heard no beam but the serving one are not split."""
+    rsrp_dbm: FloatArray
+    """(rows taken, beams), with the serving beam's value. -inf was not heard."""
+    fields: set[str]
+    """The request fields that some training row gives."""
+
+
+def split_by_time(data: Measurements, test_share: float) -> Split:
+    earlier, later = np.split(np.arange(len(data)), [round(len(data) * (1 - test_share))])
+    return Split(data.rows(earlier), data.rows(later))
+
+
+def choose_subject(log: BeamLog, settings: StudySettings) -> Subject:
+    """Each row counts as a sweep, so a beam with no value counts as not heard."""
+    source, beams = log.source or "the scenario", natural_order({*log.beams, *log.serving_beam})
+    if len(beams) > MAX_BEAMS:
+        raise UserError(f"{source} names {len(beams):,} beams; the limit is {MAX_BEAMS:,}")
+    rows = min(len(log), settings.rows, MAX_CELLS // max(len(beams), 1))
+    column = {beam: number for number, beam in enumerate(beams)}
+    rsrp_dbm = np.full((rows, len(beams)), -np.inf, np.float32)
+    rsrp_dbm[:, [column[beam] for beam in log.beams]] = np.fmax(log.rsrp_dbm[:rows], -np.inf)
+    serving = np.arange(rows), [column[beam] for beam in log.serving_beam[:rows]]
+    others = rsrp_dbm.copy()
+    others[serving] = -np.inf
+    rsrp_dbm[serving] = log.features["serving_rsrp_dbm"][:rows]
+
+    usable = np.flatnonzero(np.isfinite(others).any(axis=1))
+    if len(usable) < MIN_ROWS:
+        raise UserError(
+            f"{source} has {len(usable)} rows with a value for a beam other than the serving one; "
+            f"the study needs {MIN_ROWS}"
+        )
+    player = BeamPlayer(log, "study")
+    requests = [player.question(row, now=0.0) for row in range(rows)]
+    data = Measurements(requests, beams, others, np.ones(rows, dtype=bool)).rows(usable)
+    split = split_by_time(data, settings.test_share)
+    return Subject(log, split, rows, rsrp_dbm, set().union(*split.training.requests))

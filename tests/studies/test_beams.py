@@ -1,0 +1,144 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from semiblind.errors import UserError
+from semiblind.logs.beams import read_beam_log, write_beam_log
+from semiblind.logs.records import BeamLog
+from semiblind.models.beams import kpis
+from semiblind.studies.beams import imputation
+from semiblind.studies.beams.page import build_report
+from semiblind.studies.beams.results import run_experiments
+from semiblind.studies.beams.scoring import forest, lead, rank_by, rank_merits, score
+from semiblind.studies.beams.settings import StudySettings
+from semiblind.studies.beams.subject import choose_subject
+from semiblind.studies.progress import no_progress
+from semiblind.studies.report import write_report
+
+QUICK = StudySettings(trees=3)
+
+
+def road(rows=600, told_by="distance_m"):
+    """Two sites and ten other beams, of which `told_by` alone tells the best."""
+    rng = np.random.default_rng(0)
+    features = {
+        name: rng.uniform(0, 100, rows) for name in ("serving_rsrp_dbm", "distance_m", "cqi")
+    }
+    sites = [f"s{row % 2}" for row in range(rows)]
+    return BeamLog(
+        ue=["ue"] * rows,
+        site=sites,
+        serving_beam=[f"{site}/serving" for site in sites],
+        previous_beam=[None] * rows,
+        features=features,
+        beams=[f"s1/{beam}" for beam in range(10)],
+        rsrp_dbm=-70 - abs(features[told_by][:, None] - 5 - 10 * np.arange(10)),
+    )
+
+
+def study(log, settings=QUICK):
+    return run_experiments(choose_subject(log, settings), settings, no_progress)
+
+
+@pytest.fixture(scope="module")
+def results():
+    return study(road())
+
+
+def test_every_model_finds_what_the_baselines_cannot(results):
+    scores = [*results.strategies.values(), *results.groupings.values()]
+    for group in (*results.forests.values(), *results.imputation.values()):
+        scores += group.values()
+    assert len(scores) == 20
+    assert min(each.hit_rate["3"] for each in scores) > 0.7
+    assert max(each.hit_rate["3"] for each in results.baselines.values()) < 0.45
+
+
+def test_the_finding_holds_when_only_distance_tells_the_beam(results):
+    assert results.finding["thesis"].holds
+    assert results.finding["default"].holds
+    assert list(results.feature_sets["default"]) == ["primary", "distance", "all"]
+    assert results.importance["distance_m"] > 0.3 > 0.03 > abs(results.importance["cqi"])
+
+
+def test_the_finding_fails_when_the_serving_rsrp_tells_the_beam():
+    assert study(road(300, told_by="serving_rsrp_dbm")).finding["default"].holds is False
+
+
+def test_the_latest_rows_are_scored_and_never_learned_from():
+    log = road()
+    log.rsrp_dbm[420:] = np.roll(log.rsrp_dbm[420:], 5, axis=1)
+    split = choose_subject(log, QUICK).split
+    assert [each["id"] for each in split.test.requests] == [f"study:{r}" for r in range(420, 600)]
+    assert score(rank_by(split, forest(QUICK.learner())), split.test).hit_rate["1"] < 0.02
+
+
+def test_scores_equal_those_of_the_live_app():
+    rng, log = np.random.default_rng(1), road(200)
+    log = replace(log, rsrp_dbm=np.where(rng.random((200, 10)) < 0.3, np.nan, log.rsrp_dbm.round()))
+    test = choose_subject(log, QUICK).split.test
+    ranking = rank_merits(rng.random(test.rsrp_dbm.shape), test)
+    losses = [
+        kpis.losses_db(
+            [test.beams[column] for column in columns if column >= 0],
+            {beam: level for beam, level in zip(test.beams, row, strict=True) if level > -np.inf},
+        )
+        for columns, row in zip(ranking, test.rsrp_dbm.tolist(), strict=True)
+    ]
+    expected, ours = kpis.summarise(np.array(losses)), score(ranking, test)
+    assert (ours.hit_rate, ours.rsrp_loss_db) == (expected["hit_rate"], expected["rsrp_loss_db"])
+    assert ours.between_sites["sweeps"] == sum(each["site"] == "s0" for each in test.requests)
+
+
+def test_imputation_starts_from_a_window_audits_and_offered_beams():
+    whole = choose_subject(road(1000), QUICK).split.training
+    data = imputation.measure_less(whole, QUICK.learner().model_copy(update={"max_candidates": 3}))
+    assert data.is_sweep[:200].all()
+    assert data.is_sweep[200:].mean() == pytest.approx(0.05, abs=0.03)
+    assert np.isfinite(data.rsrp_dbm[~data.is_sweep]).sum(axis=1).max() == 3
+
+
+def test_the_interval_of_a_lead_is_wide_when_the_rows_are_alike():
+    in_runs = np.repeat([1.0, 0, 1, 1, 0, 0, 1, 0, 0, 1], 100) - 0.4
+    assert lead(in_runs, np.zeros(1000)).low < 0
+    assert lead(np.random.default_rng(0).permutation(in_runs), np.zeros(1000)).low > 0
+
+
+def test_a_bare_log_with_a_late_site_and_a_silent_row_still_gets_a_report(tmp_path):
+    log = road(120)
+    log.rsrp_dbm[3] = np.nan
+    log = replace(
+        log,
+        site=["s0"] * 110 + ["<b>$"] * 10,
+        serving_beam=["s0/0"] * 110 + ["<b>$/$"] * 10,
+        features={"serving_rsrp_dbm": np.zeros(120)},
+        beams=log.beams[:1],
+        rsrp_dbm=log.rsrp_dbm[:, :1],
+    )
+    report = build_report(choose_subject(log, QUICK), study(log), QUICK)
+    page = write_report(report, tmp_path).read_text()
+    assert "1 have no value" in page
+    assert "the rows give no distance" in page
+
+
+def test_too_few_rows_are_refused():
+    with pytest.raises(UserError, match=r"has 99 rows .* needs 100"):
+        choose_subject(road(99), QUICK)
+
+
+def test_the_command_repeats_the_study_and_writes_its_numbers(tmp_path):
+    write_beam_log(road(200), tmp_path / "road.csv")
+    command = ["study", "beams", "road.csv", "--out", "out", "--trees", "3", "--json"]
+    done = subprocess.run(
+        [sys.executable, "-m", "semiblind", *command], cwd=tmp_path, capture_output=True, check=True
+    )
+    printed = json.loads(done.stdout)
+    assert printed == study(read_beam_log(tmp_path / "road.csv")).model_dump(mode="json")
+    drawn = pd.read_csv(tmp_path / "out/beams-baselines.csv").set_index(["model", "beams"]).hit_rate
+    assert drawn["Default forest", 3] == pytest.approx(printed["hit_rate"]["3"])
+    assert (tmp_path / "out/beams.html").read_text().count("data:image/png") == 10
