@@ -21,7 +21,7 @@ _DISPUTED = 2.0
 def doubt(prediction: Prediction, baseline: IntArray) -> FloatArray:
     """High near a boundary, far from all that is known, and where the thresholds disagree."""
     unsure = np.sqrt(np.abs(prediction.remoteness)) / (prediction.margin.clip(0, 1) + 0.1)
-    return np.where(prediction.classes == baseline, unsure, _DISPUTED * unsure)
+    return np.asarray(np.where(prediction.classes == baseline, unsure, _DISPUTED * unsure))
 
 
 @dataclass

@@ -49,12 +49,11 @@ def fit_samples(
     features = raw_features(Band.of_measurements([sample["sub6"] for sample in samples]))
     classes = np.array([sample["decoupling_class"] for sample in samples])
     newest = slice(-(_MAX_MODEL_BYTES // (4 * features.shape[1] + 8 * 6)), None)
-    model, _ = fit_svm(features[newest], classes[newest], settings)
-    return model | {"fitted_through": np.array(fitted_through)}
+    return fit_svm(features[newest], classes[newest], settings, fitted_through)[0]
 
 
 def fit_svm(
-    features: FloatArray, classes: IntArray, settings: DecouplingSettings
+    features: FloatArray, classes: IntArray, settings: DecouplingSettings, fitted_through: int = 0
 ) -> tuple[Arrays, Any]:
     """The arrays, and the `SVC` that they came from. One class gives a constant and no `SVC`."""
     from sklearn.svm import SVC
@@ -66,12 +65,15 @@ def fit_svm(
     varying = max(int(np.count_nonzero(points.any(axis=0))), 1)
     gamma = settings.svm_gamma or (_PAPER_GAMMA if paper else _GAMMA_TIMES_FEATURES / varying)
     model |= {"gamma": np.array(gamma), "classes": np.unique(classes)}
-    svc, dual, intercept = None, np.zeros((len(points), 0)), np.zeros(0)
+    model["fitted_through"] = np.array(fitted_through)
+    svc = None
+    dual: FloatArray = np.zeros((len(points), 0))
+    intercept: FloatArray = np.zeros(0)
     if len(model["classes"]) > 1:
         svc = SVC(C=settings.svm_c or (_PAPER_C if paper else _C), gamma=gamma).fit(points, classes)
         dual, intercept = _pairwise_terms(svc, len(points))
     # The newest samples stay even with no weight, so that where UEs are now counts as known.
-    kept = dual.any(axis=1)
+    kept = np.count_nonzero(dual, axis=1) > 0
     kept[-_LANDMARKS:] = True
     return model | {"support": points[kept], "dual": dual[kept], "intercept": intercept}, svc
 

@@ -29,7 +29,6 @@ from semiblind.models.learner import Learner, Outcome
 from semiblind.models.samples import SampleRing
 from semiblind.models.statistics import share, wilson_interval
 
-
 _MAX_PROBED_UES = 1000
 
 
