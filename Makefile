@@ -41,6 +41,9 @@ bench: .venv/.bench ## Measure against other ways to write the apps
 	$(INSTALL) -e '.[dev]'
 	@touch $@
 
+# Quix Streams needs older versions of two of our libraries, so it gets an environment of its own.
 .venv/.bench: .venv/.dev
-	$(INSTALL) -e '.[bench]'
+	$(PYTHON) -m venv .venv/quix
+	.venv/quix/bin/python -m pip install --quiet --disable-pip-version-check \
+		$$(grep -iE '^(numpy|quixstreams|scikit-learn|scipy)==' constraints.txt)
 	@touch $@

@@ -1,0 +1,1 @@
+"""`make bench`: semiblind against other ways to write its apps, on Apache Kafka."""

@@ -1,0 +1,1 @@
+"""The other contenders. Each runs as `python -m MODULE APP SERVERS PREFIX MODEL_FILE`."""

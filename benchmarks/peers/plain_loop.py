@@ -1,0 +1,17 @@
+"""What a user would write by hand: batches, pydantic and scikit-learn."""
+
+from confluent_kafka import Message
+from pydantic_core import to_json
+
+from benchmarks.peers.job import Job
+from benchmarks.peers.loop import run_loop
+
+job = Job()
+
+
+def work(messages: list[Message]) -> list[tuple[str, bytes]]:
+    answers = job.answer([job.validate(message.value()) for message in messages])
+    return [(answer["ue"], to_json(answer)) for answer in answers]
+
+
+run_loop(job, work)
