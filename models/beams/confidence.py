@@ -7,60 +7,85 @@ The threshold is the highest that would have held the best beam in enough of the
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Mapping
+from itertools import islice
 from math import floor, inf
-from operator import neg
 
 from pydantic import TypeAdapter
+from typing_extensions import TypedDict
 
 from semiblind.messages.beams import Candidates
 from semiblind.models.beams.baselines import BASELINES
 from semiblind.models.beams.kpis import MISSED, place_of_best
 
 CALIBRATION_SWEEPS = 300
+"""The most that are used, which lets a confidence go up to 0.996."""
+FEWEST_MISSES, MOST_MISSES = 2, 5
+"""Old sweeps speak of an older forest, so only enough are used to expect this many misses. A
+window's sweeps met a forest that knew little, and serve only to reach the fewest."""
+USUAL_MISS_RATE = 0.05
+"""A confidence that allows more misses than this still uses as many sweeps."""
 
-Sighting = dict[str, tuple[int, float]]
-"""By contender: the best beam's place in its ranking of one sweep, and its score there."""
+_TIE_BREAK = 1e-8
+"""For each place, so that beams with equal scores are not all offered or all left out."""
+_MAX_THRESHOLDS = 256
+
+
+class Sighting(TypedDict):
+    """Where the best beam of one sweep had been ranked."""
+
+    is_audit: bool
+    best: dict[str, tuple[int, float]]
+    """By contender: its place, and its score there."""
+
+
 SIGHTING = TypeAdapter(Sighting)
 
 
 def sight_best(answer: Candidates, rsrp_dbm: Mapping[str, float]) -> Sighting:
     """Where the rankings that an answer carried had put the beam that proved best."""
-    sighting = {}
+    best = {}
     for name in ("forest", *BASELINES):
         ranking = answer.get("rankings", {}).get(name, [])
         scores = answer.get("ranking_scores", {}).get(name, [])
         if ranking and len(scores) == len(ranking):
             place = place_of_best(ranking, rsrp_dbm)
-            sighting[name] = (place, 0.0 if place == MISSED else scores[place])
-    return sighting
+            best[name] = (place, 0.0 if place == MISSED else scores[place])
+    return Sighting(is_audit=answer["sweep"] == "audit", best=best)
 
 
 class Calibration:
     """Turns a confidence into a number of candidates."""
 
     def __init__(self) -> None:
-        self._sightings: deque[Sighting] = deque(maxlen=CALIBRATION_SWEEPS)
-        self._thresholds: dict[tuple[str, int], list[float]] = {}
+        self._latest_first: deque[Sighting] = deque(maxlen=CALIBRATION_SWEEPS)
+        self._thresholds: dict[tuple[str, float, int], float] = {}
 
     def add(self, sighting: Sighting) -> None:
         """Replace the oldest sweep."""
-        self._sightings.append(sighting)
+        self._latest_first.appendleft(sighting)
         self._thresholds.clear()
 
     def count(self, source: str, scores: list[float], confidence: float, limit: int) -> int:
         """How many of a ranking's beams to offer: `limit` if the sweeps vouch for no fewer."""
-        thresholds = self._highest_thresholds(source, limit)
-        misses = min(floor((1 - confidence) * (len(thresholds) + 1)), len(thresholds))
-        if misses == 0:
-            return limit
-        threshold = thresholds[misses - 1]
-        return max(bisect_right(scores, -threshold, hi=min(limit, len(scores)), key=neg), 1)
+        threshold = self._thresholds.get(key := (source, confidence, limit))
+        if threshold is None:
+            if len(self._thresholds) == _MAX_THRESHOLDS:
+                self._thresholds.clear()
+            threshold = self._thresholds[key] = self._threshold(*key)
+        places = range(min(limit, len(scores)))
+        return max(bisect_right(places, -threshold, key=lambda at: _TIE_BREAK * at - scores[at]), 1)
 
-    def _highest_thresholds(self, source: str, limit: int) -> list[float]:
-        """For each sweep, the highest threshold that would have been a hit; lowest first."""
-        if (source, limit) not in self._thresholds:
-            found = (sighting[source] for sighting in self._sightings if source in sighting)
-            self._thresholds[source, limit] = sorted(
-                inf if place == 0 else score if place < limit else -inf for place, score in found
-            )
-        return self._thresholds[source, limit]
+    def _threshold(self, source: str, confidence: float, limit: int) -> float:
+        # 1 - 0.9 is a little under 0.1 in binary, which would cost a whole miss.
+        miss_rate = 1 - confidence + 1e-9
+        sweeps_a_miss = 1 / min(miss_rate, USUAL_MISS_RATE)
+        audits = sum(each["is_audit"] for each in self._latest_first)
+        sweeps = min(max(audits, FEWEST_MISSES * sweeps_a_miss), MOST_MISSES * sweeps_a_miss)
+        found = (each["best"][source] for each in self._latest_first if source in each["best"])
+        # For each sweep, the highest threshold that would have been a hit.
+        highest = sorted(
+            inf if place == 0 else score - _TIE_BREAK * place if place < limit else -inf
+            for place, score in islice(found, round(min(sweeps, CALIBRATION_SWEEPS)))
+        )
+        misses = min(floor(miss_rate * (len(highest) + 1)), len(highest))
+        return highest[misses - 1] if misses else -inf

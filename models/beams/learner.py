@@ -257,7 +257,8 @@ class BeamLearner(Learner[Request, Candidates]):
 
     def _score_sweep(self, request: Request, answer: Candidates, levels: dict[str, float]) -> None:
         levels.pop(request["serving_beam"], None)
-        if sighting := sight_best(answer, levels):
+        sighting = sight_best(answer, levels)
+        if sighting["best"]:
             self._sightings.add(request["id"], sighting)
             self._calibration.add(sighting)
         if answer["sweep"] == "audit":

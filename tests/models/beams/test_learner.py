@@ -1,0 +1,187 @@
+import numpy as np
+import pytest
+
+from semiblind.evaluation.loop import refit
+from tests.models.beams.street import BEAMS, Street, new_learner, restored
+
+
+def events(learner):
+    return [happening.event for happening in learner.take_happenings()]
+
+
+def outdated():
+    """A learner whose street was mirrored: its forest is now wrong, and its baselines at chance."""
+    learner = Street().teach(new_learner(sweep_share=1, max_candidates=4))
+    mirrored = Street(1, mirrored=True)
+    learner.learn(mirrored.feedback(learner, 200))
+    return learner, mirrored
+
+
+def test_a_site_sweeps_then_answers_from_a_baseline_and_then_from_a_forest():
+    street, learner = Street(), new_learner()
+    [first] = learner.answer(street.requests(1), 0.0).answers
+    assert (first["sweep"], first["source"], first["beams"]) == ("training", "none", [])
+    street.teach(learner, each=10)
+    assert (learner.phase, learner.source, learner.version) == ("training", "overlap", 0)
+    street.teach(learner, each=90)
+    assert (learner.phase, learner.source, learner.version) == ("blind", "forest", 1)
+    assert events(learner) == [
+        "source_changed",
+        "window_closed",
+        "model_promoted",
+        "source_changed",
+    ]
+
+
+@pytest.mark.parametrize("forest", ["extra_trees", "random_forest"])
+@pytest.mark.parametrize("target", ["soft", "class", "rsrp"])
+def test_every_forest_and_target_learns_the_street(forest, target):
+    street = Street()
+    assert street.hit_rate(street.teach(new_learner(forest=forest, target=target), rounds=3)) > 0.95
+
+
+def test_an_answer_does_not_depend_on_its_batch():
+    street = Street()
+    learner = street.teach(new_learner(sweep_share=0.3), rounds=3)
+    wishes = [{}, {"max_candidates": 1}, {"max_candidates": 200}, {"confidence": 0.9}]
+    requests = [request | wishes[row % 4] for row, request in enumerate(street.requests(300))]
+    alone = [learner.answer([request], 0.0).answers[0] for request in requests]
+    assert learner.answer(requests, 0.0).answers == alone
+    assert [len(answer["beams"]) for answer in alone[:3]] == [2, 1, len(BEAMS)]
+
+
+def test_audits_are_a_scattered_share_and_carry_every_ranking():
+    street = Street()
+    answers = street.teach(new_learner()).answer(street.requests(10_000), 0.0).answers
+    is_audit = np.array([answer["sweep"] == "audit" for answer in answers])
+    assert is_audit.mean() == pytest.approx(0.05, abs=0.007)
+    for lag in (1, 2, 10, 100):
+        assert is_audit[lag:][is_audit[:-lag]].mean() == pytest.approx(0.05, abs=0.04)
+    audit = answers[is_audit.argmax()]
+    assert set(audit["rankings"]) == {"forest", "overlap", "average_rsrp"}
+    assert audit["rankings"]["forest"][:2] == audit["beams"]
+
+
+def test_another_sites_messages_are_refused_by_position():
+    street, learner = Street(), new_learner()
+    outcome = learner.answer(street.requests(1, site="s9") + street.requests(1), 0.0)
+    assert outcome.refused == {0: "the request is for site 's9', not 's0'"}
+    assert [answer["id"] for answer in outcome.answers] == ["0:1"]
+    feedback = street.feedback(learner, 2)
+    feedback[1]["request"]["site"] = "s9"
+    assert list(learner.learn(feedback)) == [1]
+    assert learner.figures()["samples"] == 1
+
+
+def test_figures_are_those_of_the_audits():
+    street = Street(noise_db=4)
+    learner = street.teach(new_learner(sweep_share=0.25))
+    feedback = street.feedback(learner, 400)
+    learner.learn(feedback)
+    audits = [each for each in feedback if each["candidates"]["sweep"]]
+
+    def losses(offer):
+        return np.array(
+            [
+                max(each["rsrp_dbm"].values())
+                - max(map(each["rsrp_dbm"].get, offer(each["candidates"])))
+                for each in audits
+            ]
+        )
+
+    offered, figures = losses(lambda answer: answer["beams"]), learner.figures()
+    assert 0.5 < figures["accuracy"] == figures["hit_rate"]["2"] == np.mean(offered == 0) < 1
+    assert figures["labels"] == figures["between_sites"]["sweeps"] == len(audits)
+    assert figures["rsrp_loss_db"]["2"] == pytest.approx(offered.mean(), abs=1e-5)
+    p95 = np.quantile(offered, 0.95, method="inverted_cdf")
+    assert figures["rsrp_loss_p95_db"]["2"] == pytest.approx(p95, abs=1e-5)
+    assert figures["within_1db"]["2"] == np.mean(offered <= 1)
+    overlap = losses(lambda answer: answer["rankings"]["overlap"][:3])
+    assert figures["baselines"]["overlap"]["hit_rate"]["3"] == np.mean(overlap == 0)
+    assert figures["beams_measured"] == np.mean([len(each["rsrp_dbm"]) for each in feedback])
+
+
+def test_a_forest_that_does_worse_on_later_samples_is_not_promoted():
+    street = Street()
+    learner = street.teach(new_learner(sweep_share=1))
+    model = learner.models()["model"]
+    learner.learn(Street(1, mirrored=True).feedback(learner, 400))
+    street.teach(learner, each=20)
+    assert events(learner)[-1] == "model_rejected"
+    assert learner.models()["model"] is model
+
+
+def test_a_baseline_answers_while_it_is_clearly_better():
+    learner, mirrored = outdated()
+    assert learner.source in {"overlap", "average_rsrp"}
+    mirrored.teach(learner, rounds=6)
+    assert learner.source == "forest"
+
+
+@pytest.mark.parametrize("confidence", [0.8, 0.95])
+def test_a_confidence_is_met(confidence):
+    street = Street(noise_db=3)
+    learner = street.teach(new_learner(sweep_share=0.5, trees=20), rounds=4, each=300)
+    hit_rates = []
+    for _ in range(20):
+        learner.learn(street.feedback(learner, 200))
+        hit_rates.append(street.hit_rate(learner, 200, confidence=confidence))
+    assert np.mean(hit_rates) == pytest.approx(confidence, abs=0.02)
+
+
+def test_a_confidence_that_no_sweep_vouches_for_gets_the_limit():
+    street = Street()
+    requests = street.requests(1, confidence=0.999, max_candidates=9)
+    assert len(street.teach(new_learner(), rounds=2).answer(requests, 0.0).answers[0]["beams"]) == 9
+
+
+def test_an_imported_forest_stays_until_another_does_no_worse_on_many_later_samples():
+    good = Street().teach(new_learner(warmup_sweeps=500, max_leaves=64), each=500).models()["model"]
+    learner = new_learner()
+    learner.install(good)
+    # A forest of this corner alone would tie on a short trial, and know nothing of the rest.
+    Street(1, length_m=8).teach(learner, rounds=3, each=60)
+    assert restored(learner).models()["model"] is learner.models()["model"] is good
+    Street(2).teach(learner, each=200)
+    assert events(learner)[-1] == "model_rejected"
+    learner.reopen("test")
+    Street(4, mirrored=True).teach(learner, each=1500)
+    assert learner.models()["model"] is not good
+
+
+def test_an_imported_forest_answers_although_the_one_before_it_lost_to_a_baseline():
+    learner, mirrored = outdated()
+    assert learner.source != "forest"
+    learner.install(mirrored.teach(new_learner()).models()["model"])
+    assert learner.source == "forest"
+    assert mirrored.hit_rate(learner) > 0.9
+
+
+def test_a_fit_that_began_before_an_import_is_dropped():
+    street, learner = Street(), new_learner()
+    learner.learn(street.feedback(learner, 100))
+    fit, model = learner.next_fit(), Street(1).teach(new_learner()).models()["model"]
+    learner.install(model)
+    learner.adopt(fit, fit.run())
+    assert learner.models() == {"model": model}
+
+
+def test_no_fit_is_due_without_new_samples():
+    learner = Street().teach(new_learner())
+    refit(learner)
+    assert learner.next_fit() is None
+
+
+@pytest.mark.parametrize(
+    ("progress", "models", "fault"),
+    [
+        (b"{", {}, "JSON"),
+        (b'{"sweeps_wanted": -1}', {}, "sweeps_wanted"),
+        (b'{"sweeps_wanted": 0, "source": "forest"}', {}, "missing"),
+        (b'{"sweeps_wanted": 0}', {"svm": {}}, "no model called"),
+        (b'{"sweeps_wanted": 0}', {"overlap": {}}, "not a usable"),
+    ],
+)
+def test_damaged_state_is_refused(progress, models, fault):
+    with pytest.raises(ValueError, match=fault):
+        new_learner().restore(progress, models)
