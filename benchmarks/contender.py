@@ -14,6 +14,7 @@ import psutil
 from confluent_kafka import Consumer, TopicPartition
 
 from benchmarks.workload import Workload, copy_name
+from semiblind.kafka.reader import Reader
 from semiblind.kafka.settings import KafkaSettings
 from semiblind.kafka.topics import TOPICS, home_partition, prepare_topics
 from semiblind.kafka.writer import Writer
@@ -47,6 +48,9 @@ class Contender:
         topics = TOPICS[workload.app]
         self.source, self.sink = prefix + topics.questions, prefix + topics.answers
         self.feedback = prefix + (topics.feedback or "")
+        with Reader(self.kafka) as reader:
+            # This waits until the new partitions have leaders.
+            reader.follow([self.source, self.sink])
         self.writer = Writer(self.kafka)
         self.processes: list[psutil.Popen] = []
         self._offsets = Consumer({"bootstrap.servers": servers, "group.id": prefix + workload.app})

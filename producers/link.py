@@ -37,7 +37,7 @@ class Link:
         self.app = app
         self._kafka, self._topics, self._stem = kafka, TOPICS[app], f"{run_id}:"
         cluster = prepare_topics(kafka, app, patience_s)
-        self._writer = Writer(kafka)
+        self._writer = Writer(kafka, cluster.linger_ms)
         self._resources = ExitStack()
         self._reader = self._resources.enter_context(Reader(kafka, cluster.fetch_wait_ms))
         self._reader.follow([kafka.topic(self._topics.answers), kafka.topic(DEAD_LETTERS)])

@@ -38,6 +38,9 @@ def secured(tmp_path_factory):
     broker = LocalKafka(folder, format_options=users)
     broker.properties["listeners"] += f",SASL_SSL://{sasl},SSL://{mutual}"
     broker.properties |= {
+        "listener.security.protocol.map": (
+            "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL"
+        ),
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
         "listener.name.sasl_ssl.plain.sasl.jaas.config": (
             f'{LOGIN}.plain.PlainLoginModule required user_ran="{PASSWORD}";'

@@ -67,6 +67,11 @@ class Cluster(NamedTuple):
         """The embedded broker sleeps out an empty fetch, where Kafka returns when data comes."""
         return 5 if self.embedded else 500
 
+    @property
+    def linger_ms(self) -> float:
+        """It also hands out one batch for each fetch, so a worker falls behind many small ones."""
+        return 10 if self.embedded else 0.5
+
 
 @lru_cache(maxsize=16_384)
 def home_partition(scope: str, partitions: int) -> int:
