@@ -55,7 +55,7 @@ def _score(fleet, learner, requests, answers):
         best = {beam for beam, level in levels.items() if level == top}
         row = {
             "time": request["time"],
-            "best": min(best),
+            "from_centre_m": np.hypot(request["x_m"], request["y_m"]),
             "hit": not best.isdisjoint(answer["beams"]),
             "offered": len(answer["beams"]),
         }

@@ -13,6 +13,7 @@ from semiblind.models.beams.learner import BeamLearner
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.producers.beam_player import BeamPlayer
 from semiblind.producers.recording import record_beams
+from semiblind.producers.scenario import load_beam_scenario
 from semiblind.storage.npz import pack_model
 from semiblind.studies.beams.scoring import ask, score
 from semiblind.studies.beams.settings import StudySettings
@@ -58,18 +59,19 @@ def confidence(seconds: int = 1800, seed: int = 0):
 
 
 @app.command()
-def retilt(seconds: int = 2400, seed: int = 0):
-    """The hit rate as one sector of the centre site is tilted up, at 1,200 s."""
-    change = {"at_s": 1200, "kind": "retilt", "site": "s0", "sector": 0, "tilt_deg": 3}
-    rows, _ = play(
-        scenario(seed=seed, changes=[change]), BeamSettings(), seconds - 1, REFIT_EVERY_S
-    )
-    rows["in_sector"] = rows.best.isin([f"s0/{beam}" for beam in range(8)])
+def retilt(seconds: int = 1500, seed: int = 0, network: bool = False):
+    """Hit rates around a re-tilt at 700 s: of one sector of the centre site, or the demo's."""
+    sector = {"at_s": 700, "kind": "retilt", "site": "s0", "sector": 0, "tilt_deg": 30}
+    changes = load_beam_scenario("demo").model_dump()["changes"] if network else [sector]
+    rows, _ = play(scenario(seed=seed, changes=changes), BeamSettings(), seconds - 1, REFIT_EVERY_S)
 
     def figures(rows):
-        return {"all": rows.hit.mean(), "best_in_sector": rows.hit[rows.in_sector].mean()}
+        near = rows[rows.from_centre_m < 150]
+        return {"all_8": rows.hit.mean()} | {
+            f"within_150m_{k}": (near.forest <= k).mean() for k in (1, 3, 8)
+        }
 
-    show(rows, 150, figures)
+    show(rows, 100, figures)
 
 
 @app.command()
