@@ -53,8 +53,8 @@ class BeamLearner(Learner[Request, Candidates]):
 
     @property
     def phase(self) -> Phase:
-        """`training` while every answer asks for a sweep."""
-        return "training" if self._state.sweeps_wanted else "blind"
+        """`training` while every answer asks for a sweep: in a window, and until a first fit."""
+        return "training" if self._state.sweeps_wanted or not self._contenders else "blind"
 
     @property
     def source(self) -> Source:
@@ -278,7 +278,7 @@ class BeamLearner(Learner[Request, Candidates]):
 
     def _draw_sweeps(self, requests: Sequence[Request]) -> Sequence[int]:
         """Positions, drawn from the ids so that a request delivered twice gets the same answer."""
-        if self._state.sweeps_wanted:
+        if self.phase == "training":
             return range(len(requests))
         seed, cut = self.settings.seed % 2**32, self.settings.sweep_share * 2**32
         # A checksum is linear, so it alone would pick counting ids in a pattern.
@@ -293,7 +293,7 @@ class BeamLearner(Learner[Request, Candidates]):
     ) -> None:
         """The answers come with rankings of these depths, and get every other contender's."""
         for answer in answers:
-            answer["sweep"] = "training" if self._state.sweeps_wanted else "audit"
+            answer["sweep"] = "training" if self.phase == "training" else "audit"
         for name in self._contenders:
             rankings = (
                 [(answer["beams"], answer["scores"]) for answer in answers]
