@@ -115,14 +115,13 @@ class BeamFleet:
                 "ue": world.ues[ue],
                 "serving_beam": world.beams[beam],
                 "serving_rsrp_dbm": 0.0,
-                "max_candidates": scenario.max_candidates,
                 "previous_beam": None if previous == NO_BEAM else world.beams[previous],
             }
             for ue, beam, previous in zip(ues, serving, asking.previous_beam.tolist(), strict=True)
         ]
         columns = {name: values.tolist() for name, values in asking.features.items()}
-        if scenario.confidence is not None:
-            columns["confidence"] = [scenario.confidence] * len(requests)
+        wishes = {"max_candidates": scenario.max_candidates, "confidence": scenario.confidence}
+        columns |= {name: [wish] * len(requests) for name, wish in wishes.items() if wish}
         for name, values in columns.items():
             for request, value in zip(requests, values, strict=True):
                 request[name] = value  # type: ignore[literal-required]

@@ -118,7 +118,7 @@ class BeamScenario(Scenario):
     ues: Ues = 40
     speed_mps: SpeedRange = (5.0, 14.0)
     step_s: StepSeconds = 0.4
-    max_candidates: Annotated[StrictInt, Field(ge=1, le=MAX_CANDIDATES)] = 8
+    max_candidates: Annotated[StrictInt, Field(ge=1, le=MAX_CANDIDATES)] | None = None
     confidence: Annotated[StrictFloat, Field(gt=0, le=1)] | None = None
     radio: Radio = Radio()
     hand_over: HandOver = HandOver()

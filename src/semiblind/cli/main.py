@@ -6,12 +6,16 @@ import sys
 
 import typer
 
-from semiblind.cli import emulate, evaluate, model, replay, run, study
+from semiblind.cli import emulate, evaluate, model, replay, run, study_beams, study_decoupling
 from semiblind.cli.dashboard import dashboard
 from semiblind.cli.demo import demo
 from semiblind.cli.schema import schema
 from semiblind.cli.watch import watch
 from semiblind.errors import UserError
+
+study = typer.Typer(help="Run a paper's experiments, and write a report.", no_args_is_help=True)
+study.command()(study_decoupling.decoupling)
+study.command()(study_beams.beams)
 
 app = typer.Typer(
     help="5G band and beam decisions from few measurements, streamed over Kafka.",
@@ -29,7 +33,7 @@ app.add_typer(model.app, name="model")
 app.command()(watch)
 app.command()(dashboard)
 app.command()(schema)
-app.add_typer(study.app, name="study")
+app.add_typer(study, name="study")
 
 
 def main() -> None:

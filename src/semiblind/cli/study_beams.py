@@ -4,11 +4,10 @@ import typer
 
 from semiblind.cli.log_options import Columns, Sheet, parse_columns
 from semiblind.cli.options import AsJson, with_settings
-from semiblind.cli.study import File, Out, ScenarioName, app, check_source
+from semiblind.cli.study_options import File, Out, ScenarioName, check_source
 from semiblind.studies.beams.settings import StudySettings
 
 
-@app.command()
 @with_settings
 def beams(
     file: File = None,

@@ -1,41 +1,15 @@
-"""`semiblind study`: the papers' experiments, on a file or on the emulator."""
+"""`semiblind study decoupling`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from semiblind.cli.log_options import Columns, Sheet, parse_columns
 from semiblind.cli.options import AsJson, with_settings
-from semiblind.errors import UserError
+from semiblind.cli.study_options import File, Out, ScenarioName, check_source
 from semiblind.studies.decoupling.settings import StudySettings
 
-app = typer.Typer(help="Run a paper's experiments, and write a report.", no_args_is_help=True)
 
-File = Annotated[
-    Path | None,
-    typer.Argument(help="CSV, TSV, gzip, xls or xlsx. Without it, the emulator makes the data."),
-]
-Out = Annotated[
-    Path, typer.Option("--out", metavar="DIR", help="Folder for the report, pictures and numbers.")
-]
-ScenarioName = Annotated[
-    str | None,
-    typer.Option("--scenario", help="What to emulate: paper (the default), demo or a TOML file."),
-]
-
-
-def check_source(
-    file: Path | None, scenario: str | None, sheet: str | None, columns: list[str] | None
-) -> None:
-    """Refuses options that would have no effect."""
-    if file is not None and scenario is not None:
-        raise UserError("--scenario is for the emulator; give either it or a FILE")
-    if file is None and (sheet is not None or columns):
-        raise UserError("--sheet and --column describe a FILE, and none was given")
-
-
-@app.command()
 @with_settings
 def decoupling(
     file: File = None,
@@ -78,6 +52,3 @@ def decoupling(
         typer.echo("\n".join(f"{name}: {fact}" for name, fact in report.facts.items()))
         typer.echo(f"\n{table_text(summary_table(results))}\n")
     typer.echo(f"Report: {page}", err=as_json)
-
-
-import semiblind.cli.study_beams  # noqa: E402, F401  It adds its command to `app`.
