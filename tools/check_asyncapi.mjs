@@ -10,5 +10,8 @@ const { document, diagnostics } = await new Parser().parse(await text(process.st
 const faults = diagnostics
   .filter(({ severity }) => severity <= WARNING)
   .map(({ path, message }) => `${path.join("/")}: ${message}`);
-const topics = document?.channels().all().map((channel) => channel.address());
+const topics = document
+  ?.channels()
+  .all()
+  .map((channel) => channel.address());
 console.log(JSON.stringify({ faults, topics }));
