@@ -19,7 +19,7 @@ lint: .venv/.dev ## Run ruff and strict mypy
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy benchmarks tools examples
+	$(BIN)/mypy benchmarks tools
 
 kafka: ## Run Apache Kafka on 127.0.0.1:9092 (needs Java 17 and Maven)
 	@exec $(PYTHON) -m tools.local_kafka

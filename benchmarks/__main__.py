@@ -72,6 +72,5 @@ def _show_comparison(app: str, results: dict[str, Any]) -> None:
 if __name__ == "__main__":
     logging.basicConfig(format="%(message)s")
     logging.getLogger("benchmarks").setLevel(logging.INFO)
-    logging.getLogger("librdkafka").setLevel(logging.CRITICAL)
     with threadpool_limits(1):
         typer.run(main)

@@ -23,7 +23,8 @@ def client_config(kafka: KafkaSettings) -> dict[str, Any]:
         "bootstrap.servers": ",".join(kafka.servers),
         "security.protocol": kafka.security_protocol,
         "client.id": "semiblind",
-        "logger": logging.getLogger("librdkafka"),
+        # It logs every retry, where our own line says once what is being waited for.
+        "log_level": 0,
         "socket.nagle.disable": True,
         "reconnect.backoff.max.ms": 1000,
     }

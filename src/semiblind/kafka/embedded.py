@@ -1,6 +1,5 @@
 """librdkafka's in-memory cluster: no download, no persistence, for the demo only."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,7 +9,7 @@ from confluent_kafka import Producer
 @contextmanager
 def embedded_broker() -> Iterator[str]:
     """The address of a broker on a free loopback port, which lives as long as the block."""
-    host = Producer({"test.mock.num.brokers": 1, "logger": logging.getLogger("librdkafka")})
+    host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     [broker] = host.list_topics(timeout=10).brokers.values()
     try:
         yield f"{broker.host}:{broker.port}"
