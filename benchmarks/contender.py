@@ -62,10 +62,16 @@ class Contender:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for process in self.processes:
-            process.kill()
-            process.wait()
+        self.stop()
         self._offsets.close()
+
+    def stop(self) -> None:
+        """End its processes."""
+        while self.processes:
+            process = self.processes.pop()
+            if process.poll() is None:
+                process.kill()
+            process.wait()
 
     def add_process(self) -> None:
         """One more member of the consumer group."""

@@ -44,7 +44,7 @@ def scale(workload: Workload, servers: str, folder: Path, rounds: int) -> dict[s
             f"{name}_cpu_us": median(each[name].cpu_us_per_message for each in costs)
             for name in cases
         }
-        workers[100].__exit__()
+        workers[100].stop()
 
         result["one_worker_per_s"] = median(each["scopes_x10"].messages_per_s for each in costs)
         workers[10].add_process()
@@ -53,7 +53,7 @@ def scale(workload: Workload, servers: str, folder: Path, rounds: int) -> dict[s
             backlog(workers[10], workload.records(BACKLOG, 10, 10)).messages_per_s
             for _ in range(rounds)
         )
-        workers[10].__exit__()
+        workers[10].stop()
 
         result |= _memory(workers[1])
         if workload.feedback:
