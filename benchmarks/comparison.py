@@ -44,7 +44,8 @@ def compare(workload: Workload, servers: str, folder: Path, rounds: int) -> dict
             for contender in contenders:
                 if found[contender.key]["messages_per_s"][0] > RATE_PER_S:
                     _note(found[contender.key], "", latencies_ms(contender, records))
-            _with_and_without_fits(contenders[0], found["semiblind"])
+        log.info("%s: with and without fits", workload.app)
+        _with_and_without_fits(contenders[0], found["semiblind"], rounds)
     return {
         key: {"p50_ms": None, "p99_ms": None}
         | {name: round(median(values), 2) for name, values in figures.items()}
@@ -59,23 +60,16 @@ def _warm_up(contender: Contender) -> float:
     return backlog(contender, contender.workload.records(400)).cpu_us_per_message
 
 
-def _with_and_without_fits(ours: Contender, figures: dict[str, list[float]]) -> None:
+def _with_and_without_fits(ours: Contender, figures: dict[str, list[float]], rounds: int) -> None:
+    """Last, so that the fits that these rounds leave due disturb no other."""
     workload, count = ours.workload, _LATENCY_MESSAGES
-    if workload.app == "beams":
-        # Requests alone cause no fit, so the shared round was the one without.
-        figures["no_fit_p99_ms"].append(figures["p99_ms"][-1])
+    unlabelled = [each for each in workload.questions if "mmwave" not in each]
+    for _ in range(rounds):
+        records = replace(workload, questions=unlabelled).records(count)
+        _note(figures, "no_fit_", latencies_ms(ours, records))
+    for _ in range(rounds):
         feedback = workload.feedback_records(count // 4)
-        fitting = latencies_ms(ours, workload.records(count), feedback, fitting=True)
-        ours.wait_until(ours.fits_are_done)
-    else:
-        fitting = latencies_ms(ours, workload.records(count), fitting=True)
-        blind = [each for each in workload.questions if "mmwave" not in each]
-        _note(
-            figures,
-            "no_fit_",
-            latencies_ms(ours, replace(workload, questions=blind).records(count)),
-        )
-    _note(figures, "fitting_", fitting)
+        _note(figures, "fitting_", latencies_ms(ours, workload.records(count), feedback, True))
 
 
 def _note(figures: dict[str, list[float]], prefix: str, latencies: Any) -> None:

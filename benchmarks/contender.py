@@ -116,12 +116,6 @@ class Contender:
             for at in self._offsets.committed(self._all(self.feedback))
         )
 
-    def fits_are_done(self) -> bool:
-        """Whether its fitting process has been idle for longer than it rests between fits."""
-        cpu_s = self.fit_cpu_s()
-        time.sleep(3)
-        return self.fit_cpu_s() == cpu_s
-
     def cpu_s(self) -> float:
         """User and system time of all its threads, without the fitting process."""
         return sum(sum(process.cpu_times()[:2]) for process in self.processes)

@@ -64,7 +64,7 @@ class Workload:
         return records
 
     def feedback_records(self, count: int) -> Records:
-        """Feedback with new ids."""
+        """Feedback with new ids. Decoupling has none."""
         run = next(_rounds)
         return [
             (each["request"]["site"], to_json(each).replace(_RUN, f"{run}.{row}".encode()))

@@ -20,7 +20,7 @@ from mode import Service
 from semiblind.kafka.connection import aiokafka_config
 from semiblind.kafka.settings import KafkaSettings
 
-_MAX_FETCH_RECORDS = 4000
+_MAX_FETCH_RECORDS = 6000
 
 
 class Record(Protocol):
@@ -80,6 +80,7 @@ class Group:
             rebalance_timeout_ms=30_000,
             fetch_max_wait_ms=fetch_wait_ms,
             fetch_max_bytes=8 * 2**20,
+            max_partition_fetch_bytes=2 * 2**20,
         )
 
     async def run(self, handler: Handler) -> None:
