@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol
 
 import faust
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
+from aiokafka.consumer import fetcher
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 from aiokafka.errors import CommitFailedError, ConsumerStoppedError
 from faust.transport.drivers.aiokafka import Consumer
@@ -79,8 +80,9 @@ class Group:
             heartbeat_interval_ms=1000,
             rebalance_timeout_ms=30_000,
             fetch_max_wait_ms=fetch_wait_ms,
-            fetch_max_bytes=8 * 2**20,
-            max_partition_fetch_bytes=2 * 2**20,
+            # These bound the memory that a backlog takes.
+            fetch_max_bytes=3 * 2**20,
+            max_partition_fetch_bytes=3 * 2**19,
         )
 
     async def run(self, handler: Handler) -> None:
@@ -99,6 +101,7 @@ class Group:
                 else:
                     app.fetch_wanted.set()
 
+        fetcher.PartitionRecords = _PlainRecords
         await self.client.start()
         await app.start()
         await app.wait_until_stopped()
@@ -127,6 +130,13 @@ class Group:
     def current_generation(self) -> int:
         """Rises with every rebalance."""
         return int(self.client._coordinator.generation)
+
+
+class _PlainRecords(fetcher.PartitionRecords):  # type: ignore[misc]
+    """Hands on each record as it was decoded. aiokafka would copy it into a dataclass."""
+
+    def _consumer_record(self, tp: TopicPartition, record: Record) -> Record:
+        return record
 
 
 class _PassThrough(faust.Schema):  # type: ignore[type-arg]
@@ -195,7 +205,7 @@ class _FetchConsumer(Consumer):
     def close(self) -> None:
         """`Group.leave` closes the client."""
 
-    async def _drain_messages(self, fetcher: Any) -> None:
+    async def _drain_messages(self, _: Any) -> None:
         # Faust's version drops what it fetched during a rebalance. This one holds it back.
         app, group = self.app, self.app.group
         while True:

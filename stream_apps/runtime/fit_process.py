@@ -76,7 +76,10 @@ class FitProcess:
 
 def _serve(pipe: Connection, library: str) -> None:
     threading.Thread(target=_exit_with_worker, daemon=True).start()
+    # scikit-learn loads pandas if it can, which no fit needs.
+    sys.modules["pandas"] = None  # type: ignore[assignment]
     importlib.import_module(library)
+    del sys.modules["pandas"]
     # Enough to let answers go first. Much more, and a busy machine would never finish a fit.
     os.nice(4)
     while True:
