@@ -31,8 +31,9 @@ def compare(workload: Workload, servers: str, folder: Path, rounds: int) -> dict
             for key in ["semiblind", *PEERS]
         ]
         warm_us = {contender.key: _warm_up(contender) for contender in contenders}
-        for number in range(rounds):
-            log.info("%s: round %d of %d", workload.app, number + 1, rounds)
+        log.info("%s: CPU time", workload.app)
+        # These rounds are short, and on a shared machine the noisiest.
+        for _ in range(rounds + 2):
             records = workload.records(BACKLOG)
             for contender in contenders:
                 count = BACKLOG
@@ -40,6 +41,8 @@ def compare(workload: Workload, servers: str, folder: Path, rounds: int) -> dict
                     count = int(1e6 * _BACKLOG_CPU_S / warm_us[contender.key])
                 for name, value in backlog(contender, records[:count])._asdict().items():
                     found[contender.key][name].append(value)
+        log.info("%s: latency", workload.app)
+        for _ in range(rounds):
             records = workload.records(_LATENCY_MESSAGES)
             for contender in contenders:
                 if found[contender.key]["messages_per_s"][0] > RATE_PER_S:

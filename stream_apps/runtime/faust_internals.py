@@ -21,7 +21,7 @@ from mode import Service
 from semiblind.kafka.connection import aiokafka_config
 from semiblind.kafka.settings import KafkaSettings
 
-_MAX_FETCH_RECORDS = 6000
+_MAX_FETCH_RECORDS = 4000
 
 
 class Record(Protocol):
@@ -80,9 +80,8 @@ class Group:
             heartbeat_interval_ms=1000,
             rebalance_timeout_ms=30_000,
             fetch_max_wait_ms=fetch_wait_ms,
-            # These bound the memory that a backlog takes.
-            fetch_max_bytes=3 * 2**20,
-            max_partition_fetch_bytes=3 * 2**19,
+            # This bounds the memory that a backlog takes.
+            fetch_max_bytes=4 * 2**20,
         )
 
     async def run(self, handler: Handler) -> None:
