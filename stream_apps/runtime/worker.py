@@ -24,6 +24,8 @@ from semiblind.stream_apps.runtime.trainer import Trainer
 log = logging.getLogger(__name__)
 
 _TICK_S = 1.0
+_TRUSTED_FOR_S = 5.0
+"""After the broker last confirmed ownership: just under the group's session timeout."""
 
 
 @dataclass
@@ -33,6 +35,7 @@ class _Tenure:
     generation: int
     partitions: Partitions = field(default_factory=dict)
     restored: asyncio.Event = field(default_factory=asyncio.Event)
+    confirmed_at: float = field(default_factory=time.monotonic)
     lost: bool = False
     """The group has gone on without this worker, which must now write nothing."""
 
@@ -97,6 +100,11 @@ class Worker:
         if tenure is None or tenure.generation != fetch.generation:
             return
         await tenure.restored.wait()
+        if time.monotonic() - tenure.confirmed_at > _TRUSTED_FOR_S:
+            # Waking from a freeze, this worker would answer again what its heir has answered.
+            async with self._checkpointing:
+                if tenure is self._tenure:
+                    await self._checkpoint(tenure, everything=True)
         async with self._checkpointer.answering:
             if tenure is self._tenure and not tenure.lost:
                 self._dispatcher.dispatch(fetch, tenure.partitions)
@@ -148,7 +156,10 @@ class Worker:
         due = [each for each in tenure.partitions.values() if everything or each.happenings]
         if tenure.lost or self._ended.done() or not due:
             return
-        if not await self._checkpointer.run(due, snapshots=everything):
+        started = time.monotonic()
+        if await self._checkpointer.run(due, snapshots=everything):
+            tenure.confirmed_at = started
+        else:
             tenure.lost = True
             log.warning("the group went on without this worker; dropping its unsaved state")
 

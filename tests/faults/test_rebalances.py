@@ -68,10 +68,12 @@ def test_a_frozen_worker_wakes_up(drill):
     until(lambda: sum(s["model_version"] for s in drill.ledger.snapshots().values()) > old + 3, 180)
     learned = drill.come_to_rest()
 
+    answered = len(drill.plain.read_to_end(drill.ledger.answer_topic))
     frozen.send_signal(signal.SIGCONT)
     wait_for_shares([frozen, heir])
     heir.terminate()
     wait_for_shares([frozen])
     assert drill.learned() == learned
-    drill.assert_nothing_lost()
+    # At most the fetch in which it froze, and none of the thousands that it slept through.
+    assert drill.assert_nothing_lost().answers - answered < 500
     assert_versions_never_fall(drill)
