@@ -15,9 +15,10 @@ demo: .venv/.product ## Run everything on an embedded broker; Ctrl-C stops it
 test: .venv/.dev ## Run the tests, with the quick fault cases
 	$(BIN)/pytest -m "not slow_fault" $(ARGS)
 
-lint: .venv/.dev ## Run ruff and strict mypy
+lint: .venv/.dev ## Run ruff, the layer check and strict mypy
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/mypy benchmarks tools
 

@@ -17,7 +17,7 @@ from benchmarks.comparison import compare
 from benchmarks.scaling import scale
 from benchmarks.workload import beam_workload, decoupling_workload
 from semiblind.cli.output import figure, show, table
-from semiblind.messages.fields import AppName
+from semiblind.contracts.fields import AppName
 from tools.local_kafka import LocalKafka, missing_tools
 
 RESULTS = Path(__file__).with_name("results.json")

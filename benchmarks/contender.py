@@ -14,11 +14,12 @@ import psutil
 from confluent_kafka import Consumer, TopicPartition
 
 from benchmarks.workload import Workload, copy_name
+from semiblind.apps import APPS
 from semiblind.kafka.reader import Reader
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.kafka.topics import TOPICS, home_partition, prepare_topics
+from semiblind.kafka.topics import home_partition, prepare_topics
 from semiblind.kafka.writer import Writer
-from semiblind.storage.saving import Footprint, save
+from semiblind.stream_apps.state.saving import Footprint, save
 
 ROOT = Path(__file__).parents[1]
 PEERS = {
@@ -44,10 +45,10 @@ class Contender:
         self.key, self.workload, self._folder = key, workload, folder
         prefix = f"{key}-{uuid.uuid4().hex[:6]}."
         self.kafka = KafkaSettings(bootstrap_servers=servers, topic_prefix=prefix)
-        self._partitions = prepare_topics(self.kafka, workload.app, 60).partitions
-        topics = TOPICS[workload.app]
-        self.source, self.sink = prefix + topics.questions, prefix + topics.answers
-        self.feedback = prefix + (topics.feedback or "")
+        self._partitions = prepare_topics(self.kafka, APPS[workload.app].contract, 60).partitions
+        topics = APPS[workload.app].contract
+        self.source, self.sink = prefix + topics.questions.topic, prefix + topics.answers.topic
+        self.feedback = prefix + (topics.feedback.topic if topics.feedback else "")
         with Reader(self.kafka) as reader:
             # This waits until the new partitions have leaders.
             reader.follow([self.source, self.sink])
@@ -132,7 +133,7 @@ class Contender:
         return [TopicPartition(topic, number) for number in range(self._partitions)]
 
     def _save_learners(self, copies: int) -> None:
-        topics, changes = TOPICS[self.workload.app], []
+        topics, changes = APPS[self.workload.app].contract, []
         for scope, learner in self.workload.learners.items():
             figures = learner.figures()
             for name in (copy_name(scope, copy) for copy in range(copies)):

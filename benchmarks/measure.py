@@ -11,8 +11,8 @@ from pydantic_core import from_json
 
 from benchmarks.contender import Contender
 from benchmarks.workload import Records
+from semiblind.arrays import FloatArray
 from semiblind.kafka.reader import Reader
-from semiblind.models.arrays import FloatArray
 
 RATE_PER_S = 1000
 _CHECKPOINT_S = 1.1

@@ -9,21 +9,21 @@ import numpy as np
 from pydantic_core import to_json
 from sklearn.ensemble import ExtraTreesRegressor
 
+from semiblind.contracts.fields import AppName
 from semiblind.evaluation.loop import refit
-from semiblind.messages.fields import AppName
 from semiblind.models.beams import samples as beam_samples
 from semiblind.models.beams.features import feature_matrix, locate_site
 from semiblind.models.beams.learner import BeamLearner
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.models.beams.targets import make_targets
 from semiblind.models.decoupling import fitting
-from semiblind.models.decoupling.bands import Band
 from semiblind.models.decoupling.learner import DecouplingLearner
+from semiblind.models.decoupling.levels import Levels
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.decoupling.svm import raw_features
 from semiblind.models.learner import Learner
-from semiblind.producers.beam_fleet import BeamFleet
-from semiblind.producers.decoupling_fleet import DecouplingFleet
+from semiblind.producers.beams.fleet import BeamFleet
+from semiblind.producers.decoupling.fleet import DecouplingFleet
 from semiblind.producers.scenario import load_beam_scenario, load_decoupling_scenario
 
 Records = list[tuple[str, bytes]]
@@ -94,7 +94,7 @@ def decoupling_workload() -> Workload:
     questions = list(itertools.islice(stream, 2 * _RECORDED, 3 * _RECORDED))
     refit(learner)
     samples = [fitting.SAMPLE.validate_json(each) for each in learner.rings["samples"].payloads()]
-    features = raw_features(Band.of_measurements([sample["sub6"] for sample in samples]))
+    features = raw_features(Levels.of_measurements([sample["sub6"] for sample in samples]))
     classes = np.array([sample["decoupling_class"] for sample in samples])
     scaling, svc = fitting.fit_svm(features, classes, settings)
     size = {"semiblind": len(learner.models()["model"]["support"]), "peers": len(svc.support_)}

@@ -7,9 +7,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from pydantic import JsonValue
 
-from semiblind.messages.metrics import Figures
-from semiblind.models.arrays import Arrays
-from semiblind.models.samples import SampleRing
+from semiblind.arrays import Arrays
+from semiblind.contracts.metrics import Figures
+from semiblind.models.samples import SampleRing, Stored
 
 Q = TypeVar("Q")
 A = TypeVar("A")
@@ -40,6 +40,15 @@ class Happening(NamedTuple):
     detail: dict[str, JsonValue]
 
 
+class Saved(NamedTuple):
+    """All that is stored of a learner."""
+
+    counters: bytes
+    models: dict[str, Arrays]
+    rings: dict[str, tuple[int, list[Stored]]]
+    """By name: the samples ever added, and those still held, oldest first."""
+
+
 class Learner(ABC, Generic[Q, A]):
     """One scope's decisions. Workers and `evaluate` drive the same object."""
 
@@ -48,12 +57,17 @@ class Learner(ABC, Generic[Q, A]):
         self.version = 0
         self.rings: dict[str, SampleRing[Any]] = {}
         """Every labelled sample, by ring name. The runtime stores and restores them."""
+        self.pinned = False
+        """While true, the model in force stays: no fit is due, and none is adopted."""
         self._generation = 0
         self._happenings: list[Happening] = []
 
     @abstractmethod
-    def answer(self, questions: Sequence[Q], now: float) -> Outcome[A]:
-        """Answer a batch of validated messages; `now` is in Unix seconds."""
+    def answer(self, questions: Sequence[Q], now: float, stale: bool = False) -> Outcome[A]:
+        """Answer a batch of validated messages; `now` is in Unix seconds.
+
+        Answers to `stale` questions say so, and ask for no measurement.
+        """
 
     @abstractmethod
     def figures(self) -> Figures:
@@ -61,12 +75,12 @@ class Learner(ABC, Generic[Q, A]):
 
     def next_fit(self) -> Fit | None:
         """The fit that is due, if any. Asking changes nothing, so a lost fit is asked for again."""
-        run = self._due_fit()
+        run = None if self.pinned else self._due_fit()
         return None if run is None else Fit(run, self._generation)
 
     def adopt(self, fit: Fit, model: Arrays) -> None:
         """Take a fit's result, unless the learner has been redirected since it was asked for."""
-        if fit.generation == self._generation:
+        if fit.generation == self._generation and not self.pinned:
             self._adopt(model)
 
     def reopen(self, reason: str) -> None:
@@ -87,7 +101,7 @@ class Learner(ABC, Generic[Q, A]):
         return happenings
 
     @abstractmethod
-    def progress(self) -> bytes:
+    def counters(self) -> bytes:
         """Phase, version and counters as JSON: all that is neither a model nor a sample."""
 
     @abstractmethod
@@ -98,8 +112,25 @@ class Learner(ABC, Generic[Q, A]):
         """
 
     @abstractmethod
-    def restore(self, progress: bytes, models: Mapping[str, Arrays]) -> None:
-        """Continue from saved state, with `rings` already filled. ValueError if it is damaged."""
+    def restore(self, counters: bytes, models: Mapping[str, Arrays]) -> None:
+        """Get ready to answer and to learn. ValueError if the state is damaged.
+
+        Each ring knows how many samples it has had, but the samples themselves may come later.
+        """
+
+    def recall(self) -> None:
+        """Rebuild what follows from the samples, which are now all back in `rings`.
+
+        Answers and new samples may have come since `restore`, but no fit has been asked for.
+        """
+
+    def upgraded(self, saved: Saved) -> Saved:
+        """Stored format 1 as the present format, for `restore`. ValueError if it is damaged."""
+        return saved
+
+    def upgraded_model(self, model: Arrays) -> Arrays:
+        """An exported model of format 1 as the present format, for `install`."""
+        return model
 
     @abstractmethod
     def _due_fit(self) -> Callable[[], Arrays] | None: ...

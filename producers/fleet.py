@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from pydantic import JsonValue
 
-from semiblind.messages.beams import Feedback
+from semiblind.contracts.beams import Feedback
 
 Q_co = TypeVar("Q_co", covariant=True)
 A_contra = TypeVar("A_contra", contravariant=True)

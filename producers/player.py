@@ -2,7 +2,7 @@
 
 from typing import Protocol, TypeVar
 
-from semiblind.messages.beams import Feedback
+from semiblind.contracts.beams import Feedback
 
 Q_co = TypeVar("Q_co", covariant=True)
 A_contra = TypeVar("A_contra", contravariant=True)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from semiblind.arrays import FloatArray
 from semiblind.errors import UserError
-from semiblind.logs.records import BandLog, BeamLog, DecouplingLog
-from semiblind.models.arrays import FloatArray
-from semiblind.producers.beam_world import NO_BEAM, Asking, BeamWorld
-from semiblind.producers.decoupling_world import DecouplingWorld
+from semiblind.measurements.records import BeamRecording, DecouplingRecording, RecordedLevels
+from semiblind.producers.beams.world import NO_BEAM, Asking, BeamWorld
+from semiblind.producers.decoupling.world import DecouplingWorld
 from semiblind.producers.scenario import BeamScenario, DecouplingScenario
 
 MAX_VALUES = 200_000_000
@@ -14,7 +14,7 @@ MAX_VALUES = 200_000_000
 MAX_SILENT_STEPS = 2_000
 
 
-def record_decoupling(scenario: DecouplingScenario, rows: int) -> DecouplingLog:
+def record_decoupling(scenario: DecouplingScenario, rows: int) -> DecouplingRecording:
     """Both bands for every UE at every step. A smaller cluster's spare columns are NaN."""
     aps = max(map(len, scenario.clusters.values()))
     _check_size(rows, 4 * aps)
@@ -27,17 +27,17 @@ def record_decoupling(scenario: DecouplingScenario, rows: int) -> DecouplingLog:
         values[:, start : start + count] = [v[:count] for v in (*moment.sub6, *moment.mmwave)]
         position_m[start : start + count] = moment.position_m[:count]
     has_k = world.reports_k.any()
-    return DecouplingLog(
+    return DecouplingRecording(
         ue=[world.ues[row % scenario.ues] for row in range(rows)],
         cluster=[world.clusters[row % scenario.ues] for row in range(rows)],
-        sub6=BandLog(values[0], values[1] if has_k else None),
-        mmwave=BandLog(values[2], values[3] if has_k else None),
+        sub6=RecordedLevels(values[0], values[1] if has_k else None),
+        mmwave=RecordedLevels(values[2], values[3] if has_k else None),
         classes=None,
         position_m=position_m,
     )
 
 
-def record_beams(scenario: BeamScenario, rows: int) -> BeamLog:
+def record_beams(scenario: BeamScenario, rows: int) -> BeamRecording:
     """Requests of UEs that sweep each time, and so always find the best beam. Unheard is NaN."""
     _check_size(rows, len(scenario.beams))
     world = BeamWorld(scenario)
@@ -58,7 +58,7 @@ def record_beams(scenario: BeamScenario, rows: int) -> BeamLog:
             features[name][span] = values[:count]
         start += count
     ues, serving, previous = indices.tolist()
-    return BeamLog(
+    return BeamRecording(
         ue=[world.ues[ue] for ue in ues],
         site=[world.site_of_beam[beam] for beam in serving],
         serving_beam=[world.beams[beam] for beam in serving],

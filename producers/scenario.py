@@ -7,12 +7,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, StrictFloat, StrictInt, ValidationError, model_validator
 
-from semiblind.limits import MAX_APS, MAX_BEAMS, MAX_CANDIDATES
+from semiblind.contracts.limits import MAX_APS, MAX_BEAMS, MAX_CANDIDATES
 from semiblind.producers.scenario_file import explain, overlay, read_scenario
 from semiblind.producers.scenario_parts import (
     AccessPoint,
-    Band,
     BeamChange,
+    Carrier,
     Change,
     DecouplingChange,
     Failure,
@@ -77,8 +77,8 @@ class DecouplingScenario(Scenario):
     rsrp_only_share: Share = 0.0
     shadowing_correlation: Share = 0.5
     tilt_deg: TiltDeg = 6.0
-    sub6: Band = Band(carrier_ghz=2.6, antennas=8, power_dbm=-11.0)
-    mmwave: Band = Band(carrier_ghz=28.0, antennas=64, power_dbm=-23.7, k_gain_db=5.0)
+    sub6: Carrier = Carrier(carrier_ghz=2.6, antennas=8, power_dbm=-11.0)
+    mmwave: Carrier = Carrier(carrier_ghz=28.0, antennas=64, power_dbm=-23.7, k_gain_db=5.0)
     sites: Annotated[tuple[AccessPoint, ...], _entries(1, MAX_SITES)]
     tracks: Annotated[tuple[Track, ...], _entries(1, MAX_TRACKS)]
     changes: Annotated[tuple[DecouplingChange, ...], _entries(0, MAX_CHANGES)] = ()

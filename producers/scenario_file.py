@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from semiblind.contracts.fields import AppName
 from semiblind.errors import UserError
-from semiblind.messages.fields import AppName
 
 BUILT_IN = ("paper", "demo")
 MAX_FILE_BYTES = 1024 * 1024

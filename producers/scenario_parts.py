@@ -13,7 +13,7 @@ from pydantic import (
     TypeAdapter,
 )
 
-from semiblind.messages.decoupling import Band as BandName
+from semiblind.contracts.decoupling import Band
 
 MAX_COORDINATE_M = 100_000
 
@@ -66,7 +66,7 @@ class AccessPoint(Site):
     cluster: Name = "centre"
 
 
-class Band(Table):
+class Carrier(Table):
     """One of a decoupling cluster's two carriers."""
 
     carrier_ghz: CarrierGhz
@@ -177,7 +177,7 @@ class Failure(Change):
 class ApFailure(Failure):
     """An AP goes off the air, in one band or in both."""
 
-    band: BandName | None = None
+    band: Band | None = None
 
     def __str__(self) -> str:
         return f"the {self.band} radio of {self.site} fails" if self.band else super().__str__()

@@ -9,9 +9,11 @@ import pytest
 from jsonschema import Draft7Validator, Draft202012Validator
 from pydantic import ValidationError
 
-from semiblind.contracts import MESSAGES, asyncapi, files, json_schema
-from semiblind.kafka.settings import KafkaSettings
+from semiblind.apps import CONTRACTS
+from semiblind.contracts.asyncapi import Deployment, asyncapi, json_schema, messages
 
+MESSAGES = messages(CONTRACTS)
+LOCAL = Deployment(["127.0.0.1:9092"], "semiblind.", uses_tls=False)
 ROOT = Path(__file__).parents[1]
 PUBLIC_TOPICS = {
     "decoupling.reports",
@@ -22,7 +24,9 @@ PUBLIC_TOPICS = {
     "metrics",
     "dead-letters",
 }
-PAGE = (ROOT / "docs" / "topics.md").read_text()
+PAGE = "".join(
+    page.read_text() for page in [ROOT / "docs/topics.md", *ROOT.glob("docs/messages-*.md")]
+)
 DOCUMENTED = {
     name: json.loads(text) for name, text in re.findall(r"```json (\S+)\n(.*?)```", PAGE, re.DOTALL)
 }
@@ -48,11 +52,11 @@ def verdicts(name, message):
         accepted = bool(MESSAGES[name].validate_json(json.dumps(message)))
     except ValidationError:
         accepted = False
-    components = asyncapi(KafkaSettings())["components"]
+    components = asyncapi(CONTRACTS, LOCAL)["components"]
     embedded = components["messages"][name]["payload"] | {"components": components}
     return (
         accepted,
-        Draft202012Validator(json_schema(name)).is_valid(message),
+        Draft202012Validator(json_schema(MESSAGES[name])).is_valid(message),
         Draft7Validator(embedded).is_valid(message),
     )
 
@@ -73,14 +77,14 @@ def test_asyncapi_s_own_parser_accepts_the_printed_document():
 
 
 def test_that_parser_would_notice_a_broken_schema():
-    document = asyncapi(KafkaSettings())
+    document = asyncapi(CONTRACTS, LOCAL)
     document["components"]["schemas"]["Link"]["type"] = "thing"
     assert parse(json.dumps(document))["faults"]
 
 
 def test_a_login_is_never_written_into_a_contract():
-    kafka = KafkaSettings(security_protocol="SASL_SSL", sasl_username="zoe", sasl_password="hush")
-    text = "".join(files(kafka).values())
+    login = ["--security-protocol=SASL_SSL", "--sasl-username=zoe", "--sasl-password=hush"]
+    text = subprocess.check_output([sys.executable, "-m", "semiblind", "schema", *login], text=True)
     assert "kafka-secure" in text
     assert "zoe" not in text
     assert "hush" not in text
@@ -95,7 +99,7 @@ def test_one_schema_is_printed_by_name_and_a_wrong_name_lists_the_right_ones():
 
 @pytest.mark.parametrize("name", MESSAGES)
 def test_each_schema_is_valid_and_the_reference_page_names_all_its_fields(name):
-    schema = json_schema(name)
+    schema = json_schema(MESSAGES[name])
     Draft202012Validator.check_schema(schema)
     assert [field for field in schema["properties"] if f"`{field}`" not in PAGE] == []
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from semiblind.apps import APPS
 from semiblind.kafka.topics import prepare_topics
 from tests.support.system import until
 
@@ -67,7 +68,7 @@ def test_the_base_station_goes_from_sweeps_to_a_forest_that_finds_its_beams(syst
 
 
 def test_the_base_station_says_when_the_beams_app_has_never_run(system):
-    prepare_topics(system.kafka, "decoupling", patience_s=60)
+    prepare_topics(system.kafka, APPS["decoupling"].contract, patience_s=60)
     station = start(system, "base_station.py")
     assert station.wait(90) == 1
     assert "semiblind run beams" in station.log

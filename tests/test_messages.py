@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from semiblind.messages.beams import FEEDBACK, REQUEST
-from semiblind.messages.dead_letters import DEAD_LETTER
-from semiblind.messages.decoupling import REPORT
+from semiblind.contracts.beams import FEEDBACK, REQUEST
+from semiblind.contracts.dead_letters import DEAD_LETTER
+from semiblind.contracts.decoupling import REPORT
 from semiblind.stream_apps.runtime import dead_letters
 from tests.support.messages import dual_band_reports, feedback, request
 

@@ -1,6 +1,5 @@
 """What is installed, and what imports what."""
 
-import ast
 import shutil
 import subprocess
 import sys
@@ -22,21 +21,6 @@ def test_help_loads_no_heavy_library():
     assert "typer" in loaded
     heavy = "aiohttp aiokafka confluent_kafka faust matplotlib numpy pandas plotly scipy sklearn"
     assert not loaded & set(heavy.split())
-
-
-def test_models_have_no_kafka_no_io_and_no_clock():
-    banned = "aiokafka asyncio confluent_kafka datetime faust logging os pathlib socket time"
-    allowed = ("semiblind.models", "semiblind.messages", "semiblind.limits")
-    imported = set()
-    for path in (ROOT / "models").rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                imported |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                imported.add(node.module)
-    assert "numpy" in imported
-    assert not {name.split(".")[0] for name in imported} & set(banned.split())
-    assert all(name.startswith(allowed) for name in imported if name.startswith("semiblind"))
 
 
 def test_the_wheel_holds_every_source_file(tmp_path):

@@ -12,11 +12,11 @@ from typing import Any
 import joblib
 import numpy as np
 
-from semiblind.messages.beams import REQUEST, Candidates, Request
-from semiblind.messages.decoupling import REPORT, Decision, Report
+from semiblind.contracts.beams import REQUEST, Candidates, Request
+from semiblind.contracts.decoupling import REPORT, Decision, Report
 from semiblind.models.beams.features import feature_matrix
-from semiblind.models.decoupling.bands import Band
 from semiblind.models.decoupling.decisions import Guesses, best_aps, blind_decisions
+from semiblind.models.decoupling.levels import Levels
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.decoupling.svm import raw_features, standardise
 from semiblind.models.decoupling.thresholds import Thresholds
@@ -54,7 +54,7 @@ class Job:
 
 def _decide(model: Any, reports: Sequence[Report]) -> list[Decision]:
     scaling, svc = model
-    sub6 = Band.of_measurements([report["sub6"] for report in reports])
+    sub6 = Levels.of_measurements([report["sub6"] for report in reports])
     classes = svc.predict(standardise(raw_features(sub6), scaling))
     guesses = Guesses(classes, classes, _THRESHOLDS.predict(sub6, _SETTINGS), "svm")
     return blind_decisions(reports, guesses, best_aps(sub6), [None] * len(reports), 1, time.time())

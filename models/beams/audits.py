@@ -7,8 +7,7 @@ import numpy as np
 from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
-from semiblind.messages.beams import Candidates, Source
-from semiblind.messages.metrics import BeamKpis
+from semiblind.contracts.beams import BeamKpis, Candidates, Source
 from semiblind.models.beams.baselines import BASELINES
 from semiblind.models.beams.kpis import (
     CANDIDATE_COUNTS,

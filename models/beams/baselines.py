@@ -5,12 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from semiblind.limits import MAX_CANDIDATES
-from semiblind.messages.beams import Request
-from semiblind.models.arrays import Arrays, FloatArray, IntArray
+from semiblind.arrays import Arrays, FloatArray, IntArray
+from semiblind.contracts.beams import Request
+from semiblind.contracts.limits import MAX_CANDIDATES
+from semiblind.models.beams.packing import check_layout, pack_beams, require, unpack_beams
 from semiblind.models.beams.ranking import Ranked, name_beams, strongest
 from semiblind.models.beams.samples import Measurements
-from semiblind.models.beams.storage import check_layout, pack_beams, require, unpack_beams
 from semiblind.models.beams.targets import best_beam, fill_unheard, softmax
 
 Baseline = Literal["overlap", "average_rsrp"]

@@ -13,7 +13,7 @@ from math import floor, inf
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
-from semiblind.messages.beams import Candidates
+from semiblind.contracts.beams import Candidates
 from semiblind.models.beams.baselines import BASELINES
 from semiblind.models.beams.kpis import MISSED, place_of_best
 

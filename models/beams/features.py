@@ -5,8 +5,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from semiblind.messages.beams import Request
-from semiblind.models.arrays import FloatArray
+from semiblind.arrays import FloatArray
+from semiblind.contracts.beams import Request
 
 NUMBERS = (
     "x_m",

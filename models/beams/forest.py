@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from semiblind.messages.beams import Request
-from semiblind.models.arrays import Arrays, FloatArray
+from semiblind.arrays import Arrays, FloatArray
+from semiblind.contracts.beams import Request
 from semiblind.models.beams.features import FEATURES, feature_matrix, locate_site
+from semiblind.models.beams.packing import check_layout, pack_beams, require, unpack_beams
 from semiblind.models.beams.ranking import Ranked, name_beams
 from semiblind.models.beams.samples import Measurements
 from semiblind.models.beams.settings import BeamSettings
-from semiblind.models.beams.storage import check_layout, pack_beams, require, unpack_beams
 from semiblind.models.beams.targets import make_targets
 from semiblind.models.beams.trees import (
     Predictor,

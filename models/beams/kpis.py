@@ -6,9 +6,9 @@ from math import ceil
 
 import numpy as np
 
-from semiblind.limits import MAX_CANDIDATES
-from semiblind.messages.metrics import BeamKpis
-from semiblind.models.arrays import FloatArray, IntArray
+from semiblind.arrays import FloatArray, IntArray
+from semiblind.contracts.beams import BeamKpis
+from semiblind.contracts.limits import MAX_CANDIDATES
 
 CANDIDATE_COUNTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32)
 """The values of K for which figures are published."""

@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from zlib import crc32
 
-from semiblind.messages.beams import Candidates, Feedback, Request, Source
-from semiblind.messages.metrics import BeamFigures, Phase
-from semiblind.models.arrays import Arrays
+from semiblind.arrays import Arrays
+from semiblind.contracts.beams import BeamFigures, Candidates, Feedback, Request, Source
+from semiblind.contracts.metrics import Phase
 from semiblind.models.beams.audits import AUDIT, Scoreboard, score_audit
 from semiblind.models.beams.baselines import BASELINES, BeamMap, check_beam_map
 from semiblind.models.beams.confidence import CALIBRATION_SWEEPS, SIGHTING, Calibration, sight_best
+from semiblind.models.beams.counters import COUNTERS, Counters
 from semiblind.models.beams.forest import Forest, check_forest
 from semiblind.models.beams.kpis import RANKING_DEPTH
-from semiblind.models.beams.progress import PROGRESS, Progress
 from semiblind.models.beams.ranking import Ranked
 from semiblind.models.beams.samples import SAMPLE, Sample, destinations, heard
 from semiblind.models.beams.settings import BeamSettings
@@ -46,7 +46,7 @@ class BeamLearner(Learner[Request, Candidates]):
             "audits": self._audits,
             "calibration": self._sightings,
         }
-        self._state = Progress(sweeps_wanted=settings.warmup_sweeps)
+        self._state = Counters(sweeps_wanted=settings.warmup_sweeps)
         self._contenders: dict[str, Forest | BeamMap] = {}
         self._scoreboard = Scoreboard(settings.accuracy_window)
         self._calibration = Calibration()
@@ -61,7 +61,9 @@ class BeamLearner(Learner[Request, Candidates]):
         """The contender that answers now."""
         return self._state.source
 
-    def answer(self, questions: Sequence[Request], now: float) -> Outcome[Candidates]:
+    def answer(
+        self, questions: Sequence[Request], now: float, stale: bool = False
+    ) -> Outcome[Candidates]:
         """Candidates for each request of this site."""
         refused = self._strangers(questions)
         requests = questions
@@ -146,16 +148,16 @@ class BeamLearner(Learner[Request, Candidates]):
             "baseline_accuracy": max(
                 (each for each in baselines if each is not None), default=None
             ),
-            **board.kpis("answer"),
+            **board.kpis("answer"),  # type: ignore[typeddict-item]
             "between_sites": board.kpis("answer", between_sites=True),
             "baselines": {name: board.kpis(name) for name in BASELINES},
             "beams_measured": state.beams_measured / state.requests if state.requests else None,
             "beams_known": self._beams_known(),
         }
 
-    def progress(self) -> bytes:
+    def counters(self) -> bytes:
         """A few counters: the figures and the calibration come back from the rings."""
-        return PROGRESS.dump_json(self._state)
+        return COUNTERS.dump_json(self._state)
 
     def models(self) -> dict[str, Arrays]:
         """The forest under "model", and the baselines under their names, once they exist."""
@@ -164,9 +166,9 @@ class BeamLearner(Learner[Request, Candidates]):
             for name, contender in self._contenders.items()
         }
 
-    def restore(self, progress: bytes, models: Mapping[str, Arrays]) -> None:
+    def restore(self, counters: bytes, models: Mapping[str, Arrays]) -> None:
         """Continue from saved state, with `rings` already filled. ValueError if it is damaged."""
-        state = PROGRESS.validate_json(progress)
+        state = COUNTERS.validate_json(counters)
         if strange := set(models) - {"model", *BASELINES}:
             raise ValueError(f"a beam learner has no model called {min(strange)!r}")
         contenders: dict[str, Forest | BeamMap] = {}

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from semiblind.messages.beams import Request
-from semiblind.models.arrays import FloatArray, IntArray
+from semiblind.arrays import FloatArray, IntArray
+from semiblind.contracts.beams import Request
 
 Ranked = tuple[list[str], list[float]]
 """Beams, most promising first and without the serving beam, and their scores from 0 to 1."""

@@ -1,6 +1,5 @@
 """Feedback as it is stored, and a window of it as arrays."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
@@ -11,9 +10,10 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
-from semiblind.limits import MAX_BEAMS
-from semiblind.messages.beams import Request
-from semiblind.models.arrays import BoolArray, FloatArray, IntArray
+from semiblind.arrays import BoolArray, FloatArray, IntArray
+from semiblind.contracts.beams import Request
+from semiblind.contracts.limits import MAX_BEAMS
+from semiblind.names import natural_order
 
 SAMPLE_BEAMS = 256
 """A sample keeps this many of its strongest beams, which bounds its size."""
@@ -107,15 +107,6 @@ def tabulate(samples: Sequence[Sample]) -> Measurements:
 
     everything = Measurements(requests, beams, table[:, :spare], is_sweep)
     return everything.rows(np.flatnonzero(np.isfinite(everything.rsrp_dbm).any(axis=1)))
-
-
-def natural_order(beams: Iterable[str]) -> list[str]:
-    """Ids with s0/2 before s0/10, so that neighbouring beams get neighbouring numbers."""
-
-    def key(beam: str) -> tuple[str, str]:
-        return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), beam), beam
-
-    return sorted(beams, key=key)
 
 
 def _known_beams(samples: Sequence[Sample]) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from semiblind.limits import MAX_CANDIDATES
+from semiblind.contracts.limits import MAX_CANDIDATES
 from semiblind.models.settings import LearnerSettings
 
 ForestKind = Literal["extra_trees", "random_forest"]

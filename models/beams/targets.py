@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from semiblind.models.arrays import FloatArray
+from semiblind.arrays import FloatArray
 from semiblind.models.beams.kpis import UNHEARD_MARGIN_DB
 from semiblind.models.beams.ranking import strongest
 from semiblind.models.beams.samples import Measurements

@@ -5,8 +5,8 @@ from operator import itemgetter
 
 import numpy as np
 
-from semiblind.limits import MAX_CANDIDATES
-from semiblind.models.arrays import Arrays, FloatArray
+from semiblind.arrays import Arrays, FloatArray
+from semiblind.contracts.limits import MAX_CANDIDATES
 from semiblind.models.beams.baselines import BeamMap, fit_baselines
 from semiblind.models.beams.forest import Forest, fit_forest
 from semiblind.models.beams.ranking import Ranker

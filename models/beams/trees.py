@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from semiblind.models.arrays import Arrays, FloatArray, IntArray
+from semiblind.arrays import Arrays, FloatArray, IntArray
+from semiblind.models.beams.packing import require
 from semiblind.models.beams.ranking import strongest
 from semiblind.models.beams.settings import ForestKind
-from semiblind.models.beams.storage import require
 
 MAX_DEPTH = 18
 """Every level costs each answer a few microseconds."""

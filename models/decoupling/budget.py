@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from semiblind.messages.decoupling import Purpose, Report
-from semiblind.models.arrays import FloatArray, IntArray
+from semiblind.arrays import FloatArray, IntArray
+from semiblind.contracts.decoupling import Purpose, Report
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.decoupling.svm import Prediction
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from semiblind.models.arrays import IntArray
-from semiblind.models.decoupling.bands import Band, highest
+from semiblind.arrays import IntArray
+from semiblind.models.decoupling.levels import Levels, highest
 from semiblind.models.decoupling.settings import DecouplingSettings
 
 CLASSES = (1, 2, 3, 4)
@@ -14,7 +14,10 @@ _BY_UPLINK_AND_DOWNLINK = np.array([1, 4, 2, 3])
 
 
 def classify(
-    band: Band, settings: DecouplingSettings, k_offset_db: float = 0.0, rsrp_offset_db: float = 0.0
+    band: Levels,
+    settings: DecouplingSettings,
+    k_offset_db: float = 0.0,
+    rsrp_offset_db: float = 0.0,
 ) -> IntArray:
     """Each report's class, from 28 GHz values, or from 2.6 GHz ones and the bands' offsets."""
     rsrp_dbm = highest(band.rsrp_dbm) - rsrp_offset_db

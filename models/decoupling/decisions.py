@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from semiblind.limits import MAX_APS
-from semiblind.messages.decoupling import Decision, Link, Purpose, Report
-from semiblind.models.arrays import IntArray
-from semiblind.models.decoupling.bands import Band, best_ap, best_uplink_ap
+from semiblind.arrays import IntArray
+from semiblind.contracts.decoupling import Decision, Link, Purpose, Report
+from semiblind.contracts.limits import MAX_APS
 from semiblind.models.decoupling.classes import MMWAVE_DOWNLINK, MMWAVE_UPLINK
+from semiblind.models.decoupling.levels import Levels, best_ap, best_uplink_ap
 
 # Decisions share these objects. The last entry serves index -1: no AP was heard.
 _APS = [*range(MAX_APS), None]
@@ -22,7 +22,7 @@ class Aps(NamedTuple):
     by_rsrp: list[int]
 
 
-def best_aps(band: Band) -> Aps:
+def best_aps(band: Levels) -> Aps:
     """The APs that a mmWave uplink, and every other link, would take."""
     return Aps(best_uplink_ap(band).tolist(), best_ap(band.rsrp_dbm).tolist())
 

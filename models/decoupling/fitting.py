@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from semiblind.limits import MAX_DECIBELS
-from semiblind.messages.decoupling import DecouplingClass, Measurement
-from semiblind.messages.fields import MESSAGE
-from semiblind.models.arrays import Arrays, BoolArray, FloatArray, IntArray
-from semiblind.models.decoupling.bands import Band
+from semiblind.arrays import Arrays, BoolArray, FloatArray, IntArray
+from semiblind.contracts.decoupling import DecouplingClass, Measurement
+from semiblind.contracts.fields import MESSAGE
+from semiblind.contracts.limits import MAX_DECIBELS
+from semiblind.models.decoupling.levels import Levels
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.decoupling.svm import raw_features, standardise
 
@@ -46,7 +46,7 @@ def fit_samples(
 ) -> Arrays:
     """The model for encoded samples, the last of which is number `fitted_through` - 1."""
     samples = [SAMPLE.validate_json(payload) for payload in payloads]
-    features = raw_features(Band.of_measurements([sample["sub6"] for sample in samples]))
+    features = raw_features(Levels.of_measurements([sample["sub6"] for sample in samples]))
     classes = np.array([sample["decoupling_class"] for sample in samples])
     newest = slice(-(_MAX_MODEL_BYTES // (4 * features.shape[1] + 8 * 6)), None)
     return fit_svm(features[newest], classes[newest], settings, fitted_through)[0]

@@ -7,13 +7,12 @@ from zlib import crc32
 
 import numpy as np
 
-from semiblind.messages.decoupling import Decision, Purpose, Report
-from semiblind.messages.metrics import DecouplingFigures
-from semiblind.models.arrays import Arrays, FloatArray
+from semiblind.arrays import Arrays, FloatArray
+from semiblind.contracts.decoupling import Decision, DecouplingFigures, Purpose, Report
 from semiblind.models.decoupling.audits import Audit, DropAlarm
-from semiblind.models.decoupling.bands import Band
 from semiblind.models.decoupling.budget import doubt
 from semiblind.models.decoupling.classes import CLASSES, MMWAVE_DOWNLINK, MMWAVE_UPLINK, classify
+from semiblind.models.decoupling.counters import COUNTERS, Counters
 from semiblind.models.decoupling.decisions import (
     Aps,
     Guesses,
@@ -22,7 +21,7 @@ from semiblind.models.decoupling.decisions import (
     decide_from_measurement,
 )
 from semiblind.models.decoupling.fitting import SAMPLE, fit_samples
-from semiblind.models.decoupling.progress import PROGRESS, Progress
+from semiblind.models.decoupling.levels import Levels
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.decoupling.svm import Svm
 from semiblind.models.learner import Learner, Outcome
@@ -40,12 +39,14 @@ class DecouplingLearner(Learner[Report, Decision]):
         self._settings = settings
         self._paper = settings.profile == "paper"
         self._samples = self.rings["samples"] = SampleRing(SAMPLE, settings.max_samples)
-        self._state = Progress()
+        self._state = Counters()
         self._svm: Svm | None = None
         self._probed: set[str] = set()
         self._rng = self._new_rng()
 
-    def answer(self, questions: Sequence[Report], now: float) -> Outcome[Decision]:
+    def answer(
+        self, questions: Sequence[Report], now: float, stale: bool = False
+    ) -> Outcome[Decision]:
         """Decide every report, then learn from those that measured 28 GHz."""
         outcome: Outcome[Decision] = Outcome()
         start = 0
@@ -68,7 +69,7 @@ class DecouplingLearner(Learner[Report, Decision]):
     def teach(self, report: Report, true_class: int) -> None:
         """Learn the class of a report that was just answered, from a log that has no 28 GHz."""
         if report["id"] not in self._samples:
-            guesses, _ = self._guess(Band.of_measurements([report["sub6"]]))
+            guesses, _ = self._guess(Levels.of_measurements([report["sub6"]]))
             self._count_measured([report])
             self._learn(report, _audit(guesses, 0, true_class))
             self._review(audited=report.get("measured_for") == "audit")
@@ -98,18 +99,18 @@ class DecouplingLearner(Learner[Report, Decision]):
             "class_counts": {str(n): c for n, c in zip(CLASSES, state.class_counts, strict=True)},
         }
 
-    def progress(self) -> bytes:
+    def counters(self) -> bytes:
         """Phase, counters, offsets and the latest audits."""
         self._state.version = self.version
-        return PROGRESS.dump_json(self._state)
+        return COUNTERS.dump_json(self._state)
 
     def models(self) -> dict[str, Arrays]:
         """The SVM, once there is one."""
         return {} if self._svm is None else {"model": self._svm.arrays}
 
-    def restore(self, progress: bytes, models: Mapping[str, Arrays]) -> None:
-        """Continue from `progress()` and `models()`."""
-        self._state = PROGRESS.validate_json(progress)
+    def restore(self, counters: bytes, models: Mapping[str, Arrays]) -> None:
+        """Continue from `counters()` and `models()`."""
+        self._state = COUNTERS.validate_json(counters)
         self._svm = Svm(models["model"]) if "model" in models else None
         self.version = self._state.version
         self._rng = self._new_rng()
@@ -117,7 +118,7 @@ class DecouplingLearner(Learner[Report, Decision]):
     def _decide(self, reports: Sequence[Report], now: float, learn: bool) -> list[Decision]:
         """Decisions for reports that all have the same number of APs."""
         state = self._state
-        sub6 = Band.of_measurements([report["sub6"] for report in reports])
+        sub6 = Levels.of_measurements([report["sub6"] for report in reports])
         guesses, doubts = self._guess(sub6)
         advised = best_aps(sub6)
         decisions = blind_decisions(
@@ -131,7 +132,7 @@ class DecouplingLearner(Learner[Report, Decision]):
         measured = {row: m for row, report in enumerate(reports) if (m := report.get("mmwave"))}
         if measured:
             rows = np.array(list(measured))
-            mmwave = Band.of_measurements(list(measured.values()))
+            mmwave = Levels.of_measurements(list(measured.values()))
             classes[rows] = classify(mmwave, self._settings)
             best, new, audited = best_aps(mmwave), [], False
             self._count_measured([reports[row] for row in measured])
@@ -157,7 +158,7 @@ class DecouplingLearner(Learner[Report, Decision]):
         state.class_counts = tuple(counts.tolist())
         return decisions
 
-    def _guess(self, sub6: Band) -> tuple[Guesses, FloatArray]:
+    def _guess(self, sub6: Levels) -> tuple[Guesses, FloatArray]:
         """Classes from 2.6 GHz alone, and the doubt about each."""
         baseline = self._state.thresholds.predict(sub6, self._settings)
         svm = self._model_for(sub6.rsrp_dbm.shape[1])
@@ -180,7 +181,7 @@ class DecouplingLearner(Learner[Report, Decision]):
         return self._state.budget.choose(reports, doubts, self._probed, self._settings, self._rng)
 
     def _with_aps(
-        self, audit: Audit, advised: Aps, row: int, mmwave: Band, best: Aps, index: int
+        self, audit: Audit, advised: Aps, row: int, mmwave: Levels, best: Aps, index: int
     ) -> Audit:
         if audit.truth in MMWAVE_UPLINK:
             ap = advised.by_k[row]

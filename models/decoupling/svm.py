@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semiblind.models.arrays import Arrays, FloatArray, IntArray
-from semiblind.models.decoupling.bands import Band, highest
+from semiblind.arrays import Arrays, FloatArray, IntArray
 from semiblind.models.decoupling.classes import CLASSES
+from semiblind.models.decoupling.levels import Levels, highest
 
 _KERNEL_CELLS = 32_768
 """Reports times support vectors in one block, which then stays in the CPU's cache."""
@@ -23,7 +23,7 @@ class Prediction(NamedTuple):
     """Gamma times the squared distance to the nearest support vector."""
 
 
-def raw_features(sub6: Band) -> FloatArray:
+def raw_features(sub6: Levels) -> FloatArray:
     """(reports, 2 APs + 3): K and RSRP by AP, the highest of each, and whether there is a K."""
     aps = sub6.rsrp_dbm.shape[1]
     features = np.empty((len(sub6.has_k), 2 * aps + 3))
@@ -61,7 +61,7 @@ class Svm:
             self._sides[[first, second], pair] = 1, -1
         self._votes_as_second = (self._sides < 0).sum(axis=1)
 
-    def predict(self, sub6: Band) -> Prediction:
+    def predict(self, sub6: Levels) -> Prediction:
         """Classes, and how unsure the SVM is of each."""
         scaled = standardise(raw_features(sub6), self.arrays)
         points = np.ones((len(scaled), scaled.shape[1] + 2))

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from semiblind.models.arrays import FloatArray, IntArray
-from semiblind.models.decoupling.bands import Band
+from semiblind.arrays import FloatArray, IntArray
 from semiblind.models.decoupling.classes import classify
+from semiblind.models.decoupling.levels import Levels
 from semiblind.models.decoupling.settings import DecouplingSettings
 
 PAPER_K_OFFSET_DB = -5.03
@@ -35,11 +35,11 @@ class Thresholds:
     k: Offset = field(default_factory=lambda: Offset(PAPER_K_OFFSET_DB))
     rsrp: Offset = field(default_factory=lambda: Offset(PAPER_RSRP_OFFSET_DB))
 
-    def learn(self, sub6: Band, mmwave: Band, memory_reports: int) -> None:
+    def learn(self, sub6: Levels, mmwave: Levels, memory_reports: int) -> None:
         """Update both offsets from dual-band reports."""
         self.k.learn(sub6.k_db - mmwave.k_db, memory_reports)
         self.rsrp.learn(sub6.rsrp_dbm - mmwave.rsrp_dbm, memory_reports)
 
-    def predict(self, sub6: Band, settings: DecouplingSettings) -> IntArray:
+    def predict(self, sub6: Levels, settings: DecouplingSettings) -> IntArray:
         """Each report's class from 2.6 GHz alone."""
         return classify(sub6, settings, self.k.db, self.rsrp.db)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from semiblind.models.arrays import FloatArray, IntArray
+from semiblind.arrays import FloatArray, IntArray
 
 NULL_DEPTH = 0.01
 """Phase errors and scattering near the mast fill an array's nulls to 20 dB under its peak."""

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from semiblind.models.arrays import FloatArray, IntArray
+from semiblind.arrays import FloatArray, IntArray
 from semiblind.producers.radio import urban_macro as uma
 from semiblind.producers.radio.antenna import LinearArray, element_gain_dbi
 from semiblind.producers.radio.fading import rsrp_scatter_db

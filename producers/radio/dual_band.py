@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semiblind.models.arrays import FloatArray, IntArray
+from semiblind.arrays import FloatArray, IntArray
 from semiblind.producers.radio.antenna import LinearArray, element_gain_dbi
 from semiblind.producers.radio.fading import rsrp_scatter_db
 from semiblind.producers.radio.fields import Noise
@@ -19,7 +19,7 @@ K_CORRELATION = 0.85
 _BANDS = ("sub6", "mmwave")
 
 
-class BandValues(NamedTuple):
+class LinkLevels(NamedTuple):
     """One band's measurements, each (UEs, APs), to 0.1 dB. NaN where an AP is not heard."""
 
     rsrp_dbm: FloatArray
@@ -50,7 +50,7 @@ class DualBandChannel:
 
     def measure(
         self, position_m: FloatArray, site: IntArray, rng: np.random.Generator
-    ) -> list[BandValues]:
+    ) -> list[LinkLevels]:
         """Sub-6 GHz, then mmWave, for positions (UEs, 2) and each UE's sites (APs, UEs)."""
         scenario = self._scenario
         links = self._terrain.links(position_m, site)
@@ -87,7 +87,7 @@ class DualBandChannel:
             k_db += scenario.measurement.error_db * rng.standard_normal(k.shape, dtype=np.float32)
             heard = self._on_air[index, site] & (rsrp_dbm >= band.sensitivity_dbm)
             reported = np.where(heard, [rsrp_dbm, k_db], np.nan).astype(np.float64).round(1)
-            values.append(BandValues(reported[0].T, reported[1].T))
+            values.append(LinkLevels(reported[0].T, reported[1].T))
         return values
 
 

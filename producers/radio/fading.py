@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from semiblind.models.arrays import FloatArray
+from semiblind.arrays import FloatArray
 from semiblind.producers.scenario_parts import Measurement
 
 _DB_PER_NEPER = float(10 / np.log(10))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from semiblind.models.arrays import FloatArray, IntArray
+from semiblind.arrays import FloatArray, IntArray
 
 _SIDE = 1024
 _CELLS_PER_CORRELATION = 8

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from semiblind.models.arrays import BoolArray, FloatArray, IntArray
+from semiblind.arrays import BoolArray, FloatArray, IntArray
 from semiblind.producers.radio import urban_macro as uma
 from semiblind.producers.radio.fields import Field, Noise
 from semiblind.producers.scenario_parts import Blockage, Site

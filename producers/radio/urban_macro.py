@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from semiblind.models.arrays import FloatArray
+from semiblind.arrays import FloatArray
 
 SPEED_OF_LIGHT_MPS = 299_792_458.0
 UE_HEIGHT_M = 1.5

@@ -9,15 +9,15 @@ from typing import TypeVar
 
 from pydantic_core import to_json
 
+from semiblind.contracts.metrics import event_record, metric_key
+from semiblind.contracts.topics import METRICS
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.kafka.topics import METRICS, TOPICS
 from semiblind.kafka.writer import Writer
-from semiblind.messages.metrics import Event
-from semiblind.storage.saving import Change, save
 from semiblind.stream_apps.runtime.app import StreamApp
 from semiblind.stream_apps.runtime.faust_internals import Group
 from semiblind.stream_apps.runtime.monitor import Monitor
 from semiblind.stream_apps.runtime.scopes import Partition
+from semiblind.stream_apps.state.saving import Change, save
 
 log = logging.getLogger(__name__)
 
@@ -74,16 +74,7 @@ class Checkpointer:
         for scope, (name, version, detail) in happenings:
             if name not in _QUIET_EVENTS:
                 log.info("%r: %s %s", scope, name, detail)
-            event: Event = {
-                "kind": "event",
-                "time": now,
-                "app": self._app.name,
-                "scope": scope,
-                "event": name,
-                "model_version": version,
-                "detail": detail,
-            }
-            yield f"{self._app.name}/{scope}", to_json(event)
+            yield event_record(self._app.name, scope, name, detail, now, version)
 
     def _snapshots(self, partition: Partition, now: float) -> Iterator[tuple[str, bytes]]:
         latencies_ms: list[float] = []
@@ -91,7 +82,7 @@ class Checkpointer:
             latencies_ms += scope.traffic.latencies_ms
             traffic = scope.traffic.take(name, self._app.label, now)
             snapshot = {"kind": "snapshot", "app": self._app.name, **scope.figures, **traffic}
-            yield f"{self._app.name}/{name}", to_json(snapshot)
+            yield metric_key(self._app.name, name), to_json(snapshot)
         self._monitor.observe(latencies_ms)
 
     async def _confirm_answers(self) -> None:
@@ -105,7 +96,7 @@ class Checkpointer:
 
     def _write(self, captured: _Captured) -> None:
         """State goes first, so that nothing is announced that a restart could take back."""
-        topic, topics = self._kafka.topic, TOPICS[self._app.name]
+        topic, topics = self._kafka.topic, self._app.contract
         save(self._state, topic(topics.state), topic(topics.samples), captured.changes)
         self._state.send_all(topic(METRICS), captured.metrics)
         self._state.confirm()

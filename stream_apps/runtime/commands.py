@@ -1,9 +1,9 @@
 """Carries out an operator's commands on the scope's own partition."""
 
-from semiblind.messages.commands import Command
-from semiblind.storage.npz import unpack_model
+from semiblind.contracts.commands import Command
 from semiblind.stream_apps.runtime.app import StreamApp
 from semiblind.stream_apps.runtime.scopes import Partition
+from semiblind.stream_apps.state.npz import unpack_model
 
 
 def obey(command: Command, model_file: bytes, partition: Partition, app: StreamApp) -> None:

@@ -4,8 +4,8 @@ from base64 import b64encode
 
 from pydantic import ValidationError
 
-from semiblind.limits import MAX_MESSAGE_BYTES
-from semiblind.messages.dead_letters import DeadLetter
+from semiblind.contracts.dead_letters import DeadLetter
+from semiblind.contracts.limits import MAX_MESSAGE_BYTES
 from semiblind.stream_apps.runtime.faust_internals import Record
 
 _MAX_REPEATED_BYTES = 64 * 1024

@@ -7,13 +7,14 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import to_json
 
+from semiblind.contracts.commands import COMMAND
+from semiblind.contracts.limits import MAX_MESSAGE_BYTES
+from semiblind.contracts.topics import DEAD_LETTERS, Channel
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.kafka.topics import DEAD_LETTERS, TOPICS, home_partition
+from semiblind.kafka.topics import home_partition
 from semiblind.kafka.writer import Writer
-from semiblind.limits import MAX_MESSAGE_BYTES
-from semiblind.messages.commands import COMMAND
 from semiblind.stream_apps.runtime import dead_letters
-from semiblind.stream_apps.runtime.app import Input, StreamApp
+from semiblind.stream_apps.runtime.app import StreamApp
 from semiblind.stream_apps.runtime.commands import obey
 from semiblind.stream_apps.runtime.faust_internals import Fetch, Record
 from semiblind.stream_apps.runtime.monitor import Monitor
@@ -37,9 +38,10 @@ class Dispatcher:
     ) -> None:
         self._app, self._writer, self._monitor = app, writer, monitor
         self._partition_count, self._max_scopes = partition_count, max_scopes
-        topics = TOPICS[app.name]
+        topics = app.contract
         self._questions, self._answers, self._commands, self._dead_letters = map(
-            kafka.topic, (topics.questions, topics.answers, topics.commands, DEAD_LETTERS)
+            kafka.topic,
+            (topics.questions.topic, topics.answers.topic, topics.commands, DEAD_LETTERS),
         )
 
     def dispatch(self, fetch: Fetch, partitions: Partitions) -> None:
@@ -49,23 +51,23 @@ class Dispatcher:
             if topic == self._commands:
                 self._obey(records, partition)
             elif topic == self._questions:
-                for name, batch in self._sort(at, records, self._app.questions).items():
+                for name, batch in self._sort(at, records, self._app.contract.questions).items():
                     if scope := self._scope(at, name, batch[0], partitions):
                         self._answer(at, scope, batch)
                         partition.touch(scope)
-            elif feedback := self._app.feedback:
+            elif (feedback := self._app.contract.feedback) and (learn := self._app.learn):
                 for name, (own, messages) in self._sort(at, records, feedback).items():
                     if scope := self._scope(at, name, own, partitions):
-                        self._refuse(at, own, feedback.learn(scope.learner, messages))
+                        self._refuse(at, own, learn(scope.learner, messages))
                         partition.touch(scope)
             partition.offsets[at] = records[-1].offset + 1
             self._monitor.inputs[topic] += len(records)
 
     def _sort(
-        self, at: tuple[str, int], records: Sequence[Record], kind: Input[Any]
+        self, at: tuple[str, int], records: Sequence[Record], kind: Channel
     ) -> dict[str, Batch]:
         """The valid messages by scope, in order."""
-        validate, scope_of = kind.schema.validator.validate_json, kind.scope_of
+        validate, scope_of = kind.schema.validator.validate_json, kind.key_of
         batches: dict[str, Batch] = {}
         for record in records:
             value = record.value

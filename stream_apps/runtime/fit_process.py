@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 
-from semiblind.models.arrays import Arrays
+from semiblind.arrays import Arrays
 
 
 class FitError(Exception):

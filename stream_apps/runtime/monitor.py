@@ -14,7 +14,7 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from semiblind.messages.fields import AppName
+from semiblind.contracts.fields import AppName
 from semiblind.stream_apps.runtime.scopes import Partitions, all_scopes
 
 HEALTHY_WITHIN_S = 10.0

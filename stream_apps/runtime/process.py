@@ -74,8 +74,10 @@ async def _work(
         signal.signal(number, on_signal)
     feed_watchdog()
     await serve_http(monitor, settings)
-    cluster = asyncio.ensure_future(asyncio.to_thread(prepare_topics, kafka, app.name, math.inf))
+    brokers = asyncio.ensure_future(
+        asyncio.to_thread(prepare_topics, kafka, app.contract, math.inf)
+    )
     stopped = asyncio.ensure_future(stop.wait())
-    await asyncio.wait([cluster, stopped], return_when=asyncio.FIRST_COMPLETED)
+    await asyncio.wait([brokers, stopped], return_when=asyncio.FIRST_COMPLETED)
     if not stop.is_set():
-        await Worker(app, kafka, settings, cluster.result(), fits, monitor).run(stop)
+        await Worker(app, kafka, settings, brokers.result(), fits, monitor).run(stop)

@@ -7,16 +7,16 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from semiblind.contracts.metrics import Figures
 from semiblind.errors import UserError
 from semiblind.kafka.reader import Reader
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.kafka.topics import TOPICS, home_partition
-from semiblind.messages.metrics import Figures
+from semiblind.kafka.topics import home_partition
 from semiblind.models.learner import Happening, Learner
-from semiblind.storage.loading import SavedScope, load
-from semiblind.storage.saving import Change, Footprint
 from semiblind.stream_apps.runtime.app import StreamApp
 from semiblind.stream_apps.runtime.traffic import TrafficMeter
+from semiblind.stream_apps.state.loading import SavedScope, load
+from semiblind.stream_apps.state.saving import Change, Footprint
 
 log = logging.getLogger(__name__)
 
@@ -98,7 +98,7 @@ def restore_partitions(
     kafka: KafkaSettings, app: StreamApp, numbers: Sequence[int], of: int, generation: int
 ) -> Partitions:
     """Read back the partitions `numbers` out of `of`. Blocks."""
-    topics = TOPICS[app.name]
+    topics = app.contract
     with Reader(kafka) as reader:
         loaded = load(
             reader.read_all(kafka.topic(topics.state), numbers),

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from semiblind.messages.fields import AppName
+from semiblind.contracts.fields import AppName
 
 USUAL_HTTP_PORTS: dict[AppName, int] = {"decoupling": 8061, "beams": 8062}
 

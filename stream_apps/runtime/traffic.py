@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from semiblind.messages.metrics import Traffic, UePosition
+from semiblind.contracts.metrics import Traffic, UePosition
 
 _MAX_UES = 50
 _MAX_LATENCIES = 1000

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.kafka.topics import TOPICS, Cluster
+from semiblind.kafka.topics import Brokers
 from semiblind.kafka.writer import Writer
 from semiblind.stream_apps.runtime.app import StreamApp
 from semiblind.stream_apps.runtime.checkpoint import Checkpointer
@@ -48,17 +48,17 @@ class Worker:
         app: StreamApp,
         kafka: KafkaSettings,
         settings: WorkerSettings,
-        cluster: Cluster,
+        brokers: Brokers,
         fits: FitProcess,
         monitor: Monitor,
     ) -> None:
         self._app, self._kafka, self._settings = app, kafka, settings
-        self._cluster, self._monitor = cluster, monitor
-        inputs = [kafka.topic(name) for name in TOPICS[app.name].inputs]
-        self._group = Group(kafka, kafka.topic(app.name), inputs, cluster.fetch_wait_ms)
+        self._brokers, self._monitor = brokers, monitor
+        inputs = [kafka.topic(name) for name in app.contract.inputs]
+        self._group = Group(kafka, kafka.topic(app.name), inputs, brokers.fetch_wait_ms)
         answers = Writer(kafka)
         self._dispatcher = Dispatcher(
-            app, kafka, cluster.partitions, settings.max_scopes, answers, monitor
+            app, kafka, brokers.partitions, settings.max_scopes, answers, monitor
         )
         self._checkpointer = Checkpointer(app, kafka, self._group, answers, monitor)
         self._trainer = Trainer(fits, settings, monitor)
@@ -120,7 +120,7 @@ class Worker:
         return {} if self._tenure is None or self._tenure.lost else self._tenure.partitions
 
     async def _restore(self, tenure: _Tenure, numbers: Sequence[int]) -> None:
-        started, of = time.monotonic(), self._cluster.partitions
+        started, of = time.monotonic(), self._brokers.partitions
         partitions = await asyncio.to_thread(
             restore_partitions, self._kafka, self._app, numbers, of, tenure.generation
         )

@@ -13,6 +13,7 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient
 
+from semiblind.apps import APPS
 from semiblind.kafka.embedded import embedded_broker
 from semiblind.kafka.settings import KafkaSettings
 from semiblind.kafka.topics import prepare_topics
@@ -77,7 +78,7 @@ def write(kafka, topic, values):
 @pytest.mark.parametrize("fixture", ["embedded", "kafka"])
 def test_it_shows_history_then_follows_both_topics_past_junk_and_floods(fixture, request):
     kafka, now = request.getfixturevalue(fixture), time.time()
-    prepare_topics(kafka, "decoupling", patience_s=60)
+    prepare_topics(kafka, APPS["decoupling"].contract, patience_s=60)
     write(kafka, "metrics", [snapshot(now - 90, accuracy=0.5), snapshot(now - 80, accuracy=0.6)])
     with dashboard(kafka) as port:
         state = state_when(port, lambda state: accuracies(state) == [0.5, 0.6])
@@ -107,7 +108,7 @@ def test_it_waits_for_a_broker_and_its_topics_and_outlives_a_restart(tmp_path):
             admin = AdminClient({"bootstrap.servers": broker.address})
             assert kafka.topic("metrics") not in admin.list_topics(timeout=60).topics
             del admin
-            prepare_topics(kafka, "decoupling", patience_s=60)
+            prepare_topics(kafka, APPS["decoupling"].contract, patience_s=60)
             write(kafka, "metrics", [snapshot(time.time() - 1, accuracy=0.5)])
             state_when(port, lambda state: accuracies(state) == [0.5])
 

@@ -5,10 +5,10 @@ import pytest
 
 from semiblind.errors import UserError
 from semiblind.evaluation.beams import evaluate_beams
-from semiblind.logs.beams import read_beam_log
-from semiblind.logs.records import BeamLog
+from semiblind.measurements.beams import read_beams
+from semiblind.measurements.records import BeamRecording
 from semiblind.models.beams.settings import BeamSettings
-from semiblind.producers.beam_player import BeamPlayer
+from semiblind.producers.beams.player import BeamPlayer
 
 SMALL = BeamSettings(trees=4, warmup_sweeps=60, max_candidates=2)
 
@@ -16,7 +16,7 @@ SMALL = BeamSettings(trees=4, warmup_sweeps=60, max_candidates=2)
 def street(rows):
     """The best of ten beams follows the position; the sixth to tenth are another site's."""
     x_m = np.random.default_rng(0).uniform(0, 100, rows)
-    return BeamLog(
+    return BeamRecording(
         ue=["ue"] * rows,
         site=["s0"] * rows,
         serving_beam=["s0/serving"] * rows,
@@ -69,7 +69,7 @@ def test_a_confidence_that_is_no_share_is_refused(confidence):
 
 
 def test_the_defaults_beat_both_baselines_on_real_sweeps(data):
-    result = evaluate_beams(read_beam_log(data / "beams" / "deepsense_3.csv"), BeamSettings())
+    result = evaluate_beams(read_beams(data / "beams" / "deepsense_3.csv"), BeamSettings())
     assert result.beams_measured <= 12
     for baseline in result.baselines.values():
         assert result.hit_rate["3"] > baseline.hit_rate["3"] + 0.2

@@ -5,7 +5,7 @@ import pytest
 
 from semiblind.errors import UserError
 from semiblind.evaluation.decoupling import evaluate_decoupling
-from semiblind.logs.decoupling import read_decoupling_log
+from semiblind.measurements.decoupling import read_decoupling
 from semiblind.models.decoupling.settings import DecouplingSettings
 
 
@@ -13,7 +13,7 @@ from semiblind.models.decoupling.settings import DecouplingSettings
     ("name", "target", "papers"), [("labelled_1_ue", 0.92, 0.516), ("labelled_20_ues", 0.94, 0.801)]
 )
 def test_the_papers_data_in_stream_order(data, name, target, papers):
-    log = read_decoupling_log(data / f"decoupling/{name}.csv")
+    log = read_decoupling(data / f"decoupling/{name}.csv")
     ours = evaluate_decoupling(log, DecouplingSettings())
     assert ours.accuracy >= target
     assert ours.mmwave_share <= 0.10
@@ -23,19 +23,19 @@ def test_the_papers_data_in_stream_order(data, name, target, papers):
 
 
 def test_labels_that_were_not_asked_for_cannot_help(data):
-    log = read_decoupling_log(data / "decoupling/labelled_20_ues.csv")
+    log = read_decoupling(data / "decoupling/labelled_20_ues.csv")
     shuffled = replace(log, classes=np.random.default_rng(0).permutation(log.classes))
     assert evaluate_decoupling(shuffled, DecouplingSettings()).accuracy < 0.40
 
 
 def test_it_is_repeatable(data):
-    log = read_decoupling_log(data / "decoupling/dual_band.csv")
+    log = read_decoupling(data / "decoupling/dual_band.csv")
     first, second = (evaluate_decoupling(log, DecouplingSettings()) for _ in range(2))
     assert first == second
     assert first.scored_rows == 1571 - 350
 
 
 def test_a_log_no_longer_than_the_window_is_refused(data):
-    log = read_decoupling_log(data / "decoupling/dual_band.csv")
+    log = read_decoupling(data / "decoupling/dual_band.csv")
     with pytest.raises(UserError, match="--training-samples"):
         evaluate_decoupling(log, DecouplingSettings(training_samples=1571))

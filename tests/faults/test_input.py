@@ -6,7 +6,7 @@ import json
 import pytest
 from confluent_kafka import Producer
 
-from semiblind.limits import MAX_APS, MAX_BEAMS, MAX_MESSAGE_BYTES
+from semiblind.contracts.limits import MAX_APS, MAX_BEAMS, MAX_MESSAGE_BYTES
 from tests.support.messages import dual_band_reports, feedback, report, request
 from tests.support.system import until
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from semiblind.contracts.beams import FEEDBACK, Request
 from semiblind.errors import UserError
-from semiblind.messages.beams import FEEDBACK, Request
-from semiblind.producers.beam_fleet import BeamFleet
+from semiblind.producers.beams.fleet import BeamFleet
 from semiblind.producers.recording import record_beams
 from semiblind.producers.scenario import load_beam_scenario
 

@@ -11,8 +11,8 @@ from semiblind.models.beams.learner import BeamLearner
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.models.decoupling.learner import DecouplingLearner
 from semiblind.models.decoupling.settings import DecouplingSettings
-from semiblind.producers.beam_fleet import BeamFleet
-from semiblind.producers.decoupling_fleet import DecouplingFleet
+from semiblind.producers.beams.fleet import BeamFleet
+from semiblind.producers.decoupling.fleet import DecouplingFleet
 from semiblind.producers.scenario import load_beam_scenario, load_decoupling_scenario
 from tests.producers.test_channels import classes
 

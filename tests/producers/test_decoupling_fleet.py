@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from semiblind.messages.decoupling import REPORT
-from semiblind.producers.decoupling_fleet import DecouplingFleet
+from semiblind.contracts.decoupling import REPORT
+from semiblind.producers.decoupling.fleet import DecouplingFleet
 from semiblind.producers.recording import record_decoupling
 from semiblind.producers.scenario import load_decoupling_scenario
 

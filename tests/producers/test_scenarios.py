@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from semiblind.contracts.beams import FEEDBACK
+from semiblind.contracts.decoupling import REPORT
 from semiblind.errors import UserError
-from semiblind.messages.beams import FEEDBACK
-from semiblind.messages.decoupling import REPORT
 from semiblind.producers import scenario_parts
-from semiblind.producers.beam_fleet import BeamFleet
-from semiblind.producers.decoupling_fleet import DecouplingFleet
+from semiblind.producers.beams.fleet import BeamFleet
+from semiblind.producers.decoupling.fleet import DecouplingFleet
 from semiblind.producers.scenario import BeamScenario, DecouplingScenario
 from semiblind.producers.scenario import load_beam_scenario as beams
 from semiblind.producers.scenario import load_decoupling_scenario as decoupling

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from semiblind.errors import UserError
-from semiblind.logs.beams import read_beam_log, write_beam_log
-from semiblind.logs.records import BeamLog
+from semiblind.measurements.beams import read_beams, write_beams
+from semiblind.measurements.records import BeamRecording
 from semiblind.models.beams import kpis
 from semiblind.studies.beams import imputation
 from semiblind.studies.beams.page import build_report
@@ -30,7 +30,7 @@ def road(rows=600, told_by="distance_m"):
         name: rng.uniform(0, 100, rows) for name in ("serving_rsrp_dbm", "distance_m", "cqi")
     }
     sites = [f"s{row % 2}" for row in range(rows)]
-    return BeamLog(
+    return BeamRecording(
         ue=["ue"] * rows,
         site=sites,
         serving_beam=[f"{site}/serving" for site in sites],
@@ -132,13 +132,13 @@ def test_too_few_rows_are_refused():
 
 
 def test_the_command_repeats_the_study_and_writes_its_numbers(tmp_path):
-    write_beam_log(road(200), tmp_path / "road.csv")
+    write_beams(road(200), tmp_path / "road.csv")
     command = ["study", "beams", "road.csv", "--out", "out", "--trees", "3", "--json"]
     done = subprocess.run(
         [sys.executable, "-m", "semiblind", *command], cwd=tmp_path, capture_output=True, check=True
     )
     printed = json.loads(done.stdout)
-    assert printed == study(read_beam_log(tmp_path / "road.csv")).model_dump(mode="json")
+    assert printed == study(read_beams(tmp_path / "road.csv")).model_dump(mode="json")
     drawn = pd.read_csv(tmp_path / "out/beams-baselines.csv").set_index(["model", "beams"]).hit_rate
     assert drawn["Default forest", 3] == pytest.approx(printed["hit_rate"]["3"])
     assert (tmp_path / "out/beams.html").read_text().count("data:image/png") == 10

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from semiblind.evaluation.decoupling import evaluate_decoupling
-from semiblind.logs.decoupling import read_decoupling_log
+from semiblind.measurements.decoupling import read_decoupling
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.producers.recording import record_decoupling
 from semiblind.producers.scenario import load_decoupling_scenario
@@ -26,7 +26,7 @@ DEFAULTS = StudySettings()
 
 
 def subject_of(path):
-    return choose_subject(read_decoupling_log(path), None, DEFAULTS.learner())
+    return choose_subject(read_decoupling(path), None, DEFAULTS.learner())
 
 
 @pytest.fixture(scope="module")

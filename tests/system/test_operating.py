@@ -5,10 +5,10 @@ import pytest
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
+from semiblind.apps import APPS, METRIC
+from semiblind.contracts.decoupling import DECISION
 from semiblind.errors import UserError
-from semiblind.kafka.topics import TOPICS, prepare_topics
-from semiblind.messages.decoupling import DECISION
-from semiblind.messages.metrics import METRIC
+from semiblind.kafka.topics import prepare_topics
 from tests.support.messages import report
 from tests.support.system import http_get, until
 
@@ -57,9 +57,9 @@ def test_what_a_worker_publishes_follows_the_schemas(system):
     [({"partitions": 5}, "has 3 partitions"), ({"replication_factor": 2}, "replication factor 1")],
 )
 def test_settings_that_differ_from_the_topics_are_refused(kafka, change, words):
-    prepare_topics(kafka, "beams", 60)
+    prepare_topics(kafka, APPS["beams"].contract, 60)
     with pytest.raises(UserError, match=words):
-        prepare_topics(kafka.model_copy(update=change), "beams", 60)
+        prepare_topics(kafka.model_copy(update=change), APPS["beams"].contract, 60)
 
 
 def test_a_state_topic_that_would_expire_is_refused(kafka):
@@ -67,7 +67,7 @@ def test_a_state_topic_that_would_expire_is_refused(kafka):
     [creation] = admin.create_topics([NewTopic(kafka.topic("beams.state"), 3)]).values()
     creation.result()
     with pytest.raises(UserError, match=r"cleanup\.policy=delete"):
-        prepare_topics(kafka, "beams", 60)
+        prepare_topics(kafka, APPS["beams"].contract, 60)
 
 
 def test_added_partitions_do_not_silently_start_scopes_afresh(system):
@@ -77,7 +77,11 @@ def test_added_partitions_do_not_silently_start_scopes_afresh(system):
     worker.terminate()
     worker.wait()
     admin = AdminClient({"bootstrap.servers": system.kafka.bootstrap_servers})
-    more = [NewPartitions(system.kafka.topic(name), 4) for name in TOPICS["decoupling"] if name]
+    contract = APPS["decoupling"].contract
+    more = [
+        NewPartitions(system.kafka.topic(name), 4)
+        for name in (*contract.inputs, contract.state, contract.samples)
+    ]
     for growth in admin.create_partitions(more).values():
         growth.result()
     done = system.run("run", "decoupling", "--http-port=0", "--partitions=4", status=1)

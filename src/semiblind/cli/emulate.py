@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from pydantic import BaseModel, ConfigDict, Field
 
+from semiblind.apps import APPS
 from semiblind.cli.options import AsJson, with_settings
 from semiblind.cli.output import show, show_json
+from semiblind.contracts.fields import AppName
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.messages.fields import AppName
 
 if TYPE_CHECKING:
     from semiblind.producers.fleet import Fleet
@@ -62,7 +63,7 @@ def decoupling(
     as_json: AsJson = False,
 ) -> None:
     """UEs that report 2.6 GHz, and 28 GHz when a decision asks."""
-    from semiblind.producers.decoupling_fleet import DecouplingFleet
+    from semiblind.producers.decoupling.fleet import DecouplingFleet
     from semiblind.producers.scenario import load_decoupling_scenario
 
     scenario = load_decoupling_scenario(emulator.scenario)
@@ -71,12 +72,12 @@ def decoupling(
         fleet = DecouplingFleet(scenario, run_id := uuid.uuid4().hex[:12])
         return _drive("decoupling", fleet, run_id, kafka, emulator.speed, duration, as_json)
 
-    from semiblind.logs.decoupling import write_decoupling_log
-    from semiblind.logs.writing import check_writable
+    from semiblind.measurements.decoupling import write_decoupling
+    from semiblind.measurements.writing import check_writable
     from semiblind.producers.recording import record_decoupling
 
     check_writable(record, rows)
-    write_decoupling_log(record_decoupling(scenario, rows), record)
+    write_decoupling(record_decoupling(scenario, rows), record)
     return _recorded(record, rows, as_json)
 
 
@@ -91,7 +92,7 @@ def beams(
     as_json: AsJson = False,
 ) -> None:
     """UEs that ask for candidates, measure those, and hand over."""
-    from semiblind.producers.beam_fleet import BeamFleet
+    from semiblind.producers.beams.fleet import BeamFleet
     from semiblind.producers.scenario import load_beam_scenario
 
     scenario = load_beam_scenario(emulator.scenario).with_overrides(emulator.seed, emulator.ues)
@@ -99,12 +100,12 @@ def beams(
         fleet = BeamFleet(scenario, run_id := uuid.uuid4().hex[:12])
         return _drive("beams", fleet, run_id, kafka, emulator.speed, duration, as_json)
 
-    from semiblind.logs.beams import write_beam_log
-    from semiblind.logs.writing import check_writable
+    from semiblind.measurements.beams import write_beams
+    from semiblind.measurements.writing import check_writable
     from semiblind.producers.recording import record_beams
 
     check_writable(record, rows, len(scenario.beams))
-    write_beam_log(record_beams(scenario, rows), record)
+    write_beams(record_beams(scenario, rows), record)
     return _recorded(record, rows, as_json)
 
 
@@ -131,7 +132,7 @@ def _drive(
         signal.alarm(7)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with Link(kafka, name, run_id, patience_s=math.inf) as link:
+    with Link(kafka, APPS[name].contract, run_id, patience_s=math.inf) as link:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, on_signal)
         driver = Driver(fleet, link)

@@ -2,7 +2,7 @@
 
 import typer
 
-from semiblind.cli.log_options import Columns, Sheet, parse_columns
+from semiblind.cli.file_options import Columns, Sheet, parse_columns
 from semiblind.cli.options import AsJson, Confidence, LogFile, with_settings
 from semiblind.cli.output import figure, row_progress, show, show_json, table
 from semiblind.models.beams.settings import BeamSettings
@@ -24,9 +24,9 @@ def decoupling(
 ) -> None:
     """Accuracy from 2.6 GHz alone, beside fixed thresholds, and what it cost in measurements."""
     from semiblind.evaluation.decoupling import evaluate_decoupling
-    from semiblind.logs.decoupling import read_decoupling_log
+    from semiblind.measurements.decoupling import read_decoupling
 
-    log = read_decoupling_log(file, sheet, parse_columns(columns))
+    log = read_decoupling(file, sheet, parse_columns(columns))
     with row_progress("Evaluating", len(log)) as tick:
         result = evaluate_decoupling(log, learner, tick)
     if as_json:
@@ -54,9 +54,9 @@ def beams(
 ) -> None:
     """Hit rate and RSRP loss against the number of candidates, beside both baselines."""
     from semiblind.evaluation.beams import evaluate_beams
-    from semiblind.logs.beams import read_beam_log
+    from semiblind.measurements.beams import read_beams
 
-    log = read_beam_log(file, sheet, parse_columns(columns))
+    log = read_beams(file, sheet, parse_columns(columns))
     with row_progress("Evaluating", len(log)) as tick:
         result = evaluate_beams(log, learner, confidence, tick)
     if as_json:

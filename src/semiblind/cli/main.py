@@ -8,7 +8,7 @@ import typer
 
 from semiblind.cli import emulate, evaluate, model, replay, run, study_beams, study_decoupling
 from semiblind.cli.dashboard import dashboard
-from semiblind.cli.demo import demo
+from semiblind.cli.demo.command import demo
 from semiblind.cli.schema import schema
 from semiblind.cli.watch import watch
 from semiblind.errors import UserError
@@ -25,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(demo)
-app.add_typer(run.app, name="run")
+app.add_typer(run.commands, name="run")
 app.add_typer(emulate.app, name="emulate")
 app.add_typer(replay.app, name="replay")
 app.add_typer(evaluate.app, name="evaluate")

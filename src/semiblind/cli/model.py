@@ -8,10 +8,10 @@ import typer
 
 from semiblind.cli.options import AsJson, with_settings
 from semiblind.cli.output import figure, show, show_json, table
+from semiblind.contracts.fields import AppName
+from semiblind.contracts.limits import MAX_MODEL_BYTES
 from semiblind.errors import UserError
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.limits import MAX_MODEL_BYTES
-from semiblind.messages.fields import AppName
 
 app = typer.Typer(help="See, save, put back or retrain a scope's model.", no_args_is_help=True)
 
@@ -28,7 +28,7 @@ def list_models(
     as_json: AsJson = False,
 ) -> None:
     """Each scope's phase, model version and samples, as last saved."""
-    from semiblind.storage.operations import saved_scopes, started_apps
+    from semiblind.admin import saved_scopes, started_apps
 
     scopes: list[dict[str, Any]] = []
     for each in [name] if name else started_apps(kafka):
@@ -59,7 +59,7 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Save the model in force to a file."""
-    from semiblind.storage.operations import saved_model
+    from semiblind.admin import saved_model
 
     model_file = saved_model(kafka, name, scope)
     try:
@@ -82,8 +82,8 @@ def import_model(
     timeout_s: Timeout = 30,
 ) -> None:
     """Put a saved model in force, as a new version."""
-    from semiblind.storage.npz import unpack_model
-    from semiblind.storage.operations import command
+    from semiblind.admin import command
+    from semiblind.stream_apps.state.npz import unpack_model
 
     with file.open("rb") as source:
         model_file = source.read(MAX_MODEL_BYTES + 1)
@@ -101,7 +101,7 @@ def import_model(
 @with_settings
 def retrain(name: App, scope: Scope, kafka: KafkaSettings, timeout_s: Timeout = 30) -> None:
     """Reopen the training window. The present model answers until there is a new one."""
-    from semiblind.storage.operations import command
+    from semiblind.admin import command
 
     command(kafka, name, scope, "retrain", b"", timeout_s)
     show(f"The training window of {scope!r} is open.")
@@ -117,7 +117,7 @@ def forget(
     timeout_s: Timeout = 30,
 ) -> None:
     """Delete a scope's model and samples for good."""
-    from semiblind.storage.operations import command
+    from semiblind.admin import command
 
     if not yes:
         typer.confirm(f"Delete all that {name} has learned about {scope!r}?", abort=True)

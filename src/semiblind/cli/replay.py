@@ -8,13 +8,14 @@ from typing import Annotated, Any
 import typer
 from pydantic import BaseModel, Field
 
-from semiblind.cli.log_options import Columns, Sheet, parse_columns
+from semiblind.apps import APPS
+from semiblind.cli.file_options import Columns, Sheet, parse_columns
 from semiblind.cli.options import AsJson, Confidence, LogFile, with_settings
 from semiblind.cli.output import row_progress, show, show_json
+from semiblind.contracts.fields import AppName
+from semiblind.contracts.limits import MAX_CANDIDATES
 from semiblind.errors import UserError
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.limits import MAX_CANDIDATES
-from semiblind.messages.fields import AppName
 from semiblind.producers.player import Player
 
 app = typer.Typer(help="Play a log to the running app, obeying its answers.", no_args_is_help=True)
@@ -40,10 +41,10 @@ def decoupling(
     as_json: AsJson = False,
 ) -> None:
     """Send each row as a report, with its 28 GHz values only when they were asked for."""
-    from semiblind.logs.decoupling import read_decoupling_log
-    from semiblind.producers.decoupling_player import DecouplingPlayer
+    from semiblind.measurements.decoupling import read_decoupling
+    from semiblind.producers.decoupling.player import DecouplingPlayer
 
-    log = read_decoupling_log(file, sheet, parse_columns(columns))
+    log = read_decoupling(file, sheet, parse_columns(columns))
     if log.mmwave is None:
         raise UserError(
             f"{log.source} has classes but no 28 GHz values, and the running app learns only from "
@@ -68,10 +69,10 @@ def beams(
     as_json: AsJson = False,
 ) -> None:
     """Send each row as a request, then feedback on the beams that were offered."""
-    from semiblind.logs.beams import read_beam_log
-    from semiblind.producers.beam_player import BeamPlayer
+    from semiblind.measurements.beams import read_beams
+    from semiblind.producers.beams.player import BeamPlayer
 
-    log = read_beam_log(file, sheet, parse_columns(columns))
+    log = read_beams(file, sheet, parse_columns(columns))
     player = BeamPlayer(log, run_id := uuid.uuid4().hex[:12], max_candidates, confidence)
     _play("beams", player, log.ue, run_id, pace, kafka, as_json)
 
@@ -89,7 +90,10 @@ def _play(
     from semiblind.producers.link import Link
     from semiblind.producers.replay import replay
 
-    with Link(kafka, name, run_id, PATIENCE_S) as link, row_progress("Replaying", len(ues)) as tick:
+    with (
+        Link(kafka, APPS[name].contract, run_id, PATIENCE_S) as link,
+        row_progress("Replaying", len(ues)) as tick,
+    ):
         result = replay(player, ues, link, pace.rate, pace.timeout_s, tick)
     if as_json:
         show_json(asdict(result))

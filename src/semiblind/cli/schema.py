@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from semiblind.apps import CONTRACTS
 from semiblind.cli.options import with_settings
 from semiblind.errors import UserError
 from semiblind.kafka.settings import KafkaSettings
@@ -23,18 +24,32 @@ def schema(
     ] = None,
 ) -> None:
     """Print the AsyncAPI 3 document of the public topics, or a message's JSON Schema."""
-    from semiblind.contracts import MESSAGES, as_text, asyncapi, files, json_schema
+    from semiblind.contracts.asyncapi import (
+        Deployment,
+        as_text,
+        asyncapi,
+        files,
+        json_schema,
+        messages,
+    )
 
+    known, where = (
+        messages(CONTRACTS),
+        Deployment(kafka.servers, kafka.topic_prefix, kafka.uses_tls),
+    )
     if message is not None and out is not None:
         raise UserError("--out writes every schema; give either it or a message's name")
-    if message is not None and message not in MESSAGES:
-        raise UserError(f"there is no message {message!r}; expected one of {', '.join(MESSAGES)}")
+    if message is not None and message not in known:
+        raise UserError(f"there is no message {message!r}; expected one of {', '.join(known)}")
     if out is None:
-        print(as_text(asyncapi(kafka) if message is None else json_schema(message)), end="")
+        print(
+            as_text(asyncapi(CONTRACTS, where) if message is None else json_schema(known[message])),
+            end="",
+        )
         return
     try:
         out.mkdir(parents=True, exist_ok=True)
-        for name, text in files(kafka).items():
+        for name, text in files(CONTRACTS, where).items():
             (out / name).write_text(text, encoding="utf-8")
     except OSError as error:
         raise UserError(f"cannot write to {error.filename}: {error.strerror}") from None

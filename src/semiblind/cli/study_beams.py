@@ -2,7 +2,7 @@
 
 import typer
 
-from semiblind.cli.log_options import Columns, Sheet, parse_columns
+from semiblind.cli.file_options import Columns, Sheet, parse_columns
 from semiblind.cli.options import AsJson, with_settings
 from semiblind.cli.study_options import File, Out, ScenarioName, check_source
 from semiblind.studies.beams.settings import StudySettings
@@ -20,7 +20,7 @@ def beams(
     as_json: AsJson = False,
 ) -> None:
     """Ekman's forests, baselines and features, compared on rows split by time."""
-    from semiblind.logs.beams import read_beam_log
+    from semiblind.measurements.beams import read_beams
     from semiblind.producers.recording import record_beams
     from semiblind.producers.scenario import load_beam_scenario
     from semiblind.studies.beams.page import build_report, summary_table, verdict
@@ -34,7 +34,7 @@ def beams(
         emulated = load_beam_scenario(scenario)
         log = record_beams(emulated.with_overrides(seed=emulated.seed + study.seed), study.rows)
     else:
-        log = read_beam_log(file, sheet, parse_columns(columns))
+        log = read_beams(file, sheet, parse_columns(columns))
     subject = choose_subject(log, study)
     prepare_folder(out)
     results = run_experiments(subject, study, show_progress)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from semiblind.cli.log_options import Columns, Sheet, parse_columns
+from semiblind.cli.file_options import Columns, Sheet, parse_columns
 from semiblind.cli.options import AsJson, with_settings
 from semiblind.cli.study_options import File, Out, ScenarioName, check_source
 from semiblind.studies.decoupling.settings import StudySettings
@@ -25,7 +25,7 @@ def decoupling(
     as_json: AsJson = False,
 ) -> None:
     """Chergui et al.'s two algorithms and figures, and our learner in stream order."""
-    from semiblind.logs.decoupling import read_decoupling_log
+    from semiblind.measurements.decoupling import read_decoupling
     from semiblind.producers.recording import record_decoupling
     from semiblind.producers.scenario import load_decoupling_scenario
     from semiblind.studies.decoupling.page import build_report, summary_table
@@ -40,7 +40,7 @@ def decoupling(
         emulated = emulated.with_overrides(seed=emulated.seed + study.seed)
         log = record_decoupling(emulated, study.rows)
     else:
-        emulated, log = None, read_decoupling_log(file, sheet, parse_columns(columns))
+        emulated, log = None, read_decoupling(file, sheet, parse_columns(columns))
     subject = choose_subject(log, cluster, study.learner())
     prepare_folder(out)
     results = run_experiments(subject, study, show_progress)

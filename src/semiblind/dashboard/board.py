@@ -5,12 +5,12 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from contextlib import suppress
 
+from semiblind.apps import METRIC
+from semiblind.contracts.dead_letters import DEAD_LETTER, DeadLetter
+from semiblind.contracts.fields import AppName
+from semiblind.contracts.limits import MAX_ID_CHARS
 from semiblind.dashboard.scope import MAX_TEXT_CHARS, Scope
 from semiblind.dashboard.view import Choice, app_view
-from semiblind.limits import MAX_ID_CHARS
-from semiblind.messages.dead_letters import DEAD_LETTER, DeadLetter
-from semiblind.messages.fields import AppName
-from semiblind.messages.metrics import METRIC
 
 MAX_SCOPES = 2000
 """For each app. Past it, the scope that has been silent longest is forgotten."""

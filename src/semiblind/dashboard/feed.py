@@ -9,10 +9,10 @@ from typing import NoReturn
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
+from semiblind.contracts.topics import DEAD_LETTERS, METRICS
 from semiblind.dashboard.board import SHOWN_DEAD_LETTERS, Board
 from semiblind.kafka.connection import client_config, connect
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.kafka.topics import DEAD_LETTERS, METRICS
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,12 @@ from typing import Annotated, NamedTuple
 from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
+from semiblind.contracts.beams import BeamSnapshot
+from semiblind.contracts.decoupling import DecouplingSnapshot
+from semiblind.contracts.fields import AppName, Metres, Name
+from semiblind.contracts.limits import MAX_APS
+from semiblind.contracts.metrics import Event
 from semiblind.dashboard.history import HISTORY_S, History
-from semiblind.limits import MAX_APS
-from semiblind.messages.fields import AppName, Metres, Name
-from semiblind.messages.metrics import BeamSnapshot, DecouplingSnapshot, Event
 
 STALE_S = 5.0
 MAX_TEXT_CHARS = 300

@@ -5,8 +5,9 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from semiblind.contracts.beams import BeamSnapshot
+from semiblind.contracts.decoupling import DecouplingSnapshot
 from semiblind.dashboard.scope import Scope
-from semiblind.messages.metrics import BeamSnapshot, DecouplingSnapshot
 
 LISTED_SCOPES = 12
 MAPPED_SCOPES = 19

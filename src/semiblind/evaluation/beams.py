@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from pydantic import BaseModel
 
+from semiblind.contracts.beams import BeamKpis, Candidates, Request
+from semiblind.contracts.limits import MAX_CANDIDATES
 from semiblind.errors import UserError
 from semiblind.evaluation.loop import SWAP_EVERY_ROWS, refit
-from semiblind.limits import MAX_CANDIDATES
-from semiblind.logs.records import BeamLog
-from semiblind.messages.beams import Candidates, Request
-from semiblind.messages.metrics import BeamKpis
+from semiblind.measurements.records import BeamRecording
 from semiblind.models.beams.baselines import BASELINES
 from semiblind.models.beams.kpis import (
     candidates_needed,
@@ -22,7 +21,7 @@ from semiblind.models.beams.kpis import (
 )
 from semiblind.models.beams.learner import BeamLearner
 from semiblind.models.beams.settings import BeamSettings
-from semiblind.producers.beam_player import BeamPlayer
+from semiblind.producers.beams.player import BeamPlayer
 
 
 class RankingQuality(BaseModel):
@@ -135,7 +134,7 @@ class BeamTally:
 
 
 def evaluate_beams(
-    log: BeamLog,
+    log: BeamRecording,
     settings: BeamSettings,
     confidence: float | None = None,
     on_row: Callable[[], None] | None = None,

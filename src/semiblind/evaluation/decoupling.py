@@ -6,16 +6,16 @@ from collections.abc import Callable
 import numpy as np
 from pydantic import BaseModel
 
+from semiblind.arrays import BoolArray, IntArray
 from semiblind.errors import UserError
 from semiblind.evaluation.loop import SWAP_EVERY_ROWS, refit
-from semiblind.logs.records import DecouplingLog
-from semiblind.models.arrays import BoolArray, IntArray
-from semiblind.models.decoupling.bands import Band
+from semiblind.measurements.records import DecouplingRecording
 from semiblind.models.decoupling.classes import CLASSES, classify
 from semiblind.models.decoupling.learner import DecouplingLearner
+from semiblind.models.decoupling.levels import Levels
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.statistics import share
-from semiblind.producers.decoupling_player import DecouplingPlayer
+from semiblind.producers.decoupling.player import DecouplingPlayer
 
 
 class DecouplingEvaluation(BaseModel):
@@ -31,17 +31,19 @@ class DecouplingEvaluation(BaseModel):
     windows_reopened: int
 
 
-def true_classes(log: DecouplingLog, settings: DecouplingSettings) -> IntArray:
+def true_classes(log: DecouplingRecording, settings: DecouplingSettings) -> IntArray:
     """Each row's class: from its 28 GHz values, else from the class column, else 0."""
     given = np.zeros(len(log), dtype=int) if log.classes is None else log.classes
     if log.mmwave is None:
         return given
-    derived = classify(Band.of_table(log.mmwave.rsrp_dbm, log.mmwave.k_db), settings)
+    derived = classify(Levels.of_table(log.mmwave.rsrp_dbm, log.mmwave.k_db), settings)
     return np.where(np.isnan(log.mmwave.rsrp_dbm).all(axis=1), given, derived)
 
 
 def evaluate_decoupling(
-    log: DecouplingLog, settings: DecouplingSettings, on_row: Callable[[], None] = lambda: None
+    log: DecouplingRecording,
+    settings: DecouplingSettings,
+    on_row: Callable[[], None] = lambda: None,
 ) -> DecouplingEvaluation:
     """Score every row on the answer from 2.6 GHz alone, given before the row was learned from."""
     truth = true_classes(log, settings)

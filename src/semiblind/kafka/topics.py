@@ -1,4 +1,4 @@
-"""The topics: their names, their creation, and the partition where a scope lives."""
+"""The topics: their creation, and the partition where a scope lives."""
 
 import time
 from collections.abc import Sequence
@@ -10,13 +10,10 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient, ClusterMetadata, ConfigResource, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
+from semiblind.contracts.topics import DEAD_LETTERS, METRICS, Contract
 from semiblind.errors import UserError
 from semiblind.kafka.connection import connect
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.messages.fields import AppName
-
-METRICS = "metrics"
-DEAD_LETTERS = "dead-letters"
 
 _DEFAULT_PARTITIONS = 6
 _COMPACTED = {
@@ -28,34 +25,7 @@ _COMPACTED = {
 }
 
 
-class AppTopics(NamedTuple):
-    """One app's topics, without the prefix."""
-
-    questions: str
-    answers: str
-    feedback: str | None
-    commands: str
-    state: str
-    samples: str
-
-    @property
-    def inputs(self) -> list[str]:
-        """What a worker consumes."""
-        return [name for name in (self.questions, self.feedback, self.commands) if name]
-
-
-def _app_topics(app: AppName, questions: str, answers: str, feedback: str | None) -> AppTopics:
-    internal = (f"{app}.{name}" for name in ("commands", "state", "samples"))
-    return AppTopics(f"{app}.{questions}", f"{app}.{answers}", feedback, *internal)
-
-
-TOPICS: dict[AppName, AppTopics] = {
-    "decoupling": _app_topics("decoupling", "reports", "decisions", None),
-    "beams": _app_topics("beams", "requests", "candidates", "beams.feedback"),
-}
-
-
-class Cluster(NamedTuple):
+class Brokers(NamedTuple):
     """What a client must know about the brokers that it found."""
 
     partitions: int
@@ -79,13 +49,12 @@ def home_partition(scope: str, partitions: int) -> int:
     return int(murmur2(scope.encode()) & 0x7FFFFFFF) % partitions
 
 
-def prepare_topics(kafka: KafkaSettings, app: AppName, patience_s: float) -> Cluster:
+def prepare_topics(kafka: KafkaSettings, app: Contract, patience_s: float) -> Brokers:
     """Wait for a broker, create the app's missing topics, and check those that exist."""
     admin, metadata = connect(kafka, patience_s)
-    topics = TOPICS[app]
-    stores = [kafka.topic(topics.state), kafka.topic(topics.samples)]
-    by_scope = [*map(kafka.topic, topics.inputs), *stores]
-    names = [*by_scope, *map(kafka.topic, (topics.answers, METRICS, DEAD_LETTERS))]
+    stores = [kafka.topic(app.state), kafka.topic(app.samples)]
+    by_scope = [*map(kafka.topic, app.inputs), *stores]
+    names = [*by_scope, *map(kafka.topic, (app.answers.topic, METRICS, DEAD_LETTERS))]
     embedded = str(metadata.cluster_id).startswith("mockCluster")
     try:
         if embedded:
@@ -100,8 +69,8 @@ def prepare_topics(kafka: KafkaSettings, app: AppName, patience_s: float) -> Clu
         if not embedded:
             _check_compaction(admin, stores)
     except KafkaException as error:
-        raise UserError(f"cannot set up the topics of {app}: {error.args[0].str()}") from None
-    return Cluster(len(metadata.topics[by_scope[0]].partitions), embedded)
+        raise UserError(f"cannot set up the topics of {app.name}: {error.args[0].str()}") from None
+    return Brokers(len(metadata.topics[by_scope[0]].partitions), embedded)
 
 
 def _partition_counts(metadata: ClusterMetadata, names: Sequence[str]) -> dict[str, int]:

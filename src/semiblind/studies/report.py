@@ -16,7 +16,7 @@ from urllib.parse import quote
 from matplotlib.figure import Figure
 
 from semiblind.errors import UserError
-from semiblind.logs.cells import protect
+from semiblind.measurements.cells import protect
 from semiblind.studies.style import plot_style
 
 Cell = str | int | float | None

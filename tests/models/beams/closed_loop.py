@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from semiblind.contracts.limits import MAX_CANDIDATES
 from semiblind.evaluation.loop import refit
-from semiblind.limits import MAX_CANDIDATES
 from semiblind.models.beams.learner import BeamLearner
-from semiblind.producers.beam_fleet import BeamFleet
+from semiblind.producers.beams.fleet import BeamFleet
 from semiblind.producers.scenario import BeamScenario, load_beam_scenario
 
 CONTENDERS = ["forest", "overlap", "average_rsrp"]

@@ -69,5 +69,5 @@ def restored(learner):
     copy = BeamLearner(learner.scope, learner.settings)
     for name, ring in learner.rings.items():
         copy.rings[name].restore(ring.since(), ring.added)
-    copy.restore(learner.progress(), learner.models())
+    copy.restore(learner.counters(), learner.models())
     return copy

@@ -10,7 +10,7 @@ from semiblind.models.beams.samples import SAMPLE, Measurements
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.models.beams.targets import make_targets
 from semiblind.models.beams.training import part, train
-from semiblind.storage.npz import pack_model
+from semiblind.stream_apps.state.npz import pack_model
 from tests.models.beams.street import Street, new_learner
 
 

@@ -173,7 +173,7 @@ def test_no_fit_is_due_without_new_samples():
 
 
 @pytest.mark.parametrize(
-    ("progress", "models", "fault"),
+    ("counters", "models", "fault"),
     [
         (b"{", {}, "JSON"),
         (b'{"sweeps_wanted": -1}', {}, "sweeps_wanted"),
@@ -182,6 +182,6 @@ def test_no_fit_is_due_without_new_samples():
         (b'{"sweeps_wanted": 0}', {"overlap": {}}, "not a usable"),
     ],
 )
-def test_damaged_state_is_refused(progress, models, fault):
+def test_damaged_state_is_refused(counters, models, fault):
     with pytest.raises(ValueError, match=fault):
-        new_learner().restore(progress, models)
+        new_learner().restore(counters, models)

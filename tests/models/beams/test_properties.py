@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
+from semiblind.contracts.beams import CANDIDATES, FEEDBACK
+from semiblind.contracts.limits import MAX_CANDIDATES, MAX_DECIBELS, MAX_METRES
 from semiblind.evaluation.loop import refit
-from semiblind.limits import MAX_CANDIDATES, MAX_DECIBELS, MAX_METRES
-from semiblind.messages.beams import CANDIDATES, FEEDBACK
-from semiblind.models.beams.storage import unpack_beams
+from semiblind.models.beams.packing import unpack_beams
 from tests.models.beams.street import Street, new_learner, restored
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -100,10 +100,10 @@ def test_valid_messages_give_valid_answers_and_figures(learner, exchanges):
 @given(learners, exchanges)
 def test_feedback_sent_twice_counts_once_even_after_a_restart(learner, exchanges):
     sent = drive(learner, exchanges, rounds=2)
-    before = learner.figures(), learner.progress()
+    before = learner.figures(), learner.counters()
     for receiver in (learner, restored(learner)):
         receiver.learn(sent + sent)
-        assert (receiver.figures(), receiver.progress()) == before
+        assert (receiver.figures(), receiver.counters()) == before
 
 
 @given(learners, exchanges)

@@ -190,7 +190,7 @@ def test_new_ues_do_not_make_it_grow():
             reports = dual_band_reports(500, seed=seed, measured_for="audit")
             batch = reports[:20] + blind(reports[20:])
             decide(learner, [each | {"ue": f"{seed}-{start + n}"} for n, each in enumerate(batch)])
-        sizes.append(len(learner.progress()))
+        sizes.append(len(learner.counters()))
     assert sizes[-1] < 1.1 * sizes[2]
     assert learner.figures()["samples"] == 400
     assert len(learner._probed) < 1100

@@ -2,9 +2,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic_core import to_json
 
+from semiblind.contracts.decoupling import DECISION, REPORT
+from semiblind.contracts.limits import MAX_DECIBELS
 from semiblind.evaluation.loop import refit
-from semiblind.limits import MAX_DECIBELS
-from semiblind.messages.decoupling import DECISION, REPORT
 from semiblind.models.decoupling.learner import DecouplingLearner
 from semiblind.models.decoupling.settings import DecouplingSettings
 from tests.support.messages import dual_band_reports
@@ -40,7 +40,7 @@ def test_every_valid_report_gets_a_valid_decision_or_a_reason(batches, profile, 
                 if link["band"] == "sub6" and link["ap"] is not None:
                     assert asked["sub6"]["rsrp_dbm"][link["ap"]] is not None
         refit(learner)
-    assert b"NaN" not in to_json(learner.figures()) + learner.progress()
+    assert b"NaN" not in to_json(learner.figures()) + learner.counters()
 
 
 @given(batch=st.lists(reports(), min_size=1, max_size=12))

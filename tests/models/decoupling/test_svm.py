@@ -4,12 +4,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from semiblind.limits import MAX_APS, MAX_MODEL_BYTES
-from semiblind.models.decoupling.bands import Band
+from semiblind.contracts.limits import MAX_APS, MAX_MODEL_BYTES
 from semiblind.models.decoupling.fitting import SAMPLE, fit_samples, fit_svm
+from semiblind.models.decoupling.levels import Levels
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.decoupling.svm import Svm, raw_features, standardise
-from semiblind.storage.npz import pack_model
+from semiblind.stream_apps.state.npz import pack_model
 
 
 def scattered(rows, aps, seed, unheard=0.0):
@@ -17,7 +17,7 @@ def scattered(rows, aps, seed, unheard=0.0):
     k_db, rsrp_dbm = rng.normal(5, 15, (rows, aps)), rng.normal(-100, 10, (rows, aps))
     gone = rng.random((rows, aps)) < unheard
     k_db[gone] = rsrp_dbm[gone] = np.nan
-    return Band.of_table(rsrp_dbm, k_db)
+    return Levels.of_table(rsrp_dbm, k_db)
 
 
 def noisy_classes(band, count):

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from semiblind.models.arrays import FloatArray
+from semiblind.arrays import FloatArray
 from semiblind.models.beams.features import FEATURES, feature_matrix
 from semiblind.models.beams.forest import Forest, fit_forest
 from semiblind.models.beams.settings import BeamSettings

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from semiblind.models.arrays import IntArray
+from semiblind.arrays import IntArray
 from semiblind.models.beams.samples import Measurements
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.models.beams.targets import fill_unheard

@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.stats import t as student
 
-from semiblind.messages.metrics import BeamKpis
-from semiblind.models.arrays import FloatArray, IntArray
+from semiblind.arrays import FloatArray, IntArray
+from semiblind.contracts.beams import BeamKpis
 from semiblind.models.beams.baselines import Baseline, BeamMap, fit_baselines
 from semiblind.models.beams.forest import Forest, fit_forest
 from semiblind.models.beams.kpis import (

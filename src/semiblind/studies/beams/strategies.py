@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
-from semiblind.models.arrays import FloatArray, IntArray
+from semiblind.arrays import FloatArray, IntArray
 from semiblind.models.beams.features import feature_matrix, locate_site
 from semiblind.models.beams.targets import best_beam, fill_unheard
 from semiblind.studies.beams.scoring import rank_merits

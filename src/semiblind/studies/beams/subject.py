@@ -6,13 +6,14 @@ from typing import cast
 
 import numpy as np
 
+from semiblind.arrays import FloatArray
+from semiblind.contracts.beams import Request
+from semiblind.contracts.limits import MAX_BEAMS
 from semiblind.errors import UserError
-from semiblind.limits import MAX_BEAMS
-from semiblind.logs.records import BeamLog
-from semiblind.messages.beams import Request
-from semiblind.models.arrays import FloatArray
-from semiblind.models.beams.samples import MAX_CELLS, Measurements, natural_order
-from semiblind.producers.beam_player import BeamPlayer
+from semiblind.measurements.records import BeamRecording
+from semiblind.models.beams.samples import MAX_CELLS, Measurements
+from semiblind.names import natural_order
+from semiblind.producers.beams.player import BeamPlayer
 from semiblind.studies.beams.settings import MIN_ROWS, StudySettings
 
 
@@ -35,7 +36,7 @@ class Split:
 
 @dataclass(frozen=True)
 class Subject:
-    log: BeamLog
+    log: BeamRecording
     split: Split
     rows_taken: int
     """From the start of the log. Those that heard no beam but the serving one are not split."""
@@ -50,7 +51,7 @@ def split_by_time(data: Measurements, test_share: float) -> Split:
     return Split(data.rows(earlier), data.rows(later))
 
 
-def choose_subject(log: BeamLog, settings: StudySettings) -> Subject:
+def choose_subject(log: BeamRecording, settings: StudySettings) -> Subject:
     """Each row counts as a sweep, so a beam with no value counts as not heard."""
     source, beams = log.source or "the scenario", natural_order({*log.beams, *log.serving_beam})
     if len(beams) > MAX_BEAMS:

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BaseModel
 from sklearn.svm import SVC
 
-from semiblind.models.arrays import BoolArray, FloatArray, IntArray
+from semiblind.arrays import BoolArray, FloatArray, IntArray
 from semiblind.studies.decoupling.subject import standardise
 from semiblind.studies.progress import Progress
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from semiblind.models.arrays import IntArray
+from semiblind.arrays import IntArray
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.decoupling.thresholds import Offset, Thresholds
 from semiblind.studies.decoupling.subject import Subject

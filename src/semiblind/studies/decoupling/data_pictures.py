@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from semiblind.models.arrays import FloatArray, IntArray
-from semiblind.models.decoupling.bands import Band, highest
+from semiblind.arrays import FloatArray, IntArray
 from semiblind.models.decoupling.classes import CLASSES
+from semiblind.models.decoupling.levels import Levels, highest
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.producers.scenario import DecouplingScenario
 from semiblind.producers.scenario_parts import Circle, Line
@@ -138,7 +138,7 @@ def _shown_rows(subject: Subject) -> IntArray:
 
 def _draw_regions(
     axes: Axes,
-    band: Band,
+    band: Levels,
     classes: IntArray,
     settings: DecouplingSettings,
     k_offset_db: float,

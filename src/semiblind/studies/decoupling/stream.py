@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from semiblind.evaluation.decoupling import DecouplingEvaluation, evaluate_decoupling, true_classes
-from semiblind.logs.records import DecouplingLog
+from semiblind.measurements.records import DecouplingRecording
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.studies.decoupling.settings import StudySettings
 from semiblind.studies.decoupling.subject import take_rows
@@ -47,7 +47,9 @@ class _Trial(NamedTuple):
     budget: float
 
 
-def stream_scores(log: DecouplingLog, study: StudySettings, progress: Progress) -> StreamScores:
+def stream_scores(
+    log: DecouplingRecording, study: StudySettings, progress: Progress
+) -> StreamScores:
     """Plays one cluster's first rows through the learner that the Kafka app runs."""
     log = take_rows(log, np.arange(min(len(log), study.rows)))
     default = study.learner()

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from semiblind.arrays import FloatArray, IntArray
 from semiblind.errors import UserError
 from semiblind.evaluation.decoupling import true_classes
-from semiblind.logs.records import BandLog, DecouplingLog
-from semiblind.models.arrays import FloatArray, IntArray
-from semiblind.models.decoupling.bands import Band
+from semiblind.measurements.records import DecouplingRecording, RecordedLevels
+from semiblind.models.decoupling.levels import Levels
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.studies.decoupling.settings import MIN_ROWS
 
 
 @dataclass(frozen=True)
 class Subject:
-    log: DecouplingLog
+    log: DecouplingRecording
     """All of the cluster's rows."""
     rows_elsewhere: int
     """In the other clusters."""
@@ -24,8 +24,8 @@ class Subject:
     """Whose class in the file is not the one that their 28 GHz values give."""
     classes: IntArray
     """(labelled rows,), like the bands."""
-    sub6: Band
-    mmwave: Band | None
+    sub6: Levels
+    mmwave: Levels | None
 
     @property
     def cluster(self) -> str:
@@ -39,7 +39,7 @@ class Subject:
 
 
 def choose_subject(
-    log: DecouplingLog, cluster: str | None, settings: DecouplingSettings
+    log: DecouplingRecording, cluster: str | None, settings: DecouplingSettings
 ) -> Subject:
     """The largest cluster by default. Clusters are not pooled: each has its own APs."""
     source, sizes = log.source or "the emulator's log", Counter(log.cluster)
@@ -66,16 +66,16 @@ def choose_subject(
         rows_elsewhere=len(log) - len(own),
         relabelled_rows=int(((given > 0) & (given != classes)).sum()),
         classes=classes[classes > 0],
-        sub6=Band.of_table(labelled.sub6.rsrp_dbm, labelled.sub6.k_db),
-        mmwave=None if mmwave is None else Band.of_table(mmwave.rsrp_dbm, mmwave.k_db),
+        sub6=Levels.of_table(labelled.sub6.rsrp_dbm, labelled.sub6.k_db),
+        mmwave=None if mmwave is None else Levels.of_table(mmwave.rsrp_dbm, mmwave.k_db),
     )
 
 
-def take_rows(log: DecouplingLog, rows: IntArray) -> DecouplingLog:
-    def of_band(band: BandLog) -> BandLog:
-        return BandLog(band.rsrp_dbm[rows], None if band.k_db is None else band.k_db[rows])
+def take_rows(log: DecouplingRecording, rows: IntArray) -> DecouplingRecording:
+    def of_band(band: RecordedLevels) -> RecordedLevels:
+        return RecordedLevels(band.rsrp_dbm[rows], None if band.k_db is None else band.k_db[rows])
 
-    return DecouplingLog(
+    return DecouplingRecording(
         ue=[log.ue[row] for row in rows],
         cluster=[log.cluster[row] for row in rows],
         sub6=of_band(log.sub6),

@@ -1,0 +1,1 @@
+"""Emulated and recorded UEs of the beam app."""

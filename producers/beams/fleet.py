@@ -1,0 +1,150 @@
+"""Emulated UEs that ask for candidates, measure what they are offered, and hand over."""
+
+import math
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from semiblind.arrays import FloatArray
+from semiblind.contracts.beams import Candidates, Feedback, Request
+from semiblind.producers.announcements import change_event, layout_event
+from semiblind.producers.beams.world import NO_BEAM, Asking, BeamWorld
+from semiblind.producers.fleet import Announcement
+from semiblind.producers.scenario import BeamScenario
+
+MAX_WAITING_BYTES = 32 * 1024 * 1024
+"""Past this, the oldest unanswered requests are forgotten; those of the latest step never are."""
+
+_REQUEST_BYTES = 1200
+
+
+class _Waiting(NamedTuple):
+    request: Request
+    ue: int
+    step: int
+    rsrp_dbm: FloatArray
+
+
+class BeamFleet:
+    """A `Fleet` of a scenario's UEs. None of them waits for its answer."""
+
+    def __init__(self, scenario: BeamScenario, run_id: str) -> None:
+        self.scenario = scenario
+        self._world = world = BeamWorld(scenario)
+        self._id_stems = [f"{run_id}:{ue}:" for ue in world.ues]
+        self._column = {beam: column for column, beam in enumerate(world.beams)}
+        self._waiting: OrderedDict[str, _Waiting] = OrderedDict()
+        self._room = max(scenario.ues, MAX_WAITING_BYTES // (_REQUEST_BYTES + 8 * len(world.beams)))
+        self._latest: dict[str, _Waiting] = {}
+        self._obeyed_step = [-1] * scenario.ues
+
+    @property
+    def step_s(self) -> float:
+        """Simulated seconds that one step covers."""
+        return self.scenario.step_s
+
+    def step(self, now: float) -> list[Request]:
+        """A request from each UE whose serving beam has weakened."""
+        step = self._world.timeline.steps
+        asking = self._world.step()
+        requests = self._requests(asking, str(step), now)
+        # Copied, or one unanswered request would keep its whole step's measurements alive.
+        self._latest = {
+            request["id"]: _Waiting(request, ue, step, rsrp_dbm.copy())
+            for request, ue, rsrp_dbm in zip(
+                requests, asking.ue.tolist(), asking.rsrp_dbm, strict=True
+            )
+        }
+        self._waiting.update(self._latest)
+        while len(self._waiting) > self._room:
+            self._waiting.popitem(last=False)
+        return requests
+
+    def obey(self, answers: Sequence[Candidates]) -> list[Feedback]:
+        """Measure what each answer offers, as it was when the UE asked, and hand over."""
+        feedback: list[Feedback] = []
+        found: dict[int, tuple[int, float, float]] = {}
+        for answer in answers:
+            waiting = self._waiting.pop(answer["id"], None)
+            if waiting is None:
+                continue
+            request, ue, step, rsrp_dbm = waiting
+            if answer["sweep"]:
+                measured = self._sweep(rsrp_dbm)
+            else:
+                measured = self._measure(rsrp_dbm, answer["beams"])
+            feedback.append({"request": request, "candidates": answer, "rsrp_dbm": measured})
+            # An answer that a later one has overtaken still gives feedback, but moves nobody.
+            if step > self._obeyed_step[ue]:
+                self._obeyed_step[ue] = step
+                best, best_dbm = _strongest(measured)
+                if best is not None:
+                    found[ue] = self._column[best], best_dbm, request["serving_rsrp_dbm"]
+        if found:
+            self._world.hand_over(
+                np.array(list(found)), *map(np.array, zip(*found.values(), strict=True))
+            )
+        return feedback
+
+    def truth(self, request_id: str) -> dict[str, float | None]:
+        """What a sweep would measure for a request of the latest step, or an unanswered one."""
+        return self._sweep((self._latest.get(request_id) or self._waiting[request_id]).rsrp_dbm)
+
+    def layout(self) -> list[Announcement]:
+        """An event for each site, which names that site."""
+        return [layout_event(site.name, [site]) for site in self.scenario.sites]
+
+    def take_changes(self) -> list[Announcement]:
+        """Every site is told of every change, since candidates may be other sites' beams."""
+        return [
+            change_event(site.name, change)
+            for change in self._world.timeline.take_changes()
+            for site in self.scenario.sites
+        ]
+
+    def _requests(self, asking: Asking, number: str, now: float) -> list[Request]:
+        world, scenario = self._world, self.scenario
+        ues, serving = asking.ue.tolist(), asking.serving_beam.tolist()
+        requests: list[Request] = [
+            {
+                "id": self._id_stems[ue] + number,
+                "time": now,
+                "site": world.site_of_beam[beam],
+                "ue": world.ues[ue],
+                "serving_beam": world.beams[beam],
+                "serving_rsrp_dbm": 0.0,
+                "previous_beam": None if previous == NO_BEAM else world.beams[previous],
+            }
+            for ue, beam, previous in zip(ues, serving, asking.previous_beam.tolist(), strict=True)
+        ]
+        columns = {name: values.tolist() for name, values in asking.features.items()}
+        wishes = {"max_candidates": scenario.max_candidates, "confidence": scenario.confidence}
+        columns |= {name: [wish] * len(requests) for name, wish in wishes.items() if wish}
+        for name, values in columns.items():
+            for request, value in zip(requests, values, strict=True):
+                request[name] = value  # type: ignore[literal-required]
+        return requests
+
+    def _measure(self, rsrp_dbm: FloatArray, beams: list[str]) -> dict[str, float | None]:
+        """A beam that this world lacks, which a model from another run may offer, is not heard."""
+        measured: dict[str, float | None] = {}
+        column_of, value_at = self._column.get, rsrp_dbm.item
+        for beam in beams:
+            column = column_of(beam)
+            value = math.nan if column is None else value_at(column)
+            measured[beam] = value if value == value else None
+        return measured
+
+    def _sweep(self, rsrp_dbm: FloatArray) -> dict[str, float | None]:
+        values = zip(self._world.beams, rsrp_dbm.tolist(), strict=True)
+        return {beam: value if value == value else None for beam, value in values}
+
+
+def _strongest(measured: dict[str, float | None]) -> tuple[str | None, float]:
+    best, best_dbm = None, -math.inf
+    for beam, value in measured.items():
+        if value is not None and value > best_dbm:
+            best, best_dbm = beam, value
+    return best, best_dbm

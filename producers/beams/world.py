@@ -1,0 +1,134 @@
+"""Vehicles in a beam network: their serving beams, and when they ask for others, as arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from semiblind.arrays import FloatArray, IntArray
+from semiblind.producers.radio.beamformed import BeamChannel
+from semiblind.producers.radio.links import from_db, to_db
+from semiblind.producers.radio.mobility import StreetDrive
+from semiblind.producers.scenario import BeamScenario
+from semiblind.producers.timeline import Timeline
+
+NO_BEAM = -1
+NEIGHBOUR_LOAD = 0.5
+"""The share of time in which another sector transmits, on any of its beams."""
+CQI_SINR_DB = np.linspace(-6.7, 22.7, 15)
+"""The least SINR for CQI 1 to 15."""
+
+
+class Asking(NamedTuple):
+    """The UEs that ask for candidates in one step, a row each."""
+
+    ue: IntArray
+    serving_beam: IntArray
+    previous_beam: IntArray
+    """`NO_BEAM` before the first hand-over."""
+    features: dict[str, FloatArray]
+    """By the name of a numeric request field."""
+    rsrp_dbm: FloatArray
+    """(rows, beams): what a sweep would measure, to 0.1 dB. NaN where a beam is not heard."""
+
+
+class BeamWorld:
+    """Every UE measures its serving beam at every step, and starts on the strongest."""
+
+    def __init__(self, scenario: BeamScenario) -> None:
+        # Separate streams keep the map and the routes the same whatever the UEs are told.
+        map_rng, ue_rng, self._fading_rng = np.random.default_rng(scenario.seed).spawn(3)
+        self.timeline = Timeline(scenario.step_s, scenario.changes)
+        self.ues = [f"ue-{ue}" for ue in range(scenario.ues)]
+        self.beams = scenario.beams
+        self.site_of_beam = [beam.partition("/")[0] for beam in self.beams]
+        self._scenario = scenario
+        self._channel = BeamChannel(scenario, map_rng)
+        sites_m = [(site.x_m, site.y_m) for site in scenario.sites]
+        self._beam_position_m = np.repeat(sites_m, len(self.beams) // len(sites_m), axis=0)
+
+        self._speed_mps = ue_rng.uniform(*scenario.speed_mps, scenario.ues)
+        self._drive = StreetDrive(scenario.streets, scenario.sites, self._speed_mps, ue_rng)
+        self._position_m = self._drive.advance(0)
+        heard_dbm = self._channel.sweep(self._position_m, self._fading_rng)
+        self._serving = heard_dbm.argmax(axis=1)
+        self._previous = np.full(scenario.ues, NO_BEAM)
+        self._served_since_s = np.zeros(scenario.ues)
+        self._last_dbm = heard_dbm.max(axis=1)
+        self._peak_dbm = self._last_dbm.copy()
+
+    def step(self) -> Asking:
+        """Move everyone on. A UE asks if its beam is weak, or has fallen since it last asked."""
+        scenario, rules = self._scenario, self._scenario.hand_over
+        for change in self.timeline.advance():
+            self._channel.apply(change)
+        before_m, self._position_m = self._position_m, self._drive.advance(scenario.step_s)
+        serving_dbm = self._channel.measure(self._position_m, self._serving, self._fading_rng)
+        lost = serving_dbm < scenario.radio.sensitivity_dbm
+        weakened = (serving_dbm <= self._peak_dbm - rules.drop_db) | (serving_dbm < rules.weak_dbm)
+        ue = np.flatnonzero(weakened & ~lost)
+        asking = self._ask(ue, serving_dbm[ue], before_m[ue])
+
+        self._last_dbm = serving_dbm
+        self._peak_dbm = np.where(weakened, serving_dbm, np.maximum(self._peak_dbm, serving_dbm))
+        if lost.any():
+            self._reconnect(np.flatnonzero(lost))
+        return asking
+
+    def hand_over(
+        self, ue: IntArray, beam: IntArray, rsrp_dbm: FloatArray, serving_dbm: FloatArray
+    ) -> None:
+        """Move each UE to the beam that it found, if that beat its own by the hysteresis."""
+        better = rsrp_dbm > serving_dbm + self._scenario.hand_over.hysteresis_db
+        self._attach(ue[better], beam[better], rsrp_dbm[better])
+
+    def _reconnect(self, ue: IntArray) -> None:
+        """After a radio link failure a UE searches all beams by itself."""
+        heard_dbm = self._channel.sweep(self._position_m[ue], self._fading_rng)
+        best_dbm = heard_dbm.max(axis=1)
+        found = best_dbm >= self._scenario.radio.sensitivity_dbm
+        self._attach(ue[found], heard_dbm.argmax(axis=1)[found], best_dbm[found])
+
+    def _attach(self, ue: IntArray, beam: IntArray, rsrp_dbm: FloatArray) -> None:
+        moved = ue[beam != self._serving[ue]]
+        self._previous[moved] = self._serving[moved]
+        self._served_since_s[moved] = self.timeline.time_s
+        self._serving[ue] = beam
+        self._last_dbm[ue] = self._peak_dbm[ue] = rsrp_dbm
+
+    def _ask(self, ue: IntArray, serving_dbm: FloatArray, before_m: FloatArray) -> Asking:
+        serving, position_m = self._serving[ue], self._position_m[ue]
+        rsrp_dbm = self._channel.sweep(position_m, self._fading_rng)
+        rsrp_dbm[np.arange(len(ue)), serving] = serving_dbm
+        site_m = self._beam_position_m[serving]
+        distance_m = np.hypot(*(position_m - site_m).T)
+        features = {
+            "serving_rsrp_dbm": serving_dbm,
+            "distance_m": distance_m,
+            "x_m": position_m[:, 0],
+            "y_m": position_m[:, 1],
+            "speed_mps": self._speed_mps[ue],
+            "cqi": self._cqi(rsrp_dbm, serving, serving_dbm),
+            "time_in_beam_s": self.timeline.time_s - self._served_since_s[ue],
+            "rsrp_change_db": serving_dbm - self._last_dbm[ue],
+            "distance_change_m": distance_m - np.hypot(*(before_m - site_m).T),
+            "x_change_m": position_m[:, 0] - before_m[:, 0],
+            "y_change_m": position_m[:, 1] - before_m[:, 1],
+        }
+        rsrp_dbm[rsrp_dbm < self._scenario.radio.sensitivity_dbm] = np.nan
+        reported = {name: _to_tenths(values) for name, values in features.items()}
+        return Asking(ue, serving, self._previous[ue], reported, _to_tenths(rsrp_dbm))
+
+    def _cqi(self, rsrp_dbm: FloatArray, serving: IntArray, serving_dbm: FloatArray) -> IntArray:
+        radio = self._scenario.radio
+        per_sector = radio.beams_per_sector
+        shape = len(serving), len(self.beams) // per_sector, per_sector
+        power_mw = from_db(rsrp_dbm).reshape(shape)
+        power_mw[np.arange(len(serving)), serving // per_sector] = 0
+        interference_mw = NEIGHBOUR_LOAD / per_sector * power_mw.sum(axis=(1, 2))
+        sinr_db = serving_dbm - to_db(interference_mw + 10 ** (radio.noise_dbm / 10))
+        return np.searchsorted(CQI_SINR_DB, sinr_db, side="right")
+
+
+def _to_tenths(values: FloatArray) -> FloatArray:
+    """In double precision, so that each prints with one decimal."""
+    return np.divide(np.rint(values * 10), 10, dtype=np.float64)

@@ -1,0 +1,70 @@
+"""Pedestrians in decoupling clusters, and all that they could measure, as arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from semiblind.arrays import FloatArray
+from semiblind.producers.radio.dual_band import DualBandChannel, LinkLevels
+from semiblind.producers.radio.mobility import TrackWalk, track_length_m
+from semiblind.producers.scenario import DecouplingScenario
+from semiblind.producers.scenario_parts import Circle, Line
+from semiblind.producers.timeline import Timeline
+
+
+class Moment(NamedTuple):
+    """One step, a row per UE. Columns past a cluster's APs, and an RSRP-only UE's K, are NaN."""
+
+    position_m: FloatArray
+    sub6: LinkLevels
+    mmwave: LinkLevels
+
+
+class DecouplingWorld:
+    """UEs are dealt to the clusters in turn, and to a cluster's tracks by their lengths."""
+
+    def __init__(self, scenario: DecouplingScenario) -> None:
+        # Separate streams keep the map the same whatever the number of UEs.
+        map_rng, ue_rng, self._fading_rng = np.random.default_rng(scenario.seed).spawn(3)
+        clusters, ues = scenario.clusters, scenario.ues
+        names = list(clusters)
+        self.timeline = Timeline(scenario.step_s, scenario.changes)
+        self.ues = [f"ue-{ue}" for ue in range(ues)]
+        self.clusters = [names[ue % len(names)] for ue in range(ues)]
+        self.aps = [len(clusters[name]) for name in self.clusters]
+        self.reports_k = ue_rng.permutation(ues) >= round(scenario.rsrp_only_share * ues)
+
+        self._sites = np.full((max(self.aps), ues), -1)
+        for first, sites in enumerate(clusters.values()):
+            self._sites[: len(sites), first :: len(names)] = np.array(sites)[:, None]
+        self._channel = DualBandChannel(scenario, map_rng)
+        self._walk = TrackWalk(
+            _deal_tracks(scenario), ue_rng.uniform(*scenario.speed_mps, ues), ue_rng
+        )
+        self._step_s = scenario.step_s
+
+    def step(self) -> Moment:
+        """Move everyone on, and measure both bands."""
+        for change in self.timeline.advance():
+            self._channel.apply(change)
+        position_m = self._walk.advance(self._step_s)
+        sub6, mmwave = self._channel.measure(position_m, self._sites, self._fading_rng)
+        no_ap = self._sites.T < 0
+        for band in (sub6, mmwave):
+            band.rsrp_dbm[no_ap] = band.k_db[no_ap] = np.nan
+            band.k_db[~self.reports_k] = np.nan
+        return Moment(position_m.round(1), sub6, mmwave)
+
+
+def _deal_tracks(scenario: DecouplingScenario) -> list[Line | Circle]:
+    """A track for each UE."""
+    by_cluster: dict[str, list[Line | Circle]] = {name: [] for name in scenario.clusters}
+    for track in scenario.tracks:
+        by_cluster[track.cluster].append(track)
+    dealt = [scenario.tracks[0]] * scenario.ues
+    for first, tracks in enumerate(by_cluster.values()):
+        ues = len(range(first, scenario.ues, len(by_cluster)))
+        ends_m = np.cumsum([track_length_m(track) for track in tracks])
+        chosen = np.searchsorted(ends_m, (np.arange(ues) + 0.5) / ues * ends_m[-1])
+        dealt[first :: len(by_cluster)] = [tracks[index] for index in chosen]
+    return dealt

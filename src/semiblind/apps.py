@@ -1,0 +1,105 @@
+"""Each app, described once. The commands, contracts, demo and dashboard are driven from here."""
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+from pkgutil import resolve_name
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter
+
+from semiblind.contracts import beams, decoupling
+from semiblind.contracts.metrics import Event
+from semiblind.contracts.topics import Contract
+from semiblind.errors import UserError
+from semiblind.models.beams.settings import BeamSettings
+from semiblind.models.decoupling.settings import DecouplingSettings
+from semiblind.models.settings import LearnerSettings
+
+
+@dataclass(frozen=True)
+class Part:
+    """A function or class, imported on first use, so that a command loads only what it runs."""
+
+    path: str
+
+    def load(self) -> Any:
+        """The function or class itself."""
+        return resolve_name(f"semiblind.{self.path}")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.load()(*args, **kwargs)
+
+
+@dataclass(frozen=True)
+class App:
+    """An app's messages, topics and settings, and where its part of each layer stands."""
+
+    contract: Contract
+    summary: str
+    """What a worker does, for `--help`."""
+    settings: type[LearnerSettings]
+    learner: Part
+    """(scope, settings): a `Learner`."""
+    stream_app: Part
+    """(settings): the `StreamApp` that a worker runs."""
+    read: Part
+    """(data, file_settings): a recording, from measurement files or a DataFrame."""
+    write: Part
+    """(recording, path)."""
+    scenario: Part
+    """(name or path): a scenario for the emulator."""
+    fleet: Part
+    """(scenario, run_id): emulated UEs."""
+    record: Part
+    """(scenario, rows): a recording of emulated UEs that measure everything."""
+    player: Part
+    """(recording, run_id): the UEs of a recording."""
+
+    @property
+    def name(self) -> str:
+        """As in commands and topic names."""
+        return self.contract.name
+
+
+DECOUPLING = App(
+    decoupling.CONTRACT,
+    summary="Answer each measurement report with a band and an AP for both links.",
+    settings=DecouplingSettings,
+    learner=Part("models.decoupling.learner:DecouplingLearner"),
+    stream_app=Part("stream_apps.decoupling:decoupling_app"),
+    read=Part("measurements.decoupling:read_decoupling"),
+    write=Part("measurements.decoupling:write_decoupling"),
+    scenario=Part("producers.scenario:load_decoupling_scenario"),
+    fleet=Part("producers.decoupling.fleet:DecouplingFleet"),
+    record=Part("producers.recording:record_decoupling"),
+    player=Part("producers.decoupling.player:DecouplingPlayer"),
+)
+BEAMS = App(
+    beams.CONTRACT,
+    summary="Answer each request with candidate beams, and learn from the feedback.",
+    settings=BeamSettings,
+    learner=Part("models.beams.learner:BeamLearner"),
+    stream_app=Part("stream_apps.beams:beams_app"),
+    read=Part("measurements.beams:read_beams"),
+    write=Part("measurements.beams:write_beams"),
+    scenario=Part("producers.scenario:load_beam_scenario"),
+    fleet=Part("producers.beams.fleet:BeamFleet"),
+    record=Part("producers.recording:record_beams"),
+    player=Part("producers.beams.player:BeamPlayer"),
+)
+APPS = {app.name: app for app in (DECOUPLING, BEAMS)}
+CONTRACTS = [app.contract for app in APPS.values()]
+
+_SNAPSHOT: Any = Annotated[
+    reduce(or_, (contract.snapshot for contract in CONTRACTS)), Field(discriminator="app")
+]
+METRIC: TypeAdapter[Any] = TypeAdapter(Annotated[_SNAPSHOT | Event, Field(discriminator="kind")])
+"""Any app's snapshot, or an event."""
+
+
+def find_app(name: str) -> App:
+    """UserError if there is no such app."""
+    if name not in APPS:
+        raise UserError(f"there is no app {name!r}; expected one of {', '.join(APPS)}")
+    return APPS[name]

@@ -1,0 +1,1 @@
+"""What clients rely on: messages, topic names, limits and their AsyncAPI document."""

@@ -1,0 +1,168 @@
+"""Candidate requests, their answers, and the feedback that follows."""
+
+from operator import itemgetter
+from typing import Annotated, Literal, NotRequired
+
+from pydantic import AfterValidator, Field, TypeAdapter, with_config
+from typing_extensions import TypedDict
+
+from semiblind.contracts.fields import MESSAGE, Decibels, Metres, Name, Share, UnixSeconds, Version
+from semiblind.contracts.limits import MAX_BEAMS, MAX_CANDIDATES, MAX_ID_CHARS, MAX_METRES
+from semiblind.contracts.metrics import Figures, Traffic
+from semiblind.contracts.topics import Channel, Contract
+
+BeamId = Annotated[str, Field(max_length=MAX_ID_CHARS, pattern=r"^[^/]+/.+$")]
+Ranking = Annotated[list[BeamId], Field(max_length=MAX_CANDIDATES)]
+Scores = Annotated[list[float], Field(max_length=MAX_CANDIDATES)]
+Source = Literal["forest", "overlap", "average_rsrp", "none"]
+
+
+@with_config(MESSAGE)
+class Request(TypedDict):
+    """Asks which beams a UE should measure before it hands over."""
+
+    id: Name
+    """Unique across the sender's runs: learning counts an id once."""
+    time: UnixSeconds
+    site: Name
+    """The serving site."""
+    ue: Name
+    serving_beam: BeamId
+    """`<site>/<beam>`."""
+    serving_rsrp_dbm: Decibels
+    max_candidates: NotRequired[Annotated[int, Field(ge=1, le=MAX_CANDIDATES)] | None]
+    confidence: NotRequired[Annotated[float, Field(gt=0, le=1)] | None]
+    """Offer as few beams as hold the best one with this probability."""
+    distance_m: NotRequired[Annotated[float, Field(ge=0, le=MAX_METRES)] | None]
+    """To the serving site."""
+    x_m: NotRequired[Metres | None]
+    """Metres east of any origin that is fixed for the site."""
+    y_m: NotRequired[Metres | None]
+    """Metres north of that origin."""
+    speed_mps: NotRequired[Annotated[float, Field(ge=0, le=1e4)] | None]
+    cqi: NotRequired[Annotated[float, Field(ge=0, le=1e3)] | None]
+    previous_beam: NotRequired[BeamId | None]
+    time_in_beam_s: NotRequired[Annotated[float, Field(ge=0, le=1e11)] | None]
+    rsrp_change_db: NotRequired[Decibels | None]
+    """Since this UE's last measurement, like the three changes below."""
+    distance_change_m: NotRequired[Metres | None]
+    x_change_m: NotRequired[Metres | None]
+    y_change_m: NotRequired[Metres | None]
+
+
+@with_config(MESSAGE)
+class Candidates(TypedDict):
+    """The answer to one request."""
+
+    id: Name
+    time: UnixSeconds
+    """The request's time."""
+    decided_at: NotRequired[UnixSeconds]
+    site: Name
+    ue: Name
+    beams: Ranking
+    """Most promising first. Never the serving beam."""
+    scores: Scores
+    """From 0 to 1, one for each beam. They order the beams, and are not probabilities."""
+    model_version: Version
+    """0 until the first forest."""
+    sweep: Literal["training", "audit"] | None
+    """If set, the UE should measure every beam that it can hear."""
+    source: Source
+    rankings: NotRequired[Annotated[dict[Name, Ranking], Field(max_length=8)]]
+    """On sweeps: every contender's ranking, so that all are scored on what they knew then."""
+    ranking_scores: NotRequired[Annotated[dict[Name, Scores], Field(max_length=8)]]
+    """On sweeps: the scores of those rankings, which calibrate `confidence`."""
+
+
+@with_config(MESSAGE)
+class Feedback(TypedDict):
+    """What the UE measured, with the request and its answer repeated unchanged."""
+
+    request: Request
+    candidates: Candidates
+    rsrp_dbm: Annotated[dict[BeamId, Decibels | None], Field(max_length=MAX_BEAMS)]
+    """By beam. Null means measured but not heard; an absent beam was not measured."""
+
+
+@with_config(MESSAGE)
+class BeamKpis(TypedDict):
+    """One ranking's quality on sweeps. Each object is keyed by the number of candidates, K."""
+
+    sweeps: int
+    hit_rate: dict[str, Share]
+    rsrp_loss_db: dict[str, float]
+    """Mean of the best beam's RSRP minus the best of the K."""
+    rsrp_loss_p95_db: dict[str, float]
+    within_1db: dict[str, Share]
+
+
+@with_config(MESSAGE)
+class BeamFigures(Figures, BeamKpis):
+    """A site's learner. The KPIs at the top level are those of the ranking that answered."""
+
+    between_sites: BeamKpis
+    """Only the sweeps whose best beam belongs to another site."""
+    baselines: dict[str, BeamKpis]
+    beams_measured: float | None
+    """Per request, sweeps counted."""
+    beams_known: int
+
+
+@with_config(MESSAGE)
+class BeamSnapshot(Traffic, BeamFigures):
+    """Sent each second for each site."""
+
+    app: Literal["beams"]
+
+
+def _answers_its_request(feedback: Feedback) -> Feedback:
+    request, candidates = feedback["request"], feedback["candidates"]
+    if candidates["site"] != request["site"]:
+        raise ValueError(
+            f"the candidates are for site {candidates['site']!r} "
+            f"but the request is for site {request['site']!r}"
+        )
+    if candidates["id"] != request["id"]:
+        raise ValueError(
+            f"the candidates answer request {candidates['id']!r}, not {request['id']!r}"
+        )
+    return feedback
+
+
+REQUEST = TypeAdapter(Request)
+CANDIDATES = TypeAdapter(Candidates)
+FEEDBACK: TypeAdapter[Feedback] = TypeAdapter(
+    Annotated[Feedback, AfterValidator(_answers_its_request)]
+)
+
+CONTRACT = Contract(
+    "beams",
+    scope="site",
+    questions=Channel(
+        "beams.requests",
+        "request",
+        REQUEST,
+        itemgetter("site"),
+        "The site.",
+        "Requests for hand-over candidates.",
+    ),
+    answers=Channel(
+        "beams.candidates",
+        "candidates",
+        CANDIDATES,
+        itemgetter("ue"),
+        "The UE.",
+        "An answer for each request.",
+    ),
+    feedback=Channel(
+        "beams.feedback",
+        "feedback",
+        FEEDBACK,
+        lambda feedback: feedback["request"]["site"],
+        "The request's site.",
+        "What UEs then measured. The request and the candidates have the same id and site.",
+    ),
+    snapshot=BeamSnapshot,
+    snapshot_name="beam-snapshot",
+)

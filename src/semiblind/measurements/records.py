@@ -1,0 +1,75 @@
+"""Recordings: measurement files in memory. Rows are in time order, and NaN is a missing value."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from semiblind.arrays import BoolArray, FloatArray, IntArray
+
+
+@dataclass(frozen=True)
+class RecordedLevels:
+    """One band's values, each (rows, APs)."""
+
+    rsrp_dbm: FloatArray
+    k_db: FloatArray | None
+    aps: list[str] | None = None
+    """The columns' names, where APs are reported by name. Then NaN is an AP that a row left out."""
+    measured: BoolArray | None = None
+    """(rows,): whether the band was measured, even if nothing was heard. None: where a row has a
+    value."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recording:
+    """What every kind of recording has, beside `ue`."""
+
+    time_s: FloatArray | None = None
+    """(rows,), never falling. None if the rows' order is the only clock."""
+    input_row: IntArray | None = None
+    """(rows,): where, from 0, each stood among the input's data rows. None: in the same place."""
+    notes: tuple[str, ...] = ()
+    """What the user should know, such as how many rows were left out and why."""
+
+
+@dataclass(frozen=True)
+class DecouplingRecording(Recording):
+    """2.6 GHz values, with 28 GHz values, classes or both."""
+
+    ue: list[str]
+    cluster: list[str]
+    sub6: RecordedLevels
+    mmwave: RecordedLevels | None
+    classes: IntArray | None
+    """(rows,), 1 to 4, and 0 where the cell is empty."""
+    position_m: FloatArray | None
+    """(rows, 2), east and north."""
+    source: str = ""
+    """The file and sheet that it was read from, if any."""
+
+    def __len__(self) -> int:
+        return len(self.ue)
+
+
+@dataclass(frozen=True)
+class BeamRecording(Recording):
+    """Requests, and what a sweep would have measured at each."""
+
+    ue: list[str]
+    site: list[str]
+    serving_beam: list[str]
+    previous_beam: list[str | None]
+    features: dict[str, FloatArray]
+    """(rows,) by the name of a numeric request field. `serving_rsrp_dbm` is always whole."""
+    beams: list[str]
+    rsrp_dbm: FloatArray
+    """(rows, beams)."""
+    source: str = ""
+    """The file and sheet that it was read from, if any."""
+    has_serving: bool = True
+    """False for a scanner's file. The serving beam is then the best of the UE's row before, which
+    only a UE that sweeps knows, so a closed loop must keep its own."""
+    reported: Literal["all", "strongest"] = "all"
+    """`all`: a beam with no value was not heard. `strongest`: it was weaker than the others."""
+
+    def __len__(self) -> int:
+        return len(self.ue)

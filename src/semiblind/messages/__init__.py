@@ -1,1 +1,0 @@
-"""What travels on the public topics. Typed dicts: pydantic checks them fastest."""

@@ -1,0 +1,133 @@
+from datetime import datetime
+from math import nan
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from semiblind.errors import UserError
+from semiblind.measurements.beams import read_beams
+
+TWO_UES = """\
+ue,time,serving_beam,distance_m,x_m,y_m,rsrp_a/1,rsrp_a/2,rsrp_b/1
+car,10,a/1,100,0,0,-80,-90,
+bus,10,b/1,50,500,0,,-99,-70
+car,12,a/1,104,6,8,-83,-85,-100
+car,13,a/2,107,9,12,-88,-82,-95
+bus,15,b/1,60,500,10,,,-71
+car,17,b/1,300,9,32,,-92,-90
+"""
+
+
+def timed(*times, heading="time"):
+    return f"{heading};serving_beam;rsrp_a/1\n" + "".join(f"{time};a/1;-80\n" for time in times)
+
+
+def test_a_deepsense_file_is_read_as_pandas_reads_it(data):
+    path = data / "beams" / "deepsense_3.csv"
+    log, expected = read_beams(path), pd.read_csv(path)
+    assert log.beams == [f"s0/{beam}" for beam in range(64)]
+    assert_allclose(log.rsrp_dbm, expected.filter(like="rsrp_"))
+    assert_allclose(log.features["x_change_m"], expected.groupby("ue")["x_m"].diff(), atol=1e-9)
+
+
+def test_history_comes_from_the_same_ues_earlier_rows(save):
+    log = read_beams(save(TWO_UES))
+    assert log.site == ["a", "b", "a", "a", "b", "b"]
+    assert log.previous_beam == [None, None, None, "a/1", None, "a/2"]
+    expected = {
+        "serving_rsrp_dbm": [-80, -70, -83, -82, -71, -90],
+        "rsrp_change_db": [nan, nan, -3, 1, -1, -8],
+        "distance_change_m": [nan, nan, 4, 3, 10, nan],
+        "x_change_m": [nan, nan, 6, 3, 0, 0],
+        "y_change_m": [nan, nan, 8, 4, 10, 20],
+        "speed_mps": [nan, nan, 5, 5, 2, 5],
+        "time_in_beam_s": [0, 0, 2, 0, 5, 0],
+    }
+    for name, values in expected.items():
+        assert_array_equal(log.features[name], values, err_msg=name)
+
+
+def test_no_feature_looks_at_a_later_row(save):
+    whole = read_beams(save(TWO_UES))
+    start = read_beams(save("\n".join(TWO_UES.splitlines()[:5])))
+    assert start.features.keys() == whole.features.keys()
+    for name, values in start.features.items():
+        assert_array_equal(values, whole.features[name][:4], err_msg=name)
+
+
+def test_the_files_own_columns_win_over_derived_ones(save):
+    header = "serving_beam,serving_rsrp_dbm,previous_beam,time_in_beam_s,rsrp_a/1"
+    log = read_beams(save(f"{header}\na/1,-75,c/4,9,-80\na/1,,-,,-81\n"))
+    assert log.previous_beam == ["c/4", None]
+    assert_array_equal(log.features["serving_rsrp_dbm"], [-75, -81])
+    assert_array_equal(log.features["time_in_beam_s"], [9, nan])
+
+
+def test_degrees_become_metres_that_float32_can_tell_apart(save):
+    rows = ["45,179.9995", "45.001,179.9995", "45,-179.9995", "45.000001,179.9995", ","]
+    text = "Latitude,Longitude,serving_beam,rsrp_a/1\n" + "".join(f"{r},a/1,-80\n" for r in rows)
+    features = read_beams(save(text)).features
+    # At 45 degrees on WGS 84, a degree is 111,132 m of latitude and 78,847 m of longitude.
+    assert_allclose(np.float32(features["y_m"]), [0, 111.132, 0, 0.111, nan], atol=1e-3)
+    assert_allclose(np.float32(features["x_m"]), [0, 0, 78.847, 0, nan], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        timed(1798761600.5, 1798761602),
+        timed("0,5", "2"),
+        timed("2024-03-01 23:59:59.5", "2024-03-02 00:00:01"),
+        timed("2024-03-01T14:00:00.5Z", "2024-03-01T15:00:02+01:00"),
+        timed("01/03/2024 14:05:00.5", "01/03/2024 14:05:02"),
+        timed("14:05:00.5", "14:05:02"),
+        {
+            "Data": [
+                ["Timestamp", "serving_beam", "rsrp_a/1"],
+                [datetime(2024, 3, 1, 14, 5, 0, 500_000), "a/1", -80],
+                [datetime(2024, 3, 1, 14, 5, 2), "a/1", -80],
+            ]
+        },
+    ],
+)
+def test_time_may_be_seconds_or_dates(save, content):
+    assert_allclose(read_beams(save(content)).features["time_in_beam_s"], [0, 1.5])
+
+
+def test_day_numbers_are_not_taken_for_seconds_unless_the_heading_says_so(save):
+    times = 45352.5, 45352.50002
+    with pytest.raises(UserError, match=r"row 2: time .* day numbers"):
+        read_beams(save(timed(*times)))
+    log = read_beams(save(timed(*times, heading="time_s")))
+    assert_allclose(log.features["time_in_beam_s"], [0, 2e-5], atol=1e-9)
+
+
+def test_column_order_and_letter_case_do_not_change_the_beams(save):
+    log = read_beams(save("RSRP_S0/10,RSRP_S0/2,Serving_Beam\n-10,-2,s0/2\n-10,-2,10\n"))
+    assert (log.beams, log.serving_beam) == (["s0/2", "s0/10"], ["s0/2", "s0/10"])
+    assert_array_equal(log.rsrp_dbm[0], [-2, -10])
+
+
+def test_users_can_name_their_beam_columns(save):
+    columns = {"rsrp_roof/*": "Beam *", "serving_beam": "SSB"}
+    log = read_beams(save("SSB,Beam 0,Beam 1\n1,-90,-80\n"), columns=columns)
+    assert (log.beams, log.serving_beam) == (["roof/0", "roof/1"], ["roof/1"])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("ue,rsrp_a/1\ncar,-80\n", "no column serving_beam"),
+        ("serving_beam,rsrp_a/1,rsrp_b/1\n1,-80,-80\n", "row 2: serving_beam .* SITE/BEAM"),
+        ("serving_beam,rsrp_a/1,rsrp_a/2\na/1,,-80\n", "row 2: serving_beam .* with a value"),
+        ("serving_beam,distance_m,rsrp_a/1\na/1,-5,-80\n", 'row 2: distance_m is "-5"'),
+        (timed(5, 4), "row 3: time .* sort the file by time"),
+        (timed(5, "noon"), 'row 3: time is "noon"'),
+        (timed("01/02/2024 23:59", "02/02/2024 00:01"), "row 3: time .* year-first dates"),
+    ],
+)
+def test_a_bad_beam_log_is_refused_with_the_cause(save, content, message):
+    with pytest.raises(UserError, match=message):
+        read_beams(save(content))

@@ -1,0 +1,159 @@
+"""What both readers share, shown on decoupling logs."""
+
+import gzip
+from math import nan
+
+import pytest
+import xlwt
+from numpy.testing import assert_array_equal
+
+from semiblind.cli.file_options import parse_columns
+from semiblind.errors import UserError
+from semiblind.measurements import sheets
+from semiblind.measurements.decoupling import read_decoupling
+
+HEADER = "ue,P_sub6_cell_1,P_sub6_cell_2,Class"
+CLEAN = f"{HEADER}\nJosé,-86.5,-108.25,3\nb,-90,,1\n"
+CELLS = [HEADER.split(","), ["José", -86.5, -108.25, 3], ["b", -90, None, 1]]
+
+SAVED_DIFFERENTLY = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": CLEAN.replace("-86.5", '"-86,5"'),
+    "letter case": CLEAN.replace(HEADER, HEADER.swapcase()),
+    "spaces": CLEAN.replace(",", " , "),
+    "units in the header": CLEAN.replace("P_sub6_cell_1", "P sub6 cell 1 (dBm)"),
+    "title": 'Drive test, 5" mast; day 2\n\n' + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,,,\n"),
+    "two files joined": CLEAN.replace("b,", f"\ufeff{HEADER}\nb,"),
+    "extra columns": "".join(f'x,{line},"a, b"\n' for line in CLEAN.splitlines()),
+    "column order": "".join(",".join(line.split(",")[::-1]) + "\n" for line in CLEAN.splitlines()),
+    "dash": CLEAN.replace(",,", ",-,"),
+    "NaN": CLEAN.replace(",,", ",NaN,"),
+    "typographic minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
+    "workbook": {"Data": CELLS},
+    "workbook with more": {"Notes": [["ue"], ["b"]], "Data": [["Title"], [], *CELLS, []]},
+}
+
+
+def assert_is_the_clean_log(log):
+    assert log.ue == ["José", "b"]
+    assert_array_equal(log.sub6.rsrp_dbm, [[-86.5, -108.25], [-90, nan]])
+    assert_array_equal(log.classes, [3, 1])
+
+
+@pytest.mark.parametrize("content", SAVED_DIFFERENTLY.values(), ids=SAVED_DIFFERENTLY)
+def test_how_a_file_was_saved_changes_nothing(save, content):
+    assert_is_the_clean_log(read_decoupling(save(content, "drive")))
+
+
+def test_users_can_name_their_own_columns(save):
+    path = save(CLEAN.replace(HEADER, "IMSI,RSRP AP1,rsrp ap2,Label"))
+    columns = parse_columns(["ue=imsi", "P_sub6_cell_*=RSRP AP*", " Class = Label "])
+    assert_is_the_clean_log(read_decoupling(path, columns=columns))
+
+
+@pytest.mark.parametrize(
+    ("pairs", "message"),
+    [
+        (["ue"], "expected OURS=THEIRS"),
+        (["ue=a", "ue=b"], 'both "a" and "b"'),
+        (["IMSI=ue"], "Our name comes first"),
+        (["ue=IMSI"], 'no column is named "IMSI"'),
+        (["P_sub6_cell_*=RSRP"], r"one \* on each side"),
+    ],
+)
+def test_a_wrong_column_mapping_is_explained(save, pairs, message):
+    with pytest.raises(UserError, match=message):
+        read_decoupling(save(CLEAN), columns=parse_columns(pairs))
+
+
+def test_two_sheets_with_measurements_need_a_choice(save):
+    path = save({"Monday": CELLS[:2], "Tuesday": CELLS}, "drive.xlsx")
+    with pytest.raises(UserError, match=r"Monday, Tuesday .* --sheet"):
+        read_decoupling(path)
+    with pytest.raises(UserError, match='no sheet "Friday"; it has Monday, Tuesday'):
+        read_decoupling(path, sheet="Friday")
+    assert_is_the_clean_log(read_decoupling(path, sheet="tuesday"))
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("c,n/a dBm,-90,1", 'P_sub6_cell_1 is "n/a dBm"; expected a number or an empty cell'),
+        ("c,-90,-inf,1", 'P_sub6_cell_2 is "-inf"; expected a number from -1000 to 1000'),
+        ("c,-9_0,-90,1", 'P_sub6_cell_1 is "-9_0"'),
+        ("c,-90,-90,5", 'Class is "5"; expected a number from 1 to 4'),
+        ("c,-90,-90,2.5", 'Class is "2.5"; expected 1, 2, 3 or 4'),
+        (",-90,-90,1", "ue is empty; expected a name in every row"),
+        ("c" * 201 + ",-90,-90,1", f'ue is "{"c" * 60}..."; expected at most 200 characters'),
+        ("c,-90,-90", "it ends before Class"),
+        ("c,-90,5,-90,1", "it goes on after Class"),
+        ('"c,-90,-90,1\nd,-90,-90,1', "a quotation mark is unpaired"),
+    ],
+)
+def test_a_bad_row_is_named_as_an_editor_numbers_it_and_never_dropped(save, row, message):
+    path = save(f"Title\n{CLEAN}\n{row}\n")
+    with pytest.raises(UserError) as refusal:
+        read_decoupling(path)
+    assert str(refusal.value).startswith(f"{path}, row 6: {message}")
+
+
+def test_an_error_cell_in_an_old_workbook_is_not_read_as_its_code(tmp_path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Data")
+    for column, (name, value) in enumerate([("Class", 1), ("P_sub6_cell_1", -90)]):
+        sheet.write(0, column, name)
+        sheet.write(1, column, value)
+    sheet.row(2).set_cell_error(1, "#DIV/0!")
+    book.save(tmp_path / "drive.xls")
+    with pytest.raises(UserError, match='sheet Data, row 3: P_sub6_cell_1 is "#DIV/0!"'):
+        read_decoupling(tmp_path / "drive.xls")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        (HEADER, "no rows under its header"),
+        ("a,b\n1,2\n", 'found no header .* widest row is "a, b"'),
+        (CLEAN.replace("cell_2", "CELL_1"), "columns 2 and 3 are both P_sub6_cell_1"),
+        (CLEAN.encode("cp1252"), "row 2: ue .* UTF-8"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0", "not a table"),
+        (gzip.compress(CLEAN.encode())[:-12], "damaged or cut short"),
+        (b"PK\x03\x04" + bytes(40), "damaged"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(40), "damaged"),
+    ],
+)
+def test_an_unusable_file_is_refused_with_the_cause(save, content, message):
+    with pytest.raises(UserError, match=rf"drive\.csv.*{message}"):
+        read_decoupling(save(content))
+
+
+def test_a_missing_file_and_a_folder_are_refused(tmp_path):
+    with pytest.raises(UserError, match="No such file"):
+        read_decoupling(tmp_path / "absent.csv")
+    with pytest.raises(UserError, match="Is a directory"):
+        read_decoupling(tmp_path)
+
+
+def test_the_size_limit_counts_unpacked_bytes(save, monkeypatch):
+    monkeypatch.setattr(sheets, "MAX_FILE_BYTES", 2**20)
+    with pytest.raises(UserError, match="more than 1 MiB"):
+        read_decoupling(save(gzip.compress((CLEAN + "\n" * 2**20).encode())))
+
+
+def test_a_number_like_1_234_needs_the_file_to_settle_its_mark(save):
+    header = "x_m;y_m;P_sub6_cell_1;Class\n"
+    assert read_decoupling(save(header + "1,234;0;-90,5;1")).position_m[0, 0] == 1.234
+    assert read_decoupling(save(header + "1.234,5;0;-90,5;1")).position_m[0, 0] == 1234.5
+    for row in ("1,234;0;-90.5;1", "1.234;0;-90,5;1"):
+        with pytest.raises(UserError, match=r'row 2: x_m is "1.234"; .* no thousands separator'):
+            read_decoupling(save(header + row))

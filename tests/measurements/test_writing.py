@@ -1,0 +1,100 @@
+import csv
+from dataclasses import asdict, replace
+
+import numpy as np
+import openpyxl
+import pytest
+import xlrd
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_equal
+
+from semiblind.errors import UserError
+from semiblind.measurements.beams import read_beams, write_beams
+from semiblind.measurements.decoupling import read_decoupling, write_decoupling
+from semiblind.measurements.records import DecouplingRecording, RecordedLevels
+from semiblind.measurements.writing import check_writable
+from semiblind.producers.recording import record_beams, record_decoupling
+from semiblind.producers.scenario import load_beam_scenario, load_decoupling_scenario
+
+SUFFIXES = [".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".xls"]
+FORMULAS = ["=1+1", "+1", "-2+3", "@SUM(A1)", "'=1+1", "#N/A", "007", 'a,"b";\nc']
+
+
+def log_of(ues, rsrp_dbm=-80.0):
+    band = RecordedLevels(np.full((len(ues), 1), rsrp_dbm), None)
+    return DecouplingRecording(ues, ["centre"] * len(ues), band, None, np.ones(len(ues), int), None)
+
+
+def assert_same(read, written):
+    assert_equal(asdict(replace(read, source="")), asdict(written))
+
+
+@pytest.fixture(scope="module")
+def beam_log():
+    return record_beams(load_beam_scenario(), 40)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_recorded_decoupling_log_reads_back_exactly(tmp_path, suffix):
+    log, path = record_decoupling(load_decoupling_scenario(), 70), tmp_path / f"drive{suffix}"
+    write_decoupling(log, path)
+    assert_same(read_decoupling(path), log)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_recorded_beam_log_reads_back_exactly(tmp_path, beam_log, suffix):
+    path = tmp_path / f"drive{suffix}"
+    write_beams(beam_log, path)
+    known = {name: v for name, v in beam_log.features.items() if not np.isnan(v).all()}
+    assert_same(read_beams(path), replace(beam_log, features=known))
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_names_that_look_like_formulas_and_long_numbers_read_back(tmp_path, suffix):
+    log, path = log_of(FORMULAS, rsrp_dbm=0.1 + 0.2), tmp_path / f"drive{suffix}"
+    write_decoupling(log, path)
+    assert_same(read_decoupling(path), log)
+
+
+@given(
+    name=st.text("=+-@'\",;|\t\n aé1", min_size=1).filter(lambda name: name == name.strip()),
+    rsrp_dbm=st.floats(-1000, 1000),
+)
+def test_any_name_and_number_survive_csv(tmp_path_factory, name, rsrp_dbm):
+    log, path = log_of([name], rsrp_dbm), tmp_path_factory.getbasetemp() / "any.csv"
+    write_decoupling(log, path)
+    assert_same(read_decoupling(path), log)
+
+
+def test_a_spreadsheet_sees_names_as_text(tmp_path):
+    for suffix in (".csv", ".xlsx", ".xls"):
+        write_decoupling(log_of(FORMULAS), tmp_path / f"drive{suffix}")
+    with (tmp_path / "drive.csv").open(newline="") as file:
+        assert not {row[0][0] for row in csv.reader(file)} & set("=+-@")
+    new = openpyxl.load_workbook(tmp_path / "drive.xlsx").active["A"][1:]
+    assert [(cell.value, cell.data_type) for cell in new] == [(name, "s") for name in FORMULAS]
+    old = xlrd.open_workbook(tmp_path / "drive.xls").sheet_by_index(0).col(0)[1:]
+    assert [(cell.value, cell.ctype) for cell in old] == [(n, xlrd.XL_CELL_TEXT) for n in FORMULAS]
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    path = tmp_path / "drive.xlsx"
+    path.write_text("yesterday")
+    with pytest.raises(UserError, match="control character"):
+        write_decoupling(log_of(["ok", "bell\a"]), path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["yesterday"]
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "message"),
+    [
+        ("drive.json", {}, r"ending in \.csv"),
+        ("absent/drive.csv", {}, "no directory"),
+        ("drive.xls", {"rows": 65_536}, "at most 65,535 rows"),
+        ("drive.XLS", {"columns": 257}, "256 columns"),
+    ],
+)
+def test_a_file_that_could_not_be_written_is_refused_beforehand(tmp_path, name, size, message):
+    with pytest.raises(UserError, match=message):
+        check_writable(tmp_path / name, **size)
