@@ -1,7 +1,7 @@
 """Beam logs: a request's features and a sweep's RSRPs in each row."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from semiblind.measurements.columns import DECIBELS, METRES, Bounds, Column, Lay
 from semiblind.measurements.history import DERIVED, derive_history, read_time_s, rows_before
 from semiblind.measurements.positions import POSITION_COLUMNS, read_position_m
 from semiblind.measurements.records import BeamRecording
+from semiblind.measurements.settings import DEFAULTS, FileSettings
 from semiblind.measurements.table import Table, read_table
 from semiblind.measurements.writing import write_table
 from semiblind.names import natural_order
@@ -54,11 +55,10 @@ _LAYOUT = Layout(
 )
 
 
-def read_beams(
-    path: Path, sheet: str | None = None, columns: Mapping[str, str] | None = None
-) -> BeamRecording:
+def read_beams(data: Path | Sequence[Path], settings: FileSettings = DEFAULTS) -> BeamRecording:
     """`columns` maps our names to the file's. History without a column is derived per UE."""
-    table = read_table(path, _LAYOUT, sheet, columns)
+    [path] = [data] if isinstance(data, Path) else data
+    table = read_table(path, _LAYOUT, settings.sheet, settings.columns)
     if "serving_beam" not in table.texts:
         raise UserError(
             f"{table.source} has no column serving_beam; name yours with "

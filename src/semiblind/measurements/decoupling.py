@@ -1,7 +1,7 @@
 """Decoupling logs, with the column names of Chergui et al.'s published data."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from semiblind.errors import UserError
 from semiblind.measurements.columns import DECIBELS, Column, Layout, fold
 from semiblind.measurements.positions import POSITION_COLUMNS, read_position_m
 from semiblind.measurements.records import DecouplingRecording, RecordedLevels
+from semiblind.measurements.settings import DEFAULTS, FileSettings
 from semiblind.measurements.table import Table, read_table
 from semiblind.measurements.writing import write_table
 
@@ -36,10 +37,11 @@ _LAYOUT = Layout(
 
 
 def read_decoupling(
-    path: Path, sheet: str | None = None, columns: Mapping[str, str] | None = None
+    data: Path | Sequence[Path], settings: FileSettings = DEFAULTS
 ) -> DecouplingRecording:
     """`columns` maps our names to the file's. APs are ordered by their number."""
-    table = read_table(path, _LAYOUT, sheet, columns)
+    [path] = [data] if isinstance(data, Path) else data
+    table = read_table(path, _LAYOUT, settings.sheet, settings.columns)
     aps = sorted({int(name.rpartition("_")[2]) for name in table.numbers if "_cell_" in name})
     if len(aps) > MAX_APS:
         raise UserError(f"{table.source} has columns for {len(aps)} APs; the limit is {MAX_APS}")
