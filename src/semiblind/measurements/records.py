@@ -70,6 +70,9 @@ class BeamRecording(Recording):
     only a UE that sweeps knows, so a closed loop must keep its own."""
     reported: Literal["all", "strongest"] = "all"
     """`all`: a beam with no value was not heard. `strongest`: it was weaker than the others."""
+    swept: BoolArray | None = None
+    """(rows,): False where the UE measured only a few offered beams, as in live traffic. There a
+    beam with no value is unknown, so the row cannot be scored. None: every row is a sweep."""
 
     def __len__(self) -> int:
         return len(self.ue)
