@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import groupby
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -29,6 +30,7 @@ from semiblind.models.samples import SampleRing
 from semiblind.models.statistics import share, wilson_interval
 
 _MAX_PROBED_UES = 1000
+_NAMED_APS = 32
 
 
 class DecouplingLearner(Learner[Report, Decision]):
@@ -42,12 +44,36 @@ class DecouplingLearner(Learner[Report, Decision]):
         self._state = Counters()
         self._svm: Svm | None = None
         self._probed: set[str] = set()
+        self._positions: dict[str, int] = {}
         self._rng = self._new_rng()
 
     def answer(
         self, questions: Sequence[Report], now: float, stale: bool = False
     ) -> Outcome[Decision]:
         """Decide every report, then learn from those that measured 28 GHz."""
+        outcome = self._answer_lists([self._as_lists(report) for report in questions], now)
+        names = list(self._positions)
+        for decision in outcome.answers if names else ():
+            for way in ("uplink", "downlink"):
+                if isinstance(ap := decision[way]["ap"], int) and ap < len(names):
+                    decision[way] = {"band": decision[way]["band"], "ap": names[ap]}
+        return outcome
+
+    def _as_lists(self, report: Any) -> Any:
+        report = dict(report)
+        for band in ("sub6", "mmwave"):
+            if report.get(band) and isinstance(report[band]["rsrp_dbm"], dict):
+                for name in report[band]["rsrp_dbm"]:
+                    self._positions.setdefault(name, len(self._positions))
+                names = [*self._positions, *[""] * _NAMED_APS][:_NAMED_APS]
+                report[band] = {
+                    key: [values.get(name) for name in names]
+                    for key, values in report[band].items()
+                    if values is not None
+                }
+        return report
+
+    def _answer_lists(self, questions: Sequence[Report], now: float) -> Outcome[Decision]:
         outcome: Outcome[Decision] = Outcome()
         start = 0
         for aps, run in groupby([len(report["sub6"]["rsrp_dbm"]) for report in questions]):
@@ -68,6 +94,7 @@ class DecouplingLearner(Learner[Report, Decision]):
 
     def teach(self, report: Report, true_class: int) -> None:
         """Learn the class of a report that was just answered, from a log that has no 28 GHz."""
+        report = self._as_lists(report)
         if report["id"] not in self._samples:
             guesses, _ = self._guess(Levels.of_measurements([report["sub6"]]))
             self._count_measured([report])

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from semiblind.arrays import BoolArray, FloatArray, IntArray
-from semiblind.contracts.decoupling import Measurement
 
 
 class Levels(NamedTuple):
@@ -19,7 +18,7 @@ class Levels(NamedTuple):
     """(reports,): false for a UE that reports only RSRP."""
 
     @classmethod
-    def of_measurements(cls, measurements: Sequence[Measurement]) -> Self:
+    def of_measurements(cls, measurements: Sequence[Any]) -> Self:
         """From messages that all have the same number of APs."""
         rsrp_dbm = [measurement["rsrp_dbm"] for measurement in measurements]
         k_db = [measurement.get("k_db") for measurement in measurements]

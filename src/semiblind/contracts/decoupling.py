@@ -1,29 +1,67 @@
 """Measurement reports and the decisions that answer them."""
 
 from operator import itemgetter
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, Literal, NotRequired, TypeVar
 
-from pydantic import AfterValidator, Field, TypeAdapter, with_config
+from pydantic import (
+    AfterValidator,
+    Field,
+    GetCoreSchemaHandler,
+    GetPydanticSchema,
+    Tag,
+    TypeAdapter,
+    WithJsonSchema,
+    with_config,
+)
+from pydantic_core import CoreSchema, core_schema
 from typing_extensions import TypedDict
 
 from semiblind.contracts.fields import MESSAGE, Decibels, Metres, Name, Share, UnixSeconds, Version
-from semiblind.contracts.limits import MAX_APS
+from semiblind.contracts.limits import MAX_APS, MAX_DECIBELS
 from semiblind.contracts.metrics import Figures, Traffic
 from semiblind.contracts.topics import Channel, Contract
 
 Purpose = Literal["training", "audit", "probe"]
 Band = Literal["sub6", "mmwave"]
 DecouplingClass = Annotated[int, Field(ge=1, le=4)]
-PerAp = Annotated[list[Decibels | None], Field(min_length=1, max_length=MAX_APS)]
+Source = Literal["svm", "measured", "thresholds", "last_class", "commonest_class"]
+NOT_DBM = (
+    "expected an RSRP below 0 dBm. Convert an RRC index (dBm = index - 156 in NR, index - 141 in "
+    "LTE), and send null for no signal"
+)
+
+
+def _below_zero(source: type, handler: GetCoreSchemaHandler) -> CoreSchema:
+    """Checked inside pydantic's core, as a Python validator would cost a call for every AP."""
+    negative = core_schema.custom_error_schema(
+        core_schema.float_schema(lt=0), "not_dbm", custom_error_message=NOT_DBM
+    )
+    return core_schema.chain_schema([handler(source), negative])
+
+
+RsrpDbm = Annotated[
+    Decibels,
+    GetPydanticSchema(_below_zero),
+    WithJsonSchema({"type": "number", "minimum": -MAX_DECIBELS, "exclusiveMaximum": 0}),
+]
+_Value = TypeVar("_Value")
+PerAp = Annotated[
+    Annotated[list[_Value | None], Field(min_length=1, max_length=MAX_APS), Tag("list")]
+    | Annotated[dict[Name, _Value | None], Field(max_length=MAX_APS), Tag("object")],
+    Field(union_mode="left_to_right"),
+]
 
 
 @with_config(MESSAGE)
 class Measurement(TypedDict):
-    """One band. An AP is its position in the lists; null means measured but not heard."""
+    """One band: objects by AP name, or lists in which an AP's name is its position.
 
-    rsrp_dbm: PerAp
-    k_db: NotRequired[PerAp | None]
-    """Rician K-factor. Absent for UEs that report only RSRP."""
+    Null means measured but not heard, and an absent name was not reported.
+    """
+
+    rsrp_dbm: PerAp[RsrpDbm]
+    k_db: NotRequired[PerAp[Decibels] | None]
+    """Rician K-factor, in the same form. Absent for UEs that report only RSRP."""
 
 
 @with_config(MESSAGE)
@@ -37,7 +75,7 @@ class Report(TypedDict):
     ue: Name
     sub6: Measurement
     mmwave: NotRequired[Measurement | None]
-    """Only when measured."""
+    """Only when measured. Without `measured_for` it is free: learned from, at no budget."""
     measured_for: NotRequired[Purpose | None]
     """Echoes `measure_next` of the UE's previous decision."""
     x_m: NotRequired[Metres | None]
@@ -51,8 +89,8 @@ class Link(TypedDict):
     """Where one direction goes."""
 
     band: Band
-    ap: int | None
-    """Position in the report's lists; null when no AP was heard."""
+    ap: int | str | None
+    """The AP's name, or its position in the report's lists; null when no AP was heard."""
 
 
 @with_config(MESSAGE)
@@ -73,11 +111,17 @@ class Decision(TypedDict):
     """From 2.6 GHz alone, before the report was learned from; null with no model."""
     baseline_class: DecouplingClass
     """What fixed thresholds say from 2.6 GHz alone."""
-    source: Literal["svm", "measured", "thresholds"]
+    confidence: NotRequired[Share | None]
+    """The calibrated chance that `predicted_class` is right."""
+    expected_rsrp_dbm: NotRequired[float | None]
+    """The strongest 28 GHz RSRP that was expected; null until levels have been measured."""
+    source: Source
     model_version: Version
     """0 until the first model."""
     measure_next: Purpose | None
     """If set, the UE's next report should carry both bands."""
+    stale: NotRequired[bool]
+    """The report had waited for longer than `--max-age-s`. It asks for no measurement."""
 
 
 @with_config(MESSAGE)
@@ -115,18 +159,24 @@ class DecouplingSnapshot(Traffic, DecouplingFigures):
 
 def _one_value_per_ap(report: Report) -> Report:
     sub6, mmwave = report["sub6"], report.get("mmwave")
-    aps = len(sub6["rsrp_dbm"])
-    _expect_length("sub6.k_db", sub6.get("k_db"), aps)
+    rsrp_dbm, k_db = sub6["rsrp_dbm"], sub6.get("k_db")
+    if k_db is not None and (type(k_db) is not type(rsrp_dbm) or len(k_db) != len(rsrp_dbm)):
+        _expect_alike("sub6.k_db", k_db, "sub6.rsrp_dbm", rsrp_dbm)
     if mmwave is not None:
-        _expect_length("mmwave.rsrp_dbm", mmwave["rsrp_dbm"], aps)
-        _expect_length("mmwave.k_db", mmwave.get("k_db"), aps)
+        if type(mmwave["rsrp_dbm"]) is type(rsrp_dbm):
+            _expect_alike("mmwave.rsrp_dbm", mmwave["rsrp_dbm"], "sub6.rsrp_dbm", rsrp_dbm)
+        if (k_db := mmwave.get("k_db")) is not None:
+            _expect_alike("mmwave.k_db", k_db, "mmwave.rsrp_dbm", mmwave["rsrp_dbm"])
     return report
 
 
-def _expect_length(name: str, values: list[float | None] | None, aps: int) -> None:
-    if values is not None and len(values) != aps:
+def _expect_alike(name: str, values: PerAp[float], other_name: str, other: PerAp[float]) -> None:
+    if type(values) is not type(other):
+        raise ValueError(f"{name} and {other_name} must be both lists or both objects by AP name")
+    if isinstance(values, list) and len(values) != len(other):
         raise ValueError(
-            f"{name} has {len(values)} values but sub6.rsrp_dbm has {aps}; expected one per AP"
+            f"{name} has {len(values)} values but {other_name} has {len(other)}; expected one per "
+            "AP, or objects by AP name"
         )
 
 
@@ -142,7 +192,7 @@ CONTRACT = Contract(
         REPORT,
         itemgetter("cluster"),
         "The cluster.",
-        "What UEs measured. Every list in a report has one value for each AP.",
+        "What UEs measured, by AP name or in lists that have one value for each AP.",
     ),
     answers=Channel(
         "decoupling.decisions",
