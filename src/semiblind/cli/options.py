@@ -1,19 +1,19 @@
-"""Turns settings models into flags and `SEMIBLIND_*` variables."""
+"""Turns settings models into flags, `SEMIBLIND_*` variables and keys of the config file."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from functools import wraps
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
-from pydantic import BaseModel, SecretStr, ValidationError
+from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
 
-from semiblind.errors import UserError
-
-M = TypeVar("M", bound=BaseModel)
+from semiblind.cli.config import Config, Given, read_config
+from semiblind.cli.settings import ByScope as ByScope
+from semiblind.cli.settings import Sources, is_repeatable, value_type
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 LogFile = Annotated[Path, typer.Argument(help="A log: CSV, TSV, gzip, xls or xlsx.")]
@@ -43,62 +43,122 @@ def flag_name(field: str) -> str:
     return "--" + field.replace("_", "-")
 
 
+def flag_of(name: str, field: FieldInfo) -> str:
+    """A field may choose its flag, and its value's name in the help, in `json_schema_extra`."""
+    return _extra(field, "flag") or flag_name(name)
+
+
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Expand each parameter that is a pydantic model into one option for each of its fields."""
+    """Expand each parameter that is a pydantic model, or `ByScope` of one, into options.
+
+    A flag wins over a variable, and a variable over the file that `--config` names.
+    """
     parameters = inspect.signature(command).parameters
-    models = {
-        name: parameter.annotation
-        for name, parameter in parameters.items()
-        if inspect.isclass(parameter.annotation) and issubclass(parameter.annotation, BaseModel)
-    }
+    models = {name: model for name, each in parameters.items() if (model := _model(each))}
+    fields = {name: f for model in models.values() for name, f in model.model_fields.items()}
+    own = [each for name, each in parameters.items() if name not in {*models, "context"}]
     expanded = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for name, parameter in parameters.items()
-        if name not in models
+        _keyword("context", typer.Context),
+        *(each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in own),
+        _keyword("config", _ConfigFile, None),
     ]
     for group, model in models.items():
-        expanded += [_option(*field, group.capitalize()) for field in model.model_fields.items()]
+        panel = group.replace("settings_for", "learner").replace("_", " ").capitalize()
+        expanded += [_option(*field, panel) for field in model.model_fields.items()]
 
     @wraps(command)
-    def run(**values: Any) -> None:
-        settings = {
-            name: _validate(model, {field: values.pop(field) for field in model.model_fields})
-            for name, model in models.items()
+    def run(context: typer.Context, config: Path | None, **values: Any) -> None:
+        direct = {
+            name: Given(values[name], f"{flag_of(name, field)} ({variable_name(name)})")
+            for name, field in fields.items()
+            if (source := context.get_parameter_source(name)) and source.name != "DEFAULT"
         }
-        command(**values, **settings)
+        sources = _sources(context, config, direct)
+        arguments = {each.name: values[each.name] for each in own}
+        for name, model in models.items():
+            by_scope = get_origin(parameters[name].annotation) is ByScope
+            arguments[name] = sources.by_scope(model) if by_scope else sources.settings(model)
+        command(**arguments, **({"context": context} if "context" in parameters else {}))
 
     run.__signature__ = inspect.Signature(expanded)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in expanded}
+    run.settings_models = models  # type: ignore[attr-defined]
     return run
 
 
+def settings_of_commands(
+    command: Any, words: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], type[BaseModel]]]:
+    """The words of each command below a built Typer group, with each model that it takes."""
+    for model in getattr(command.callback, "settings_models", {}).values():
+        yield words, model
+    for name, child in getattr(command, "commands", {}).items():
+        yield from settings_of_commands(child, (*words, name))
+
+
+def as_variables(settings: BaseModel) -> dict[str, str]:
+    """The same settings for a child process. Not flags, which show in the process list."""
+    variables = {}
+    for name, value in settings:
+        if isinstance(value, SecretStr):
+            value = value.get_secret_value()
+        elif isinstance(value, dict):
+            value = " ".join(f"{key}={each}" for key, each in value.items())
+        if value is not None:
+            variables[variable_name(name)] = str(value)
+    return variables
+
+
+_ConfigFile = Annotated[
+    Path | None,
+    typer.Option(
+        envvar=variable_name("config"),
+        metavar="FILE",
+        help="A TOML file of settings. Flags and variables win over it.",
+    ),
+]
+
+
+def _sources(context: typer.Context, path: Path | None, direct: dict[str, Given]) -> Sources:
+    known: dict[str | None, set[str]] = defaultdict(set)
+    for words, model in settings_of_commands(context.find_root().command):
+        for key in (None, *words):
+            known[key] |= model.model_fields.keys()
+    config = read_config(path, known) if path else Config()
+    # The commands of one app are named for it.
+    app = context.info_name or ""
+    file = config.common | config.by_app.get(app, {})
+    return Sources(direct, file, config.by_scope.get(app, {}), path.parent if path else Path())
+
+
+def _model(parameter: inspect.Parameter) -> type[BaseModel] | None:
+    kind = parameter.annotation
+    if get_origin(kind) is ByScope:
+        [kind] = get_args(kind)
+    is_class = get_origin(kind) is None and inspect.isclass(kind)
+    return kind if is_class and issubclass(kind, BaseModel) else None
+
+
 def _option(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
-    kind: Any = field.annotation
-    if get_origin(kind) in (Union, UnionType):
-        [kind] = [member for member in get_args(kind) if member is not NoneType]
-    if get_origin(kind) is Annotated:
-        kind = get_args(kind)[0]
+    kind, default = value_type(field), field.default
+    if is_repeatable(field):
+        kind, default = list[str], None
     option = typer.Option(
+        *filter(None, [_extra(field, "flag")]),
         help=field.description,
         envvar=variable_name(name),
         rich_help_panel=panel,
         case_sensitive=get_origin(kind) is not Literal,
-        metavar="FILE" if kind is Path else None,
+        metavar="FILE" if kind is Path else _extra(field, "metavar"),
     )
     annotation = Annotated[(str if kind is SecretStr else kind) | None, option]  # type: ignore[valid-type]
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=annotation
-    )
+    return _keyword(name, annotation, default)
 
 
-def _validate(model: type[M], values: Mapping[str, Any]) -> M:
-    try:
-        return model(**values)
-    except ValidationError as error:
-        # The input is left out: it may be a password.
-        problem = error.errors()[0]
-        message = problem["msg"].removeprefix("Value error, ")
-        if not problem["loc"]:
-            raise UserError(message) from None
-        field = str(problem["loc"][0])
-        raise UserError(f"{flag_name(field)} ({variable_name(field)}): {message}") from None
+def _keyword(name: str, kind: Any, default: Any = inspect.Parameter.empty) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+
+
+def _extra(field: FieldInfo, key: str) -> str | None:
+    extra = field.json_schema_extra
+    return str(extra[key]) if isinstance(extra, dict) and key in extra else None

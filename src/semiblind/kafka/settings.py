@@ -14,7 +14,7 @@ class KafkaSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     bootstrap_servers: str = Field(
-        default="localhost:9092", description="Brokers, as host:port separated by commas."
+        default="127.0.0.1:9092", description="Brokers, as host:port separated by commas."
     )
     topic_prefix: str = Field(
         default="semiblind.",
@@ -26,6 +26,12 @@ class KafkaSettings(BaseModel):
     )
     replication_factor: int | None = Field(
         default=None, ge=1, le=100, description="Unset: as it is, or up to 3 for new topics."
+    )
+    session_timeout_s: float = Field(
+        default=6,
+        ge=1,
+        le=3600,
+        description="How long Kafka waits for a silent worker before its scopes move to others.",
     )
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = Field(
         default="PLAINTEXT", description="SSL means TLS."

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from aiokafka.partitioner import murmur2
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaError, KafkaException, murmur2
 from confluent_kafka.admin import AdminClient, ClusterMetadata, ConfigResource, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
@@ -46,7 +45,7 @@ class Brokers(NamedTuple):
 @lru_cache(maxsize=16_384)
 def home_partition(scope: str, partitions: int) -> int:
     """Where Java's default partitioner puts this key."""
-    return int(murmur2(scope.encode()) & 0x7FFFFFFF) % partitions
+    return murmur2(scope.encode(), partitions)
 
 
 def prepare_topics(kafka: KafkaSettings, app: Contract, patience_s: float) -> Brokers:

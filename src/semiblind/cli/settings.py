@@ -1,0 +1,131 @@
+"""Builds settings models from what the user gave, and words what is wrong with it."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
+
+from semiblind.cli.config import Given, Table
+from semiblind.errors import UserError
+
+log = logging.getLogger(__name__)
+
+M = TypeVar("M", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class ByScope(Generic[M]):
+    """A learner's settings, which the config file may vary by cluster or site."""
+
+    common: M
+    scopes: Mapping[str, M]
+
+    def __call__(self, scope: str) -> M:
+        return self.scopes.get(scope, self.common)
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What one command was given."""
+
+    direct: Table
+    """By flags and variables."""
+    file: Table
+    scopes: Mapping[str, Table]
+    folder: Path
+    """The config file's, where its relative paths start."""
+
+    def settings(self, model: type[M], scope: Table | None = None) -> M:
+        """UserError, with the flag or the key, if a value is unusable."""
+        fields = model.model_fields
+        from_file = {
+            name: given._replace(value=self._as_from_a_flag(fields[name], given))
+            for name, given in (self.file | (scope or {})).items()
+            if name in fields
+        }
+        direct = {name: given for name, given in self.direct.items() if name in fields}
+        return _validated(model, from_file | direct)
+
+    def by_scope(self, model: type[M]) -> ByScope[M]:
+        """Each scope's table lies over the rest of the file, and under flags and variables."""
+        for name in self.direct:
+            if beaten := [table[name].origin for table in self.scopes.values() if name in table]:
+                log.warning("%s overrides %s", self.direct[name].origin, beaten[0])
+        common = self.settings(model)
+        return ByScope(common, {name: self.settings(model, t) for name, t in self.scopes.items()})
+
+    def _as_from_a_flag(self, field: FieldInfo, given: Given) -> Any:
+        kind, value = value_type(field), given.value
+        if get_origin(kind) is dict and isinstance(value, dict):
+            return list(_pairs(value))
+        if is_repeatable(field):
+            return [_text(each) for each in (value if isinstance(value, list) else [value])]
+        if isinstance(value, bool) and kind is not bool:
+            raise UserError(f"{given.origin}: this setting is not true or false")
+        if get_origin(kind) is Literal:
+            return {str(each).lower(): each for each in get_args(kind)}.get(
+                str(value).lower(), value
+            )
+        if kind is Path and isinstance(value, str):
+            return self.folder / Path(value).expanduser()
+        return value
+
+
+def value_type(field: FieldInfo) -> Any:
+    """The field's type, without None and without constraints."""
+    kind: Any = field.annotation
+    if get_origin(kind) in (Union, UnionType):
+        [kind] = [member for member in get_args(kind) if member is not NoneType]
+    return get_args(kind)[0] if get_origin(kind) is Annotated else kind
+
+
+def is_repeatable(field: FieldInfo) -> bool:
+    """Whether its flag is given once for each entry."""
+    return get_origin(value_type(field)) in (list, dict)
+
+
+def _validated(model: type[M], table: Table) -> M:
+    values = {
+        name: _mapping(given)
+        if get_origin(value_type(model.model_fields[name])) is dict
+        else given.value
+        for name, given in table.items()
+    }
+    try:
+        return model(**values)
+    except ValidationError as error:
+        # The input is left out: it may be a password.
+        problem = error.errors()[0]
+        message = problem["msg"].removeprefix("Value error, ")
+        named = problem["loc"][:1] or [name for name in table if name in message]
+        origins = " and ".join(table[str(name)].origin for name in named if name in table)
+        raise UserError(f"{origins}: {message}" if origins else message) from None
+
+
+def _mapping(given: Given) -> dict[str, str]:
+    entries: dict[str, str] = {}
+    for pair in given.value:
+        key, _, value = (part.strip() for part in pair.partition("="))
+        if not key or not value:
+            raise UserError(f'{given.origin} is "{pair}"; expected the form NAME=VALUE')
+        if entries.setdefault(key, value) != value:
+            raise UserError(f'{given.origin} maps {key} to both "{entries[key]}" and "{value}"')
+    return entries
+
+
+def _pairs(table: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    """TOML reads `retention.ms = 1` as a table in a table."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _pairs(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}={_text(value)}"
+
+
+def _text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
