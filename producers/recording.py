@@ -1,4 +1,7 @@
-"""Logs of emulated UEs that measure everything, as a drive test would."""
+"""Recordings of emulated UEs that measure at every chance, as a drive test would.
+
+They follow a scenario's habits in what is reported, but nobody asks them for anything.
+"""
 
 import numpy as np
 
@@ -7,6 +10,7 @@ from semiblind.errors import UserError
 from semiblind.measurements.records import BeamRecording, DecouplingRecording, RecordedLevels
 from semiblind.producers.beams.world import NO_BEAM, Asking, BeamWorld
 from semiblind.producers.decoupling.world import DecouplingWorld
+from semiblind.producers.habits import strongest_only
 from semiblind.producers.scenario import BeamScenario, DecouplingScenario
 
 MAX_VALUES = 200_000_000
@@ -15,25 +19,34 @@ MAX_SILENT_STEPS = 2_000
 
 
 def record_decoupling(scenario: DecouplingScenario, rows: int) -> DecouplingRecording:
-    """Both bands for every UE at every step. A smaller cluster's spare columns are NaN."""
-    aps = max(map(len, scenario.clusters.values()))
+    """Both bands for every UE at every step.
+
+    Named APs have a column each. Otherwise a smaller cluster's spare columns are NaN.
+    """
+    names = [site.name for site in scenario.sites] if scenario.habits.strongest else None
+    aps = len(names) if names else max(map(len, scenario.clusters.values()))
     _check_size(rows, 4 * aps)
     world = DecouplingWorld(scenario)
-    values = np.empty((4, rows, aps))
+    ue, slot = np.nonzero(world.sites.T >= 0)
+    column = world.sites[slot, ue] if names else slot
+    values = np.full((4, rows, aps), np.nan)
     position_m = np.empty((rows, 2))
     for start in range(0, rows, scenario.ues):
         moment = world.step()
         count = min(scenario.ues, rows - start)
-        values[:, start : start + count] = [v[:count] for v in (*moment.sub6, *moment.mmwave)]
+        cells = slice(np.searchsorted(ue, count))
+        levels = np.array([*world.reported(moment.sub6), *world.reported(moment.mmwave)])
+        values[:, start + ue[cells], column[cells]] = levels[:, ue[cells], slot[cells]]
         position_m[start : start + count] = moment.position_m[:count]
-    has_k = world.reports_k.any()
+    has_k, measured = world.reports_k.any(), np.ones(rows, bool)
     return DecouplingRecording(
         ue=[world.ues[row % scenario.ues] for row in range(rows)],
         cluster=[world.clusters[row % scenario.ues] for row in range(rows)],
-        sub6=RecordedLevels(values[0], values[1] if has_k else None),
-        mmwave=RecordedLevels(values[2], values[3] if has_k else None),
+        sub6=RecordedLevels(values[0], values[1] if has_k else None, names, measured),
+        mmwave=RecordedLevels(values[2], values[3] if has_k else None, names, measured),
         classes=None,
-        position_m=position_m,
+        position_m=position_m if scenario.habits.position else None,
+        time_s=(np.arange(rows) // scenario.ues * scenario.step_s).round(3),
     )
 
 
@@ -43,13 +56,15 @@ def record_beams(scenario: BeamScenario, rows: int) -> BeamRecording:
     world = BeamWorld(scenario)
     rsrp_dbm = np.empty((rows, len(world.beams)))
     indices = np.empty((3, rows), np.intp)
+    time_s = np.empty(rows)
     features: dict[str, FloatArray] = {}
     start = 0
     while start < rows:
         asking = _next_sweeps(world)
         count = min(len(asking.ue), rows - start)
         span = slice(start, start + count)
-        rsrp_dbm[span] = asking.rsrp_dbm[:count]
+        rsrp_dbm[span] = strongest_only(asking.rsrp_dbm[:count], scenario.habits.strongest)
+        time_s[span] = round(world.timeline.time_s - scenario.step_s, 3)
         indices[:, span] = np.stack([asking.ue, asking.serving_beam, asking.previous_beam])[
             :, :count
         ]
@@ -66,6 +81,8 @@ def record_beams(scenario: BeamScenario, rows: int) -> BeamRecording:
         features=features,
         beams=world.beams,
         rsrp_dbm=rsrp_dbm,
+        reported="strongest" if scenario.habits.strongest else "all",
+        time_s=time_s,
     )
 
 

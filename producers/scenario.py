@@ -12,15 +12,17 @@ from semiblind.producers.scenario_file import explain, overlay, read_scenario
 from semiblind.producers.scenario_parts import (
     AccessPoint,
     BeamChange,
+    BeamHabits,
     Carrier,
     Change,
     DecouplingChange,
+    DecouplingHabits,
     Failure,
     HandOver,
     Line,
-    Measurement,
     Radio,
     Retilt,
+    Scatter,
     Share,
     Site,
     SpeedRange,
@@ -52,7 +54,7 @@ class Scenario(Table):
     """What both kinds of scenario have."""
 
     seed: Annotated[StrictInt, Field(ge=0)] = 0
-    measurement: Measurement = Measurement()
+    measurement: Scatter = Scatter()
 
     def with_overrides(self, seed: int | None = None, ues: int | None = None) -> Self:
         """A validated copy with another seed or number of UEs."""
@@ -79,6 +81,7 @@ class DecouplingScenario(Scenario):
     tilt_deg: TiltDeg = 6.0
     sub6: Carrier = Carrier(carrier_ghz=2.6, antennas=8, power_dbm=-11.0)
     mmwave: Carrier = Carrier(carrier_ghz=28.0, antennas=64, power_dbm=-23.7, k_gain_db=5.0)
+    habits: DecouplingHabits = DecouplingHabits()
     sites: Annotated[tuple[AccessPoint, ...], _entries(1, MAX_SITES)]
     tracks: Annotated[tuple[Track, ...], _entries(1, MAX_TRACKS)]
     changes: Annotated[tuple[DecouplingChange, ...], _entries(0, MAX_CHANGES)] = ()
@@ -123,6 +126,7 @@ class BeamScenario(Scenario):
     radio: Radio = Radio()
     hand_over: HandOver = HandOver()
     streets: Streets = Streets()
+    habits: BeamHabits = BeamHabits()
     sites: Annotated[tuple[Site, ...], _entries(1, MAX_BEAMS)]
     changes: Annotated[tuple[BeamChange, ...], _entries(0, MAX_CHANGES)] = ()
 

@@ -18,10 +18,11 @@ MAX_FILE_BYTES = 1024 * 1024
 MAX_FAULTS_SHOWN = 10
 
 _TABLES_WITH_A_KIND = ("changes", "tracks")
-_KEYWORD_KEYS = ("base", "kind", "band")
+_KEYWORD_KEYS = ("base", "kind", "band", "sweeps")
 _EXPECTED = {
     "float_type": "a number, without quotes or a unit",
     "int_type": "a whole number, without quotes or a point",
+    "bool_type": "true or false, without quotes",
     "string_type": "text in quotes",
     "tuple_type": "a list in square brackets",
     "model_type": "a table",
@@ -84,7 +85,7 @@ def _read_file(source: str) -> dict[str, Any]:
 def _lower_keywords(document: dict[str, Any]) -> None:
     """People write "mmWave" and "Circle". Names, which become message keys, keep their case."""
     lists = (value for value in document.values() if isinstance(value, list))
-    for table in chain([document], *lists):
+    for table in chain([document], document.values(), *lists):
         for key in _KEYWORD_KEYS:
             if isinstance(table, dict) and isinstance(table.get(key), str):
                 table[key] = table[key].lower()

@@ -8,24 +8,28 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    Strict,
+    StrictBool,
     StrictFloat,
     StrictInt,
     TypeAdapter,
 )
 
+from semiblind.contracts import fields
 from semiblind.contracts.decoupling import Band
+from semiblind.contracts.limits import MAX_BEAMS
 
 MAX_COORDINATE_M = 100_000
 
 # A name becomes part of beam ids and message keys, so it is short and has no slash.
-Name = Annotated[str, Field(min_length=1, max_length=40, pattern=r"^[^/]*$")]
+ShortName = Annotated[str, Field(min_length=1, max_length=40, pattern=r"^[^/]*$")]
 Coordinate = Annotated[StrictFloat, Field(ge=-MAX_COORDINATE_M, le=MAX_COORDINATE_M)]
 Length = Annotated[StrictFloat, Field(ge=1, le=MAX_COORDINATE_M)]
 CarrierGhz = Annotated[StrictFloat, Field(ge=0.5, le=100)]
 PowerDbm = Annotated[StrictFloat, Field(ge=-60, le=60)]
 LevelDbm = Annotated[StrictFloat, Field(ge=-300, le=0)]
-Decibels = Annotated[StrictFloat, Field(ge=0, le=100)]
-Share = Annotated[StrictFloat, Field(ge=0, le=1)]
+GapDb = Annotated[StrictFloat, Field(ge=0, le=100)]
+Share = Annotated[fields.Share, Strict()]
 TiltDeg = Annotated[StrictFloat, Field(ge=-60, le=60)]
 Speed = Annotated[StrictFloat, Field(ge=0, le=150)]
 
@@ -53,7 +57,7 @@ class Table(BaseModel):
 class Site(Table):
     """A mast. Its first or only panel faces `azimuth_deg`, clockwise from north."""
 
-    name: Name
+    name: ShortName
     x_m: Coordinate
     y_m: Coordinate
     height_m: Annotated[StrictFloat, Field(ge=10, le=150)] = 25.0
@@ -63,7 +67,7 @@ class Site(Table):
 class AccessPoint(Site):
     """A site with a panel for each band. Reports list a cluster's APs in the file's order."""
 
-    cluster: Name = "centre"
+    cluster: ShortName = "centre"
 
 
 class Carrier(Table):
@@ -95,7 +99,7 @@ class Radio(Table):
     reflections: Annotated[StrictInt, Field(ge=1, le=20)] = 4
 
 
-class Measurement(Table):
+class Scatter(Table):
     """How much one reported value scatters around the mean of its place."""
 
     fading_samples: Annotated[StrictInt, Field(ge=4, le=10_000)] = 16
@@ -103,12 +107,40 @@ class Measurement(Table):
     error_db: Annotated[StrictFloat, Field(ge=0, le=10)] = 1.0
 
 
+class Habits(Table):
+    """What real UEs and base stations do. By default they report all, and obey at once."""
+
+    strongest: Annotated[StrictInt, Field(ge=1, le=MAX_BEAMS)] | None = None
+    whole_db: StrictBool = False
+    position: StrictBool = True
+    late_s: Annotated[StrictFloat, Field(ge=0, le=600)] = 0.0
+    late_share: Share = 1.0
+    ignored_share: Share = 0.0
+    ignored_below_dbm: LevelDbm | None = None
+
+
+class DecouplingHabits(Habits):
+    """With `strongest`, reports name their APs."""
+
+    k_factor: StrictBool = True
+    free_share: Share = 0.0
+    free_on_mmwave: StrictBool = False
+
+
+class BeamHabits(Habits):
+    """Only sweeps are late or ignored: a hand-over cannot wait."""
+
+    sweeps: Literal["always", "training", "never"] = "always"
+    says_reported: StrictBool = True
+    recent_levels: Annotated[StrictInt, Field(ge=0, le=64)] = 0
+
+
 class HandOver(Table):
     """When a UE asks for candidates, and when it takes one."""
 
-    drop_db: Decibels = 3.0
+    drop_db: GapDb = 3.0
     weak_dbm: LevelDbm = -100.0
-    hysteresis_db: Decibels = 2.0
+    hysteresis_db: GapDb = 2.0
 
 
 class Streets(Table):
@@ -122,7 +154,7 @@ class Line(Table):
     """A straight track, walked there and back."""
 
     kind: Literal["line"]
-    cluster: Name = "centre"
+    cluster: ShortName = "centre"
     from_m: tuple[Coordinate, Coordinate]
     to_m: tuple[Coordinate, Coordinate]
 
@@ -131,7 +163,7 @@ class Circle(Table):
     """A round track."""
 
     kind: Literal["circle"]
-    cluster: Name = "centre"
+    cluster: ShortName = "centre"
     centre_m: tuple[Coordinate, Coordinate]
     radius_m: Length
 
@@ -149,7 +181,7 @@ class Blockage(Change):
     x_m: Coordinate
     y_m: Coordinate
     radius_m: Length
-    loss_db: Decibels = 30.0
+    loss_db: GapDb = 30.0
 
     def __str__(self) -> str:
         return (
@@ -161,14 +193,14 @@ class Blockage(Change):
 class DualBandBlockage(Blockage):
     """`loss_db` is for mmWave; longer waves pass more easily."""
 
-    sub6_loss_db: Decibels = 3.0
+    sub6_loss_db: GapDb = 3.0
 
 
 class Failure(Change):
     """A site goes off the air."""
 
     kind: Literal["failure"]
-    site: Name
+    site: ShortName
 
     def __str__(self) -> str:
         return f"{self.site} fails"
@@ -187,7 +219,7 @@ class Retilt(Change):
     """A sector, or every sector of a site, gets another electrical downtilt."""
 
     kind: Literal["retilt"]
-    site: Name
+    site: ShortName
     sector: Annotated[StrictInt, Field(ge=0)] | None = None
     tilt_deg: TiltDeg
 

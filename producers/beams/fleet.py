@@ -3,6 +3,8 @@
 import math
 from collections import OrderedDict
 from collections.abc import Sequence
+from heapq import nlargest
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from semiblind.contracts.beams import Candidates, Feedback, Request
 from semiblind.producers.announcements import change_event, layout_event
 from semiblind.producers.beams.world import NO_BEAM, Asking, BeamWorld
 from semiblind.producers.fleet import Announcement
+from semiblind.producers.habits import Obedience
 from semiblind.producers.scenario import BeamScenario
 
 MAX_WAITING_BYTES = 32 * 1024 * 1024
@@ -27,6 +30,12 @@ class _Waiting(NamedTuple):
     rsrp_dbm: FloatArray
 
 
+class _LateSweep(NamedTuple):
+    request: Request
+    answer: Candidates
+    ue: int
+
+
 class BeamFleet:
     """A `Fleet` of a scenario's UEs. None of them waits for its answer."""
 
@@ -39,6 +48,7 @@ class BeamFleet:
         self._room = max(scenario.ues, MAX_WAITING_BYTES // (_REQUEST_BYTES + 8 * len(world.beams)))
         self._latest: dict[str, _Waiting] = {}
         self._obeyed_step = [-1] * scenario.ues
+        self._obedience = Obedience[_LateSweep](scenario.habits, scenario.step_s, world.habit_rng)
 
     @property
     def step_s(self) -> float:
@@ -63,19 +73,30 @@ class BeamFleet:
         return requests
 
     def obey(self, answers: Sequence[Candidates]) -> list[Feedback]:
-        """Measure what each answer offers, as it was when the UE asked, and hand over."""
-        feedback: list[Feedback] = []
+        """Measure what each answer offers, as it was when the UE asked, and hand over.
+
+        The feedback of late sweeps comes from the first call after they fall due.
+        """
+        feedback = self._late_feedback()
         found: dict[int, tuple[int, float, float]] = {}
         for answer in answers:
             waiting = self._waiting.pop(answer["id"], None)
             if waiting is None:
                 continue
             request, ue, step, rsrp_dbm = waiting
-            if answer["sweep"]:
+            sweeps = answer["sweep"] is not None and self._will_sweep(answer["sweep"])
+            silent = sweeps and (
+                self._obedience.ignores(request["serving_rsrp_dbm"])
+                or self._obedience.puts_off(
+                    _LateSweep(request, answer, ue), self._world.timeline.steps
+                )
+            )
+            if sweeps and not silent:
                 measured = self._sweep(rsrp_dbm)
             else:
                 measured = self._measure(rsrp_dbm, answer["beams"])
-            feedback.append({"request": request, "candidates": answer, "rsrp_dbm": measured})
+            if not silent:
+                feedback.append(self._feedback(request, answer, measured, swept=sweeps))
             # An answer that a later one has overtaken still gives feedback, but moves nobody.
             if step > self._obeyed_step[ue]:
                 self._obeyed_step[ue] = step
@@ -125,7 +146,37 @@ class BeamFleet:
         for name, values in columns.items():
             for request, value in zip(requests, values, strict=True):
                 request[name] = value  # type: ignore[literal-required]
+        if asking.recent_dbm is not None:
+            for request, levels in zip(requests, asking.recent_dbm, strict=True):
+                heard = np.flatnonzero(~np.isnan(levels)).tolist()
+                request["rsrp_dbm"] = {world.beams[beam]: levels.item(beam) for beam in heard}
         return requests
+
+    def _will_sweep(self, purpose: str) -> bool:
+        return self.scenario.habits.sweeps in ("always", purpose)
+
+    def _late_feedback(self) -> list[Feedback]:
+        due = self._obedience.due(self._world.timeline.steps)
+        if not due:
+            return []
+        rsrp_dbm = self._world.sweep(np.array([late.ue for late in due]))
+        return [
+            self._feedback(late.request, late.answer, self._sweep(levels), swept=True)
+            for late, levels in zip(due, rsrp_dbm, strict=True)
+        ]
+
+    def _feedback(
+        self, request: Request, answer: Candidates, measured: dict[str, float | None], swept: bool
+    ) -> Feedback:
+        """`reported` is said only where the feedback may hold less than the answer asked for."""
+        habits = self.scenario.habits
+        feedback: Feedback = {"request": request, "candidates": answer, "rsrp_dbm": measured}
+        if habits.strongest is not None:
+            heard = [(beam, level) for beam, level in measured.items() if level is not None]
+            feedback["rsrp_dbm"] = dict(nlargest(habits.strongest, heard, key=itemgetter(1)))
+        if habits.says_reported and (habits.strongest or (answer["sweep"] and not swept)):
+            feedback["reported"] = "strongest" if swept else "offered"
+        return feedback
 
     def _measure(self, rsrp_dbm: FloatArray, beams: list[str]) -> dict[str, float | None]:
         """A beam that this world lacks, which a model from another run may offer, is not heard."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semiblind.arrays import FloatArray, IntArray
+from semiblind.producers.habits import strongest_only
 from semiblind.producers.radio.beamformed import BeamChannel
 from semiblind.producers.radio.links import from_db, to_db
 from semiblind.producers.radio.mobility import StreetDrive
@@ -17,6 +18,8 @@ NEIGHBOUR_LOAD = 0.5
 CQI_SINR_DB = np.linspace(-6.7, 22.7, 15)
 """The least SINR for CQI 1 to 15."""
 
+_WITHOUT_POSITION = ("serving_rsrp_dbm", "cqi", "time_in_beam_s", "rsrp_change_db")
+
 
 class Asking(NamedTuple):
     """The UEs that ask for candidates in one step, a row each."""
@@ -28,7 +31,9 @@ class Asking(NamedTuple):
     features: dict[str, FloatArray]
     """By the name of a numeric request field."""
     rsrp_dbm: FloatArray
-    """(rows, beams): what a sweep would measure, to 0.1 dB. NaN where a beam is not heard."""
+    """(rows, beams): what a sweep would measure, to 0.1 dB or whole. NaN: not heard."""
+    recent_dbm: FloatArray | None
+    """(rows, beams): the strongest few of a step ago, if requests bring their own levels."""
 
 
 class BeamWorld:
@@ -36,7 +41,8 @@ class BeamWorld:
 
     def __init__(self, scenario: BeamScenario) -> None:
         # Separate streams keep the map and the routes the same whatever the UEs are told.
-        map_rng, ue_rng, self._fading_rng = np.random.default_rng(scenario.seed).spawn(3)
+        streams = np.random.default_rng(scenario.seed).spawn(4)
+        map_rng, ue_rng, self._fading_rng, self.habit_rng = streams
         self.timeline = Timeline(scenario.step_s, scenario.changes)
         self.ues = [f"ue-{ue}" for ue in range(scenario.ues)]
         self.beams = scenario.beams
@@ -81,6 +87,17 @@ class BeamWorld:
         better = rsrp_dbm > serving_dbm + self._scenario.hand_over.hysteresis_db
         self._attach(ue[better], beam[better], rsrp_dbm[better])
 
+    def sweep(self, ue: IntArray) -> FloatArray:
+        """(UEs, beams): what these UEs measure where they are now, outside any request."""
+        return self._sweep_at(self._position_m[ue])
+
+    def _sweep_at(self, position_m: FloatArray) -> FloatArray:
+        return self._heard(self._channel.sweep(position_m, self.habit_rng))
+
+    def _heard(self, rsrp_dbm: FloatArray) -> FloatArray:
+        rsrp_dbm[rsrp_dbm < self._scenario.radio.sensitivity_dbm] = np.nan
+        return _to_tenths(np.rint(rsrp_dbm) if self._scenario.habits.whole_db else rsrp_dbm)
+
     def _reconnect(self, ue: IntArray) -> None:
         """After a radio link failure a UE searches all beams by itself."""
         heard_dbm = self._channel.sweep(self._position_m[ue], self._fading_rng)
@@ -114,9 +131,16 @@ class BeamWorld:
             "x_change_m": position_m[:, 0] - before_m[:, 0],
             "y_change_m": position_m[:, 1] - before_m[:, 1],
         }
-        rsrp_dbm[rsrp_dbm < self._scenario.radio.sensitivity_dbm] = np.nan
-        reported = {name: _to_tenths(values) for name, values in features.items()}
-        return Asking(ue, serving, self._previous[ue], reported, _to_tenths(rsrp_dbm))
+        habits = self._scenario.habits
+        if habits.whole_db:
+            features["serving_rsrp_dbm"] = np.rint(serving_dbm)
+            features["rsrp_change_db"] = np.rint(serving_dbm) - np.rint(self._last_dbm[ue])
+        names = features if habits.position else _WITHOUT_POSITION
+        reported = {name: _to_tenths(features[name]) for name in names}
+        recent_dbm = None
+        if habits.recent_levels:
+            recent_dbm = strongest_only(self._sweep_at(before_m), habits.recent_levels)
+        return Asking(ue, serving, self._previous[ue], reported, self._heard(rsrp_dbm), recent_dbm)
 
     def _cqi(self, rsrp_dbm: FloatArray, serving: IntArray, serving_dbm: FloatArray) -> IntArray:
         radio = self._scenario.radio

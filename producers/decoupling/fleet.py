@@ -2,21 +2,27 @@
 
 from collections import Counter, OrderedDict
 from collections.abc import Sequence
+from itertools import islice
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from semiblind.arrays import FloatArray, IntArray
+from semiblind.arrays import BoolArray, FloatArray, IntArray
 from semiblind.contracts.beams import Feedback
 from semiblind.contracts.decoupling import Decision, Measurement, Purpose, Report
 from semiblind.producers.announcements import change_event, layout_event
 from semiblind.producers.decoupling.world import DecouplingWorld, Moment
 from semiblind.producers.fleet import Announcement
-from semiblind.producers.radio.dual_band import LinkLevels
+from semiblind.producers.habits import Obedience
+from semiblind.producers.radio.dual_band import Levels
 from semiblind.producers.scenario import DecouplingScenario
 from semiblind.producers.scenario_parts import ApFailure
 
 REMEMBERED_ASKS = 50_000
 """A repeat of one of this many latest asks is recognised."""
+
+_NO_LINK_ON_MMWAVE = 1
 
 
 class DecouplingFleet:
@@ -28,6 +34,11 @@ class DecouplingFleet:
         self._id_stems = [f"{run_id}:{ue}:" for ue in world.ues]
         self._ue_of_stem = {stem: ue for ue, stem in enumerate(self._id_stems)}
         self._aps = np.array(world.aps)
+        self._ap_names = np.array([site.name for site in scenario.sites], object)[world.sites.T]
+        self._obedience = Obedience[tuple[int, Purpose]](
+            scenario.habits, scenario.step_s, world.habit_rng
+        )
+        self._on_mmwave = np.zeros(scenario.ues, bool)
         self._latest: Moment | None = None
         self._asked: dict[int, Purpose] = {}
         self._audits_owed: Counter[int] = Counter()
@@ -43,49 +54,49 @@ class DecouplingFleet:
         world = self._world
         number = str(world.timeline.steps)
         self._latest = moment = world.step()
-        sub6 = self._measurements(moment.sub6, np.arange(len(world.ues)))
-        x_m, y_m = moment.position_m.T.tolist()
+        sub6 = self._measurements(world.reported(moment.sub6), np.arange(len(world.ues)))
         reports: list[Report] = [
-            {
-                "id": stem + number,
-                "time": now,
-                "cluster": cluster,
-                "ue": ue,
-                "sub6": measurement,
-                "x_m": x,
-                "y_m": y,
-            }
-            for stem, cluster, ue, measurement, x, y in zip(
-                self._id_stems, world.clusters, world.ues, sub6, x_m, y_m, strict=True
+            {"id": stem + number, "time": now, "cluster": cluster, "ue": ue, "sub6": measurement}
+            for stem, cluster, ue, measurement in zip(
+                self._id_stems, world.clusters, world.ues, sub6, strict=True
             )
         ]
-        asks = self._take_asks()
-        mmwave = self._measurements(moment.mmwave, np.fromiter(asks, np.intp))
-        for (index, purpose), measurement in zip(asks.items(), mmwave, strict=True):
-            reports[index]["mmwave"] = measurement
-            reports[index]["measured_for"] = purpose
+        if self.scenario.habits.position:
+            for report, x_m, y_m in zip(reports, *moment.position_m.T.tolist(), strict=True):
+                report["x_m"], report["y_m"] = x_m, y_m
+        asks = self._take_asks(moment.sub6)
+        for ue, purpose in asks.items():
+            reports[ue]["measured_for"] = purpose
+        measuring = self._measuring_anyway()
+        measuring[list(asks)] = True
+        ues = np.flatnonzero(measuring)
+        mmwave = self._measurements(world.reported(moment.mmwave), ues)
+        for ue, measurement in zip(ues.tolist(), mmwave, strict=True):
+            reports[ue]["mmwave"] = measurement
         return reports
 
     def obey(self, answers: Sequence[Decision]) -> list[Feedback]:
         """Note which UEs must measure 28 GHz. Decoupling has no feedback."""
+        follows_band = self.scenario.habits.free_on_mmwave
         for answer in answers:
             purpose = answer["measure_next"]
-            if purpose is None or answer["id"] in self._obeyed:
+            if purpose is None and not follows_band:
                 continue
             ue = self._ue_of_stem.get(answer["id"].rstrip("0123456789"))
-            if ue is None:
+            if ue is None or answer["id"] in self._obeyed:
                 continue
-            self._obeyed[answer["id"]] = None
-            if len(self._obeyed) > REMEMBERED_ASKS:
-                self._obeyed.popitem(last=False)
-            if purpose == "audit":
-                self._audits_owed[ue] += 1
-            else:
-                self._asked[ue] = purpose
+            if follows_band:
+                self._on_mmwave[ue] = answer["decoupling_class"] != _NO_LINK_ON_MMWAVE
+            if purpose is not None:
+                self._obeyed[answer["id"]] = None
+                if len(self._obeyed) > REMEMBERED_ASKS:
+                    self._obeyed.popitem(last=False)
+                if not self._obedience.puts_off((ue, purpose), self._world.timeline.steps):
+                    self._note(ue, purpose)
         return []
 
     def truth(self) -> dict[str, Measurement]:
-        """By id, the 28 GHz values that the latest step's reports carried or would have carried.
+        """By id, what the UEs of the latest step would have measured at 28 GHz, from every AP.
 
         Answers never alter them, so a second fleet of the same scenario gives those of any step.
         """
@@ -115,28 +126,53 @@ class DecouplingFleet:
             )
         ]
 
-    def _take_asks(self) -> dict[int, Purpose]:
+    def _note(self, ue: int, purpose: Purpose) -> None:
+        if purpose == "audit":
+            self._audits_owed[ue] += 1
+        else:
+            self._asked[ue] = purpose
+
+    def _take_asks(self, sub6: Levels) -> dict[int, Purpose]:
         """One measurement serves all of a UE's asks, except that each audit gets its own."""
+        for ue, purpose in self._obedience.due(self._world.timeline.steps - 1):
+            self._note(ue, purpose)
         asks, self._asked = self._asked, {}
         for ue in self._audits_owed:
             asks[ue] = "audit"
         self._audits_owed -= Counter(self._audits_owed.keys())
-        return asks
+        best_dbm = np.fmax.reduce(sub6.rsrp_dbm[list(asks)], axis=1, initial=-np.inf).tolist()
+        return {
+            ue: purpose
+            for (ue, purpose), level_dbm in zip(asks.items(), best_dbm, strict=True)
+            if not self._obedience.ignores(level_dbm)
+        }
 
-    def _measurements(self, band: LinkLevels, ues: IntArray) -> list[Measurement]:
-        aps = self._aps[ues]
+    def _measuring_anyway(self) -> BoolArray:
+        chance = self._world.habit_rng.random(self.scenario.ues)
+        return self._on_mmwave | (chance < self.scenario.habits.free_share)
+
+    def _measurements(self, levels: Levels, ues: IntArray) -> list[Measurement]:
+        rows: list[list[Any]]
+        if self.scenario.habits.strongest is None:
+            rows = [_by_position(values[ues], self._aps[ues]) for values in levels]
+        else:
+            rows = [_by_name(values[ues], self._ap_names[ues]) for values in levels]
         return [
             {"rsrp_dbm": rsrp_dbm, "k_db": k_db} if reports_k else {"rsrp_dbm": rsrp_dbm}
             for rsrp_dbm, k_db, reports_k in zip(
-                _per_ap(band.rsrp_dbm[ues], aps),
-                _per_ap(band.k_db[ues], aps),
-                self._world.reports_k[ues].tolist(),
-                strict=True,
+                *rows, self._world.reports_k[ues].tolist(), strict=True
             )
         ]
 
 
-def _per_ap(values: FloatArray, aps: IntArray) -> list[list[float | None]]:
+def _by_name(values: FloatArray, names: NDArray[np.object_]) -> list[dict[str, float]]:
+    """Each row without its NaNs."""
+    there = ~np.isnan(values)
+    pairs = zip(names[there].tolist(), values[there].tolist(), strict=True)
+    return [dict(islice(pairs, count)) for count in there.sum(axis=1).tolist()]
+
+
+def _by_position(values: FloatArray, aps: IntArray) -> list[list[float | None]]:
     """Each row cut to its number of APs, with None for NaN."""
     cells = values.astype(object)
     cells[np.isnan(values)] = None

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from semiblind.arrays import FloatArray
-from semiblind.producers.radio.dual_band import DualBandChannel, LinkLevels
+from semiblind.producers.habits import strongest_only
+from semiblind.producers.radio.dual_band import DualBandChannel, Levels
 from semiblind.producers.radio.mobility import TrackWalk, track_length_m
 from semiblind.producers.scenario import DecouplingScenario
 from semiblind.producers.scenario_parts import Circle, Line
@@ -16,8 +17,8 @@ class Moment(NamedTuple):
     """One step, a row per UE. Columns past a cluster's APs, and an RSRP-only UE's K, are NaN."""
 
     position_m: FloatArray
-    sub6: LinkLevels
-    mmwave: LinkLevels
+    sub6: Levels
+    mmwave: Levels
 
 
 class DecouplingWorld:
@@ -25,35 +26,49 @@ class DecouplingWorld:
 
     def __init__(self, scenario: DecouplingScenario) -> None:
         # Separate streams keep the map the same whatever the number of UEs.
-        map_rng, ue_rng, self._fading_rng = np.random.default_rng(scenario.seed).spawn(3)
+        streams = np.random.default_rng(scenario.seed).spawn(4)
+        map_rng, ue_rng, self._fading_rng, self.habit_rng = streams
         clusters, ues = scenario.clusters, scenario.ues
         names = list(clusters)
         self.timeline = Timeline(scenario.step_s, scenario.changes)
         self.ues = [f"ue-{ue}" for ue in range(ues)]
         self.clusters = [names[ue % len(names)] for ue in range(ues)]
         self.aps = [len(clusters[name]) for name in self.clusters]
-        self.reports_k = ue_rng.permutation(ues) >= round(scenario.rsrp_only_share * ues)
+        rsrp_only_share = scenario.rsrp_only_share if scenario.habits.k_factor else 1
+        self.reports_k = ue_rng.permutation(ues) >= round(rsrp_only_share * ues)
 
-        self._sites = np.full((max(self.aps), ues), -1)
+        self.sites = np.full((max(self.aps), ues), -1)
+        """(APs, UEs): where in the scenario's sites each of a UE's APs stands; -1 past the last."""
         for first, sites in enumerate(clusters.values()):
-            self._sites[: len(sites), first :: len(names)] = np.array(sites)[:, None]
+            self.sites[: len(sites), first :: len(names)] = np.array(sites)[:, None]
         self._channel = DualBandChannel(scenario, map_rng)
         self._walk = TrackWalk(
             _deal_tracks(scenario), ue_rng.uniform(*scenario.speed_mps, ues), ue_rng
         )
         self._step_s = scenario.step_s
+        self._habits = scenario.habits
 
     def step(self) -> Moment:
         """Move everyone on, and measure both bands."""
         for change in self.timeline.advance():
             self._channel.apply(change)
         position_m = self._walk.advance(self._step_s)
-        sub6, mmwave = self._channel.measure(position_m, self._sites, self._fading_rng)
-        no_ap = self._sites.T < 0
+        sub6, mmwave = self._channel.measure(position_m, self.sites, self._fading_rng)
+        no_ap = self.sites.T < 0
         for band in (sub6, mmwave):
             band.rsrp_dbm[no_ap] = band.k_db[no_ap] = np.nan
             band.k_db[~self.reports_k] = np.nan
+            if self._habits.whole_db:
+                for values in band:
+                    np.rint(values, out=values)
         return Moment(position_m.round(1), sub6, mmwave)
+
+    def reported(self, levels: Levels) -> Levels:
+        """What UEs pass on of one band's levels."""
+        if self._habits.strongest is None:
+            return levels
+        rsrp_dbm = strongest_only(levels.rsrp_dbm, self._habits.strongest)
+        return Levels(rsrp_dbm, np.where(np.isnan(rsrp_dbm), np.nan, levels.k_db))
 
 
 def _deal_tracks(scenario: DecouplingScenario) -> list[Line | Circle]:

@@ -16,10 +16,13 @@ from semiblind.producers.scenario_parts import ApFailure, DualBandBlockage
 K_CORRELATION = 0.85
 """Between the bands, as in the paper's data without line of sight."""
 
+SATURATION_DBM = -1.0
+"""The most that a UE reports, however near it is. A worker refuses 0 dBm and more."""
+
 _BANDS = ("sub6", "mmwave")
 
 
-class LinkLevels(NamedTuple):
+class Levels(NamedTuple):
     """One band's measurements, each (UEs, APs), to 0.1 dB. NaN where an AP is not heard."""
 
     rsrp_dbm: FloatArray
@@ -50,7 +53,7 @@ class DualBandChannel:
 
     def measure(
         self, position_m: FloatArray, site: IntArray, rng: np.random.Generator
-    ) -> list[LinkLevels]:
+    ) -> list[Levels]:
         """Sub-6 GHz, then mmWave, for positions (UEs, 2) and each UE's sites (APs, UEs)."""
         scenario = self._scenario
         links = self._terrain.links(position_m, site)
@@ -72,22 +75,23 @@ class DualBandChannel:
         blocked_db = np.minimum(blocked_db, 300)
 
         values = []
-        for index, band in enumerate((scenario.sub6, scenario.mmwave)):
-            clear_k_db = k_factor_db(links, k_normal[index]) + band.k_gain_db
+        for index, carrier in enumerate((scenario.sub6, scenario.mmwave)):
+            clear_k_db = k_factor_db(links, k_normal[index]) + carrier.k_gain_db
             k_db = clear_k_db - blocked_db[index]
             k = from_db(k_db)
             rsrp_dbm = (
-                band.power_dbm
+                carrier.power_dbm
                 + array_db[index]
                 + element_dbi
-                - loss_db(links, band.carrier_ghz, shadowing[index])
+                - loss_db(links, carrier.carrier_ghz, shadowing[index])
                 + to_db((k + 1) / (from_db(clear_k_db) + 1))
                 + rsrp_scatter_db(k / (k + 1), scenario.measurement, rng)
             )
             k_db += scenario.measurement.error_db * rng.standard_normal(k.shape, dtype=np.float32)
-            heard = self._on_air[index, site] & (rsrp_dbm >= band.sensitivity_dbm)
+            heard = self._on_air[index, site] & (rsrp_dbm >= carrier.sensitivity_dbm)
+            rsrp_dbm = np.minimum(rsrp_dbm, SATURATION_DBM)
             reported = np.where(heard, [rsrp_dbm, k_db], np.nan).astype(np.float64).round(1)
-            values.append(LinkLevels(reported[0].T, reported[1].T))
+            values.append(Levels(reported[0].T, reported[1].T))
         return values
 
 

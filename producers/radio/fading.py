@@ -3,13 +3,13 @@
 import numpy as np
 
 from semiblind.arrays import FloatArray
-from semiblind.producers.scenario_parts import Measurement
+from semiblind.producers.scenario_parts import Scatter
 
 _DB_PER_NEPER = float(10 / np.log(10))
 
 
 def rsrp_scatter_db(
-    direct_share: FloatArray, measurement: Measurement, rng: np.random.Generator
+    direct_share: FloatArray, measurement: Scatter, rng: np.random.Generator
 ) -> FloatArray:
     """Fast fading plus measurement error, given the share of power on the direct path.
 

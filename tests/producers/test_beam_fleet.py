@@ -127,12 +127,15 @@ def test_a_recording_holds_what_sweeping_ues_report():
     fleet, feedback = fleet_of(), []
     while len(feedback) < 100:
         feedback += fleet.obey([offer(request, sweep="training") for request in fleet.step(1.0)])
-    log, requests = record_beams(fleet.scenario, 100), [each["request"] for each in feedback[:100]]
+    recording, requests = (
+        record_beams(fleet.scenario, 100),
+        [each["request"] for each in feedback[:100]],
+    )
     for name in ("ue", "site", "serving_beam", "previous_beam"):
-        assert getattr(log, name) == [request[name] for request in requests]
-    assert log.features["cqi"].tolist() == [request["cqi"] for request in requests]
+        assert getattr(recording, name) == [request[name] for request in requests]
+    assert recording.features["cqi"].tolist() == [request["cqi"] for request in requests]
     levels = np.array([list(each["rsrp_dbm"].values()) for each in feedback[:100]], dtype=float)
-    np.testing.assert_array_equal(log.rsrp_dbm, levels)
+    np.testing.assert_array_equal(recording.rsrp_dbm, levels)
 
 
 def test_a_recording_that_cannot_be_made_is_refused(scenario_file, monkeypatch):

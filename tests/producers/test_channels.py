@@ -14,11 +14,11 @@ from semiblind.producers.scenario_parts import (
     Blockage,
     DualBandBlockage,
     Failure,
-    Measurement,
     Retilt,
+    Scatter,
 )
 
-STEADY = {"measurement": Measurement(fading_samples=10_000, error_db=0)}
+STEADY = {"measurement": Scatter(fading_samples=10_000, error_db=0)}
 PLACES_M = np.random.default_rng(0).uniform(-300, 300, (1500, 2))
 
 

@@ -75,14 +75,16 @@ def test_a_seed_repeats_and_another_differs():
 def test_the_truth_is_what_a_ue_would_have_measured_and_what_a_recording_holds():
     asked, left_alone = fleet_of(), fleet_of()
     assert left_alone.truth() == {}
-    log = record_decoupling(asked.scenario, 10)
+    recording = record_decoupling(asked.scenario, 10)
     asked.obey([ask(report, "training") for report in asked.step(1.0)])
     left_alone.step(1.0)
     left_alone.step(2.0)
     reports = asked.step(2.0)
     assert left_alone.truth() == {report["id"]: report["mmwave"] for report in reports}
     for band in ("sub6", "mmwave"):
-        assert getattr(log, band).k_db[4:8].tolist() == [report[band]["k_db"] for report in reports]
+        assert getattr(recording, band).k_db[4:8].tolist() == [
+            report[band]["k_db"] for report in reports
+        ]
 
 
 @pytest.fixture

@@ -4,7 +4,8 @@ import tracemalloc
 
 import pytest
 
-from semiblind.producers import beam_fleet, decoupling_fleet
+from semiblind.producers.beams import fleet as beam_fleet
+from semiblind.producers.decoupling import fleet as decoupling_fleet
 from semiblind.producers.scenario import load_beam_scenario, load_decoupling_scenario
 
 

@@ -9,7 +9,7 @@ from semiblind.producers.radio.antenna import NULL_DEPTH, LinearArray, element_g
 from semiblind.producers.radio.fading import rsrp_scatter_db
 from semiblind.producers.radio.fields import Noise
 from semiblind.producers.radio.links import Clutter, Terrain, k_factor_db, loss_db
-from semiblind.producers.scenario_parts import Blockage, Measurement, Site
+from semiblind.producers.scenario_parts import Blockage, Scatter, Site
 
 SITES = 2000
 
@@ -96,7 +96,7 @@ def test_fading_scatters_like_an_average_of_rician_fades(direct_share):
     rng = np.random.default_rng(2)
     diffuse = rng.standard_normal((20_000, 16, 2)) @ [1, 1j] * np.sqrt((1 - direct_share) / 2)
     exact_db = 10 * np.log10((np.abs(np.sqrt(direct_share) + diffuse) ** 2).mean(axis=1))
-    ours_db = rsrp_scatter_db(np.full(20_000, direct_share), Measurement(error_db=0), rng)
+    ours_db = rsrp_scatter_db(np.full(20_000, direct_share), Scatter(error_db=0), rng)
     assert (ours_db.mean(), ours_db.std()) == pytest.approx(
         (exact_db.mean(), exact_db.std()), abs=0.04
     )
