@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 from semiblind.contracts.fields import UnixSeconds
 from semiblind.contracts.metrics import Figures, Phase
 from semiblind.models.samples import SampleRing
-from semiblind.models.statistics import clearly_better, wilson_interval
+from semiblind.models.statistics import clearly_better, share_interval
 
 ANSWER = "answer"
 """Among an audit's hits: what was really sent, whichever contender it came from."""
@@ -182,7 +182,7 @@ class Scoreboard(Generic[D]):
             "samples": samples,
             "accuracy": shares.get(ANSWER),
             "accuracy_interval": (
-                None if withheld else wilson_interval(self._hits[ANSWER], scored, missing)
+                None if withheld else share_interval(self._hits[ANSWER], scored, missing)
             ),
             "labels": scored,
             "baseline_accuracy": max((shares[n] for n in baselines if n in shares), default=None),

@@ -13,15 +13,21 @@ def share(outcomes: Collection[bool]) -> float | None:
 
 def wilson_interval(outcomes: Collection[bool]) -> list[float] | None:
     """95% interval for the share that is true; None with nothing to count."""
-    count, mean = len(outcomes), share(outcomes)
-    if mean is None:
-        return None
-    pull = Z_95**2 / count
-    centre = (mean + pull / 2) / (1 + pull)
-    half = Z_95 * sqrt(mean * (1 - mean) / count + pull / (4 * count)) / (1 + pull)
-    return [max(centre - half, 0.0), min(centre + half, 1.0)]
+    return share_interval(sum(outcomes), len(outcomes)) if outcomes else None
+
+
+def share_interval(hits: int, scored: int, missing: int = 0) -> list[float]:
+    """Wilson's 95% interval, from "all that are missing were wrong" to "all were right"."""
+    count = scored + missing
+    return [max(_wilson(hits, count, -1), 0.0), min(_wilson(hits + missing, count, 1), 1.0)]
 
 
 def clearly_better(wins: int, losses: int) -> bool:
     """McNemar's test at 95%, from the samples that only one of two contenders got right."""
     return wins - losses - 1 > Z_95 * sqrt(wins + losses)
+
+
+def _wilson(hits: int, count: int, side: int) -> float:
+    mean, pull = hits / count, Z_95**2 / count
+    half = Z_95 * sqrt(mean * (1 - mean) / count + pull / (4 * count))
+    return (mean + pull / 2 + side * half) / (1 + pull)

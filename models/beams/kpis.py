@@ -1,7 +1,6 @@
 """How good a ranking was, given a sweep: the thesis's hit rate and RSRP difference."""
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
 from math import ceil
 
 import numpy as np
@@ -13,6 +12,9 @@ from semiblind.contracts.limits import MAX_CANDIDATES
 CANDIDATE_COUNTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32)
 """The values of K for which figures are published."""
 RANKING_DEPTH = CANDIDATE_COUNTS[-1]
+COUNT_COLUMNS = np.subtract(CANDIDATE_COUNTS, 1)
+"""Picks those K from `table_losses_db`."""
+NO_BEAM = -1
 MISSED = MAX_CANDIDATES
 """The place of a best beam that the ranking does not hold."""
 UNHEARD_MARGIN_DB = 3.0
@@ -27,13 +29,35 @@ def place_of_best(ranking: Sequence[str], rsrp_dbm: Mapping[str, float]) -> int:
     return next((at for at, beam in enumerate(ranking) if rsrp_dbm.get(beam) == best), MISSED)
 
 
+def table_losses_db(ranking: IntArray, rsrp_dbm: FloatArray) -> FloatArray:
+    """(rows, depth): the best RSRP minus the best of the first 1, 2, ... candidates.
+
+    `ranking` is (rows, depth) columns of the (rows, beams) levels, or NO_BEAM. A level that is NaN
+    or -inf was not heard, and each row has one that was.
+    """
+    levels = np.fmax(rsrp_dbm, -np.inf)
+    weakest = levels.min(axis=1, where=levels > -np.inf, initial=np.inf, keepdims=True)
+    found = np.where(ranking == NO_BEAM, -np.inf, levels[np.arange(len(levels))[:, None], ranking])
+    found = np.maximum.accumulate(np.maximum(found, weakest - UNHEARD_MARGIN_DB), axis=1)
+    # In float32, 1.0 dB between two levels can come out as 1.000008.
+    losses: FloatArray = (levels.max(axis=1, keepdims=True) - found).astype(np.float64).round(4)
+    return losses
+
+
+def sweep_losses_db(rankings: Sequence[Sequence[str]], rsrp_dbm: Mapping[str, float]) -> FloatArray:
+    """(rankings, CANDIDATE_COUNTS): the losses of several rankings on the beams of one sweep."""
+    column = dict(zip(rsrp_dbm, range(len(rsrp_dbm)), strict=True)).get
+    columns = np.full((len(rankings), RANKING_DEPTH), NO_BEAM)
+    for row, ranking in enumerate(rankings):
+        found = [column(beam, NO_BEAM) for beam in ranking[:RANKING_DEPTH]]
+        columns[row, : len(found)] = found
+    return table_losses_db(columns, np.array([list(rsrp_dbm.values())]))[:, COUNT_COLUMNS]
+
+
 def losses_db(ranking: Sequence[str], rsrp_dbm: Mapping[str, float]) -> list[float]:
-    """The best RSRP minus the best of the first K, for each K of CANDIDATE_COUNTS."""
-    best, unheard = max(rsrp_dbm.values()), min(rsrp_dbm.values()) - UNHEARD_MARGIN_DB
-    levels = [rsrp_dbm.get(beam, unheard) for beam in ranking[:RANKING_DEPTH]]
-    found = list(accumulate(levels, max, initial=unheard))
-    found += found[-1:] * (RANKING_DEPTH - len(levels))
-    return [round(best - found[count], 6) for count in CANDIDATE_COUNTS]
+    """One ranking's loss for each K of CANDIDATE_COUNTS."""
+    losses: list[float] = sweep_losses_db([ranking], rsrp_dbm)[0].tolist()
+    return losses
 
 
 def summarise(losses: FloatArray) -> BeamKpis:

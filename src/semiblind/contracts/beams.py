@@ -7,14 +7,25 @@ from pydantic import AfterValidator, Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from semiblind.contracts.fields import MESSAGE, Decibels, Metres, Name, Share, UnixSeconds, Version
-from semiblind.contracts.limits import MAX_BEAMS, MAX_CANDIDATES, MAX_ID_CHARS, MAX_METRES
+from semiblind.contracts.limits import (
+    MAX_BEAMS,
+    MAX_CANDIDATES,
+    MAX_ID_CHARS,
+    MAX_METRES,
+    MAX_SECONDS,
+)
 from semiblind.contracts.metrics import Figures, Traffic
 from semiblind.contracts.topics import Channel, Contract
 
-BeamId = Annotated[str, Field(max_length=MAX_ID_CHARS, pattern=r"^[^/]+/.+$")]
+BEAM_PATTERN = r"[^/]+/.+"
+"""`<site>/<beam>`."""
+
+BeamId = Annotated[str, Field(max_length=MAX_ID_CHARS, pattern=f"^{BEAM_PATTERN}$")]
 Ranking = Annotated[list[BeamId], Field(max_length=MAX_CANDIDATES)]
 Scores = Annotated[list[float], Field(max_length=MAX_CANDIDATES)]
-Source = Literal["forest", "overlap", "average_rsrp", "none"]
+Levels = Annotated[dict[BeamId, Decibels | None], Field(max_length=MAX_BEAMS)]
+Reported = Literal["all", "strongest", "offered"]
+Source = str
 
 
 @with_config(MESSAGE)
@@ -42,12 +53,14 @@ class Request(TypedDict):
     speed_mps: NotRequired[Annotated[float, Field(ge=0, le=1e4)] | None]
     cqi: NotRequired[Annotated[float, Field(ge=0, le=1e3)] | None]
     previous_beam: NotRequired[BeamId | None]
-    time_in_beam_s: NotRequired[Annotated[float, Field(ge=0, le=1e11)] | None]
+    time_in_beam_s: NotRequired[Annotated[float, Field(ge=0, le=MAX_SECONDS)] | None]
     rsrp_change_db: NotRequired[Decibels | None]
     """Since this UE's last measurement, like the three changes below."""
     distance_change_m: NotRequired[Metres | None]
     x_change_m: NotRequired[Metres | None]
     y_change_m: NotRequired[Metres | None]
+    rsrp_dbm: NotRequired[Levels | None]
+    """Beams that this UE has measured lately, such as the neighbours in its latest report."""
 
 
 @with_config(MESSAGE)
@@ -68,7 +81,10 @@ class Candidates(TypedDict):
     """0 until the first forest."""
     sweep: Literal["training", "audit"] | None
     """If set, the UE should measure every beam that it can hear."""
-    source: Source
+    source: Name
+    """`forest`, the name of a simple rule that does clearly better, or `none`."""
+    stale: NotRequired[bool]
+    """True if the request had waited too long in Kafka. It then asks for no sweep."""
     rankings: NotRequired[Annotated[dict[Name, Ranking], Field(max_length=8)]]
     """On sweeps: every contender's ranking, so that all are scored on what they knew then."""
     ranking_scores: NotRequired[Annotated[dict[Name, Scores], Field(max_length=8)]]
@@ -81,20 +97,31 @@ class Feedback(TypedDict):
 
     request: Request
     candidates: Candidates
-    rsrp_dbm: Annotated[dict[BeamId, Decibels | None], Field(max_length=MAX_BEAMS)]
-    """By beam. Null means measured but not heard; an absent beam was not measured."""
+    rsrp_dbm: Levels
+    """By beam. Null means measured but not heard."""
+    reported: NotRequired[Reported | None]
+    """What an absent beam means. `all`: it was not heard. `strongest`: it is weaker than those
+    that are there. `offered`: only the offered beams were measured. If not given, it is guessed."""
+    time: NotRequired[UnixSeconds | None]
+    """When the UE measured, on the request's clock. If not given, lateness is guessed."""
 
 
 @with_config(MESSAGE)
-class BeamKpis(TypedDict):
-    """One ranking's quality on sweeps. Each object is keyed by the number of candidates, K."""
+class RankingKpis(TypedDict):
+    """One ranking's quality. Each object is keyed by the number of candidates, K."""
 
-    sweeps: int
     hit_rate: dict[str, Share]
     rsrp_loss_db: dict[str, float]
     """Mean of the best beam's RSRP minus the best of the K."""
     rsrp_loss_p95_db: dict[str, float]
     within_1db: dict[str, Share]
+
+
+@with_config(MESSAGE)
+class BeamKpis(RankingKpis):
+    """One ranking's quality on sweeps. An object is empty where the sweeps cannot tell."""
+
+    sweeps: int
 
 
 @with_config(MESSAGE)
