@@ -1,1 +1,7 @@
-"""The two papers' experiments, with figures and a report."""
+"""The papers' experiments, with figures and a report.
+
+An app's study is a package of its name, which `semiblind study` finds by two modules.
+`settings.StudySettings` has `seed` and `rows`, imports nothing heavy, and its docstring is the
+command's help. `study.Study(recording, settings, scenario)` refuses data that will not do, and its
+`run(progress)` gives the results for `--json` and a `Report`.
+"""

@@ -1,15 +1,29 @@
 """The look of every study's figures. No pyplot, so no global state and no need for a display."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import io
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
 
 import matplotlib.style
+from matplotlib import font_manager
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 """Okabe and Ito's, which colour-blind readers can tell apart."""
 BASELINE_COLOUR = "#666666"
+PHONE_WIDTH_IN = 3.9
+"""In 358 px, which a 390 px screen leaves, 10 pt text is then 12.7 px high."""
+
+FONTS = (
+    "DejaVu Sans",
+    *("Noto Sans CJK JP", "Droid Sans Fallback", "WenQuanYi Zen Hei"),
+    *("Arial Unicode MS", "Hiragino Sans", "Yu Gothic", "Microsoft YaHei", "Malgun Gothic"),
+)
+"""matplotlib's own, then those by which Linux, macOS and Windows cover the scripts that it lacks."""
 
 _STYLE = {
     "axes.grid": True,
@@ -23,21 +37,57 @@ _STYLE = {
     "legend.frameon": False,
     "lines.linewidth": 1.8,
     "lines.markersize": 5,
-    "savefig.dpi": 130,
+    # A user's name may hold dollar signs.
+    "text.parse_math": False,
 }
 
 
-@contextmanager
-def plot_style() -> Iterator[None]:
-    """Draw inside this, or decorate the function that draws with `@plot_style()`."""
-    with matplotlib.style.context(["default", _STYLE]):
-        yield
+class Canvas:
+    """A figure whose panels and legend lie side by side, or on a phone one below the other."""
+
+    def __init__(self, narrow: bool) -> None:
+        self.narrow = narrow
+        self.figure = Figure(layout="constrained")
+
+    def panels(self, count: int, width_in: float, height_in: float, **kind: Any) -> list[Axes]:
+        """The size is that of the wide figure."""
+        if self.narrow:
+            width_in, height_in = PHONE_WIDTH_IN, count * min(height_in, 3.8 if count == 1 else 2.7)
+        self.figure.set_size_inches(width_in, height_in)
+        shape = (count, 1) if self.narrow else (1, count)
+        return list(self.figure.subplots(*shape, squeeze=False, subplot_kw=kind).flat)
+
+    def legend(self, columns: int, handles: Sequence[Artist] = ()) -> None:
+        """Below the panels. By default it names what the first panel has."""
+        handles = handles or self.figure.axes[0].get_legend_handles_labels()[0]
+        if self.narrow:
+            columns = 1
+            self.figure.set_figheight(self.figure.get_figheight() + 0.2 * (len(handles) - 1))
+        self.figure.legend(handles=handles, loc="outside lower center", ncols=columns)
 
 
-def new_figure(width_in: float = 7.0, height_in: float = 4.0) -> Figure:
-    return Figure(figsize=(width_in, height_in), layout="constrained")
+def render_png(draw: Callable[[Canvas], None], narrow: bool) -> bytes:
+    buffer = io.BytesIO()
+    with matplotlib.style.context(["default", _STYLE, {"font.family": _installed(FONTS)}]):
+        canvas = Canvas(narrow)
+        draw(canvas)
+        dpi = 180 if narrow else 130
+        canvas.figure.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
+    return buffer.getvalue()
 
 
-def plain(text: str) -> str:
-    """A user's text for a label. matplotlib would read it as mathematics between dollar signs."""
-    return text.replace("$", r"\$")
+def plain(text: str, most: int = 16) -> str:
+    """A user's text for a label. What no font here has is written as its code point."""
+    fonts = [font_manager.get_font(font_manager.findfont(name)) for name in _installed(FONTS)]
+    label = "".join(
+        c if any(font.get_char_index(ord(c)) for font in fonts) else f"[U+{ord(c):04X}]"
+        for c in text
+    )
+    # Names that start alike often differ at their end.
+    return label if len(label) <= most else f"{label[: most // 2]}…{label[-most // 2 :]}"
+
+
+@cache
+def _installed(names: tuple[str, ...]) -> list[str]:
+    known = set(font_manager.get_font_names())
+    return [name for name in names if name in known]

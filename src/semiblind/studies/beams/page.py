@@ -11,7 +11,7 @@ from semiblind.studies.beams.results import Results
 from semiblind.studies.beams.scoring import BLOCKS, MEAN_UP_TO, Score
 from semiblind.studies.beams.settings import StudySettings
 from semiblind.studies.beams.subject import Subject
-from semiblind.studies.report import Block, Cell, Report, Section, Table
+from semiblind.studies.report import Block, Cell, Report, Section, Table, counted
 
 _THESIS = (
     "Ekman, Machine Learning for Beam Based Mobility Optimization in NR, 2017. Every figure here "
@@ -53,7 +53,8 @@ def build_report(subject: Subject, results: Results, settings: StudySettings) ->
         Section("Features", _features(results, learner)),
         Section("Beam correlation", [correlation_picture(subject)]),
     ]
-    return Report("beams", "Beam study", _facts(subject, results, settings), sections)
+    facts = _facts(subject, results, settings)
+    return Report("beams", "Beam study", facts, sections, subject.recording.notes)
 
 
 def summary_table(results: Results) -> Table:
@@ -97,9 +98,9 @@ def _facts(subject: Subject, results: Results, settings: StudySettings) -> dict[
     if later := results.rows - subject.rows_taken:
         rows += f". The last {later:,} are not studied (--rows, or too many rows for so many beams)"
     return {
-        "Data": subject.log.source or "The emulator",
+        "Data": subject.recording.source or "The emulator",
         "Rows": f"{results.rows:,}: {rows}",
-        "Network": f"{results.beams:,} beams, {results.sites:,} serving site(s)",
+        "Network": f"{counted(results.beams, 'beam')}, {counted(results.sites, 'serving site')}",
         "Seed": str(settings.seed),
         "Thesis": _THESIS,
     }

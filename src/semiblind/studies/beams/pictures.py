@@ -10,7 +10,7 @@ from semiblind.models.beams.targets import fill_unheard
 from semiblind.studies.beams.scoring import MEAN_UP_TO, Score
 from semiblind.studies.beams.subject import Subject
 from semiblind.studies.report import Cell, Picture
-from semiblind.studies.style import BASELINE_COLOUR, new_figure, plain, plot_style
+from semiblind.studies.style import BASELINE_COLOUR, Canvas, plain
 
 MAP_BEAMS = 256
 """The correlation map shows this many of the beams that were heard most often."""
@@ -20,49 +20,51 @@ _TICKS = (1, 2, 4, 8, 16, 32)
 _MAX_LABELS = 24
 
 
-@plot_style()
 def curves_picture(
     name: str, caption: str, models: Mapping[str, Score], references: Mapping[str, Score]
 ) -> Picture:
     """Hit rate and RSRP loss against K, with the `references` in grey."""
-    figure = new_figure(9.0, 4.2)
-    hits, losses = figure.subplots(1, 2)
+    scores = {**models, **references}
     looks: list[dict[str, object]] = [{"marker": marker} for marker in _MARKERS[: len(models)]]
     looks += [{"color": BASELINE_COLOUR, "linestyle": dashes} for dashes in ("--", ":")]
+
+    def draw(canvas: Canvas) -> None:
+        hits, losses = canvas.panels(2, 9.0, 4.2)
+        for (label, score), look in zip(scores.items(), looks, strict=False):
+            for axes, values in ((hits, score.hit_rate), (losses, score.rsrp_loss_db)):
+                [line] = axes.plot(CANDIDATE_COUNTS, list(values.values()), label=label)
+                line.set(**look)
+        for axes, label in ((hits, "Hit rate"), (losses, "Mean RSRP loss (dB)")):
+            axes.set(xscale="log", xlabel="Beams measured, K", ylabel=label)
+            axes.set_xticks(_TICKS, labels=[str(tick) for tick in _TICKS])
+            axes.xaxis.set_minor_locator(NullLocator())
+        losses.set_ylim(bottom=0)
+        canvas.legend(columns=3)
+
     rows: list[list[Cell]] = []
-    for (label, score), look in zip({**models, **references}.items(), looks, strict=False):
-        for axes, values in ((hits, score.hit_rate), (losses, score.rsrp_loss_db)):
-            [line] = axes.plot(CANDIDATE_COUNTS, list(values.values()), label=label)
-            line.set(**look)
+    for label, score in scores.items():
         figures = score.hit_rate, score.rsrp_loss_db, score.rsrp_loss_p95_db, score.within_1db
         rows += [[label, int(k), *(each[k] for each in figures)] for k in score.hit_rate]
-    for axes, label in ((hits, "Hit rate"), (losses, "Mean RSRP loss (dB)")):
-        axes.set(xscale="log", xlabel="Beams measured, K", ylabel=label)
-        axes.set_xticks(_TICKS, labels=[str(tick) for tick in _TICKS])
-        axes.xaxis.set_minor_locator(NullLocator())
-    losses.set_ylim(bottom=0)
-    figure.legend(*hits.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     columns = ["model", "beams", "hit_rate", "rsrp_loss_db", "rsrp_loss_p95_db", "within_1db"]
-    return Picture(name, caption, figure, columns, rows)
+    return Picture(name, caption, draw, columns, rows)
 
 
-@plot_style()
 def importance_picture(importance: Mapping[str, float]) -> Picture:
-    figure = new_figure(7.0, 1.0 + 0.26 * len(importance))
-    axes = figure.subplots()
-    axes.barh(list(importance), list(importance.values()))
-    axes.invert_yaxis()
-    axes.grid(axis="y", visible=False)
-    axes.set_xlabel(f"Hit rate lost, as a mean over K = 1 to {MEAN_UP_TO}")
+    def draw(canvas: Canvas) -> None:
+        [axes] = canvas.panels(1, 7.0, 1.0 + 0.26 * len(importance))
+        axes.barh(list(importance), list(importance.values()))
+        axes.invert_yaxis()
+        axes.grid(axis="y", visible=False)
+        axes.set_xlabel(f"Hit rate lost,\nas a mean over K = 1 to {MEAN_UP_TO}")
+
     caption = (
         "What the default forests lose when one feature is shuffled among a site's test rows. "
         "Features that say the same stand in for each other, so each then looks small."
     )
     columns = ["feature", "hit_rate_lost"]
-    return Picture("importance", caption, figure, columns, list(importance.items()))
+    return Picture("importance", caption, draw, columns, list(importance.items()))
 
 
-@plot_style()
 def correlation_picture(subject: Subject) -> Picture:
     heard = np.isfinite(subject.rsrp_dbm).sum(axis=0)
     shown = np.sort(np.argsort(-heard, kind="stable")[:MAP_BEAMS])
@@ -72,20 +74,30 @@ def correlation_picture(subject: Subject) -> Picture:
     with np.errstate(invalid="ignore", divide="ignore"):
         correlation = np.atleast_2d(np.corrcoef(levels, rowvar=False)).round(4)
 
-    figure = new_figure(6.4, 5.4)
-    axes = figure.subplots()
-    image = axes.imshow(correlation, vmin=-1, vmax=1, cmap="RdBu_r", interpolation="nearest")
-    figure.colorbar(image, label="Correlation of RSRP in dB")
     sites = [beam.partition("/")[0] for beam in beams]
     ticks = [at for at, site in enumerate(sites) if at == 0 or site != sites[at - 1]]
-    if not 3 <= len(ticks) <= _MAX_LABELS:
+    if len(ticks) < 3:
         ticks = list(range(0, len(beams), len(beams) // 8 or 1))
-    labels = [plain(beams[at][:16]) for at in ticks]
-    axes.set_xticks(ticks, labels=labels, rotation=90)
-    axes.set_yticks(ticks, labels=labels)
-    axes.grid(visible=False)
+
+    def draw(canvas: Canvas) -> None:
+        [axes] = canvas.panels(1, 6.4, 5.4)
+        image = axes.imshow(correlation, vmin=-1, vmax=1, cmap="RdBu_r", interpolation="nearest")
+        side = "top" if canvas.narrow else "right"
+        canvas.figure.colorbar(image, label="Correlation of RSRP in dB", location=side)
+        if canvas.narrow:
+            canvas.figure.set_figheight(4.6)
+        # A site with few beams has no room for a label of its own.
+        spaced = ticks[:1]
+        for at in ticks:
+            if at - spaced[-1] >= len(beams) / (12 if canvas.narrow else _MAX_LABELS):
+                spaced.append(at)
+        labels = [plain(beams[at]) for at in spaced]
+        axes.set_xticks(spaced, labels=labels, rotation=90)
+        axes.set_yticks(spaced, labels=labels)
+        axes.grid(visible=False)
+
     caption = "Correlation between beams. One that was not heard counts as just below the weakest."
     if len(shown) < len(heard):
         caption += f" These are the {len(shown)} beams heard most often, of {len(heard):,}."
     rows = [[beam, *row] for beam, row in zip(beams, correlation.tolist(), strict=True)]
-    return Picture("correlation", caption, figure, ["beam", *beams], rows)
+    return Picture("correlation", caption, draw, ["beam", *beams], rows)

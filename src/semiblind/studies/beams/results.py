@@ -114,7 +114,7 @@ def run_experiments(subject: Subject, settings: StudySettings, progress: Progres
         }
     )
     return Results(
-        rows=len(subject.log),
+        rows=len(subject.recording),
         training_rows=len(split.training),
         test_rows=len(split.test),
         beams=len(split.test.beams),

@@ -8,7 +8,7 @@ MIN_ROWS = 100
 
 
 class StudySettings(BaseModel):
-    """How much is computed, and where the rows are split."""
+    """Ekman's forests, baselines and features, compared on rows split by time."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 

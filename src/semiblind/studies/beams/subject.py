@@ -1,4 +1,4 @@
-"""A log as earlier rows to learn from and later rows to score."""
+"""A recording as earlier rows to learn from and later rows to score."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -36,10 +36,10 @@ class Split:
 
 @dataclass(frozen=True)
 class Subject:
-    log: BeamRecording
+    recording: BeamRecording
     split: Split
     rows_taken: int
-    """From the start of the log. Those that heard no beam but the serving one are not split."""
+    """From the start of the recording. Those that heard no beam but the serving one are not split."""
     rsrp_dbm: FloatArray
     """(rows taken, beams), with the serving beam's value. -inf was not heard."""
     fields: set[str]
@@ -51,19 +51,19 @@ def split_by_time(data: Measurements, test_share: float) -> Split:
     return Split(data.rows(earlier), data.rows(later))
 
 
-def choose_subject(log: BeamRecording, settings: StudySettings) -> Subject:
+def choose_subject(recording: BeamRecording, settings: StudySettings) -> Subject:
     """Each row counts as a sweep, so a beam with no value counts as not heard."""
-    source, beams = log.source or "the scenario", natural_order({*log.beams, *log.serving_beam})
+    source, beams = recording.source or "the scenario", natural_order({*recording.beams, *recording.serving_beam})
     if len(beams) > MAX_BEAMS:
         raise UserError(f"{source} names {len(beams):,} beams; the limit is {MAX_BEAMS:,}")
-    rows = min(len(log), settings.rows, MAX_CELLS // max(len(beams), 1))
+    rows = min(len(recording), settings.rows, MAX_CELLS // max(len(beams), 1))
     column = {beam: number for number, beam in enumerate(beams)}
     rsrp_dbm = np.full((rows, len(beams)), -np.inf, np.float32)
-    rsrp_dbm[:, [column[beam] for beam in log.beams]] = np.fmax(log.rsrp_dbm[:rows], -np.inf)
-    serving = np.arange(rows), [column[beam] for beam in log.serving_beam[:rows]]
+    rsrp_dbm[:, [column[beam] for beam in recording.beams]] = np.fmax(recording.rsrp_dbm[:rows], -np.inf)
+    serving = np.arange(rows), [column[beam] for beam in recording.serving_beam[:rows]]
     others = rsrp_dbm.copy()
     others[serving] = -np.inf
-    rsrp_dbm[serving] = log.features["serving_rsrp_dbm"][:rows]
+    rsrp_dbm[serving] = recording.features["serving_rsrp_dbm"][:rows]
 
     usable = np.flatnonzero(np.isfinite(others).any(axis=1))
     if len(usable) < MIN_ROWS:
@@ -71,8 +71,8 @@ def choose_subject(log: BeamRecording, settings: StudySettings) -> Subject:
             f"{source} has {len(usable)} rows with a value for a beam other than the serving one; "
             f"the study needs {MIN_ROWS}"
         )
-    player = BeamPlayer(log, "study")
+    player = BeamPlayer(recording, "study")
     requests = [player.question(row, now=0.0) for row in range(rows)]
     data = Measurements(requests, beams, others, np.ones(rows, dtype=bool)).rows(usable)
     split = split_by_time(data, settings.test_share)
-    return Subject(log, split, rows, rsrp_dbm, set().union(*split.training.requests))
+    return Subject(recording, split, rows, rsrp_dbm, set().union(*split.training.requests))

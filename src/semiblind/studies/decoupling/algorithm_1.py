@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from sklearn.svm import SVC
 
 from semiblind.arrays import BoolArray, FloatArray, IntArray
-from semiblind.studies.decoupling.subject import standardise
+from semiblind.models.decoupling.paper import PAPER_C, PAPER_GAMMA, paper_scaling, standardise
 from semiblind.studies.progress import Progress
 
 KERNELS = {"rbf": "RBF", "linear": "linear"}
@@ -20,8 +20,6 @@ PAPER_ROWS = 3800
 PAPER_TRAINING_ROWS = 3000
 PAPER_STEP_ROWS = 50
 PAPER_WINDOW_ROWS = 200
-PAPER_C = 1.0
-PAPER_GAMMA = 0.4
 SUCCESS_ACCURACY = 0.9
 CLAIMED_ACCURACY = 0.95
 CLAIMED_TRAINING_ROWS = 350
@@ -136,5 +134,6 @@ def score(correct: BoolArray, split: Split) -> Score:
 def _predict(kernel: str, known: FloatArray, classes: IntArray, tested: FloatArray) -> IntArray:
     if np.ptp(classes) == 0:
         return np.full(len(tested), classes[0])
-    svm = SVC(kernel=kernel, C=PAPER_C, gamma=PAPER_GAMMA).fit(standardise(known, known), classes)
-    return np.asarray(svm.predict(standardise(known, tested)))
+    scaling = paper_scaling(known)
+    svm = SVC(kernel=kernel, C=PAPER_C, gamma=PAPER_GAMMA).fit(standardise(known, scaling), classes)
+    return np.asarray(svm.predict(standardise(tested, scaling)))

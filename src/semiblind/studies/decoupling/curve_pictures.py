@@ -8,7 +8,7 @@ from semiblind.studies.decoupling.algorithm_1 import KERNELS
 from semiblind.studies.decoupling.results import Results
 from semiblind.studies.decoupling.stream import POLICIES, StreamPoint, StreamScores
 from semiblind.studies.report import Cell, Picture
-from semiblind.studies.style import BASELINE_COLOUR, COLOURS, new_figure, plot_style
+from semiblind.studies.style import BASELINE_COLOUR, COLOURS, Canvas
 
 
 def accuracy_picture(results: Results) -> Picture:
@@ -22,56 +22,59 @@ def success_picture(results: Results) -> Picture:
     return _curve_picture(results, "success_rate", label, baseline, paper_figure=6)
 
 
-@plot_style()
 def _curve_picture(
     results: Results, measure: str, label: str, baseline: float, paper_figure: int
 ) -> Picture:
-    figure = new_figure()
-    axes = figure.subplots()
-    rows: list[list[Cell]] = []
-    for (kernel, curve), colour in zip(results.curves.items(), COLOURS, strict=False):
-        mean = np.array([getattr(score, measure) for score in curve.values()])
-        sd = np.array([getattr(score, f"{measure}_sd") for score in curve.values()])
-        axes.plot(list(curve), mean, color=colour, label=f"SVM, {KERNELS[kernel]} kernel")
-        low, high = np.clip([mean - sd, mean + sd], 0, 1)
-        axes.fill_between(list(curve), low, high, color=colour, alpha=0.2, lw=0)
-        rows += [[kernel, *row] for row in zip(curve, mean.tolist(), sd.tolist(), strict=True)]
-    _draw_baseline(axes, baseline)
+    curves = {
+        kernel: [(n, getattr(s, measure), getattr(s, f"{measure}_sd")) for n, s in curve.items()]
+        for kernel, curve in results.curves.items()
+    }
+
+    def draw(canvas: Canvas) -> None:
+        [axes] = canvas.panels(1, 7.0, 4.0)
+        for (kernel, points), colour in zip(curves.items(), COLOURS, strict=False):
+            sizes, mean, sd = np.array(points).T
+            axes.plot(sizes, mean, color=colour, label=f"SVM, {KERNELS[kernel]} kernel")
+            low, high = np.clip([mean - sd, mean + sd], 0, 1)
+            axes.fill_between(sizes, low, high, color=colour, alpha=0.2, lw=0)
+        _draw_baseline(axes, baseline)
+        axes.set(xlabel="Training rows", ylabel=label, xlim=(0, None), ylim=(None, 1.02))
+        canvas.legend(columns=3)
+
+    rows: list[list[Cell]] = [[kernel, *point] for kernel in curves for point in curves[kernel]]
     rows.append(["thresholds", None, baseline, None])
-    axes.set(xlabel="Training rows", ylabel=label, xlim=(0, None), ylim=(None, 1.02))
-    figure.legend(loc="outside lower center", ncols=3)
     caption = (
         f"{label} against training size: the mean of {results.protocol.shuffles} shuffles, with "
         f"one standard deviation shaded (the paper's figure {paper_figure})."
     )
     columns = ["model", "training_rows", measure, f"{measure}_sd"]
-    return Picture(measure.replace("_", "-"), caption, figure, columns, rows)
+    return Picture(measure.replace("_", "-"), caption, draw, columns, rows)
 
 
-@plot_style()
 def stream_picture(stream: StreamScores) -> Picture:
-    figure = new_figure()
-    axes = figure.subplots()
-    for (policy, name), colour, marker in zip(POLICIES.items(), COLOURS[2::-1], "sDo", strict=True):
-        share, accuracy, lowest, highest = np.array(
-            [
-                (point.mmwave_share, point.accuracy, point.accuracy_lowest, point.accuracy_highest)
-                for point in stream.points
-                if point.policy == policy
-            ]
-        ).T
-        axes.plot(share, accuracy, color=colour, marker=marker, label=name)
-        axes.vlines(share, lowest, highest, color=colour, lw=1)
-    _draw_baseline(axes, stream.points[0].baseline_accuracy)
-    axes.set(xlabel="Reports that measure 28 GHz", ylabel="Accuracy", ylim=(None, 1.0))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(loc="outside lower center", ncols=4)
+    def draw(canvas: Canvas) -> None:
+        [axes] = canvas.panels(1, 7.0, 4.0)
+        for (policy, name), colour, marker in zip(POLICIES.items(), COLOURS[2::-1], "sDo", strict=True):
+            share, accuracy, lowest, highest = np.array(
+                [
+                    (point.mmwave_share, point.accuracy, point.accuracy_lowest, point.accuracy_highest)
+                    for point in stream.points
+                    if point.policy == policy
+                ]
+            ).T
+            axes.plot(share, accuracy, color=colour, marker=marker, label=name)
+            axes.vlines(share, lowest, highest, color=colour, lw=1)
+        _draw_baseline(axes, stream.points[0].baseline_accuracy)
+        axes.set(xlabel="Reports that measure 28 GHz", ylabel="Accuracy", ylim=(None, 1.0))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        canvas.legend(columns=4)
+
     caption = (
         "Accuracy in stream order against the share of reports that measure 28 GHz, both after the "
         "training window. Bars span the runs. The thresholds learn nothing after that window."
     )
     rows = [list(point.model_dump().values()) for point in stream.points]
-    return Picture("stream", caption, figure, list(StreamPoint.model_fields), rows)
+    return Picture("stream", caption, draw, list(StreamPoint.model_fields), rows)
 
 
 def _draw_baseline(axes: Axes, value: float) -> None:

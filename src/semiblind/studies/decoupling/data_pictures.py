@@ -1,22 +1,23 @@
 """Pictures of the data: the layout, the class regions and the PCA (the paper's figures 2 to 4)."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from semiblind.arrays import FloatArray, IntArray
 from semiblind.models.decoupling.classes import CLASSES
 from semiblind.models.decoupling.levels import Levels, highest
+from semiblind.models.decoupling.paper import paper_scaling, standardise
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.producers.scenario import DecouplingScenario
 from semiblind.producers.scenario_parts import Circle, Line
 from semiblind.studies.decoupling.algorithm_2 import ThresholdScore
-from semiblind.studies.decoupling.subject import Subject, standardise
+from semiblind.studies.decoupling.subject import Subject
 from semiblind.studies.report import Cell, Picture
-from semiblind.studies.style import BASELINE_COLOUR, COLOURS, new_figure, plain, plot_style
+from semiblind.studies.style import BASELINE_COLOUR, COLOURS, Canvas, plain
 
 CLASS_NAMES = {
     1: "both links at 2.6 GHz",
@@ -28,39 +29,41 @@ MAX_POINTS = 10_000
 _COMPONENTS = 3
 
 
-@plot_style()
 def layout_picture(scenario: DecouplingScenario, cluster: str) -> Picture:
-    figure = new_figure(6, 5)
-    axes = figure.subplots()
-    rows: list[list[Cell]] = []
-    tracks = [track for track in scenario.tracks if track.cluster == cluster]
-    for number, track in enumerate(tracks, 1):
-        points_m = _outline_m(track)
-        axes.plot(*points_m.T, color=COLOURS[0], lw=1.2, label="Track" if number == 1 else None)
-        rows += [["track", str(number), *point] for point in points_m.tolist()]
+    tracks = [_outline_m(track) for track in scenario.tracks if track.cluster == cluster]
     aps = [site for site in scenario.sites if site.cluster == cluster]
-    x_m, y_m, azimuth = np.array([(ap.x_m, ap.y_m, math.radians(ap.azimuth_deg)) for ap in aps]).T
-    axes.quiver(x_m, y_m, np.sin(azimuth), np.cos(azimuth), color=COLOURS[1], scale=14, width=0.005)
-    axes.plot(x_m, y_m, "o", color=COLOURS[1], markersize=8, label="AP, and where it faces")
-    for ap in aps:
-        below = math.cos(math.radians(ap.azimuth_deg)) > -0.01
-        axes.annotate(
-            plain(ap.name),
-            (ap.x_m, ap.y_m),
-            xytext=(0, -16 if below else 9),
-            textcoords="offset points",
-            ha="center",
-        )
-        rows.append(["AP", ap.name, ap.x_m, ap.y_m])
-    axes.set(xlabel="East (m)", ylabel="North (m)")
-    axes.margins(0.08)
-    axes.set_aspect("equal", adjustable="datalim")
-    figure.legend(loc="outside lower center", ncols=2)
+
+    def draw(canvas: Canvas) -> None:
+        [axes] = canvas.panels(1, 6.0, 5.0)
+        for number, points_m in enumerate(tracks):
+            axes.plot(*points_m.T, color=COLOURS[0], lw=1.2, label=None if number else "Track")
+        x_m, y_m, turn = np.array([(ap.x_m, ap.y_m, math.radians(ap.azimuth_deg)) for ap in aps]).T
+        axes.quiver(x_m, y_m, np.sin(turn), np.cos(turn), color=COLOURS[1], scale=14, width=0.005)
+        axes.plot(x_m, y_m, "o", color=COLOURS[1], markersize=8, label="AP, and where it faces")
+        for ap in aps:
+            below = math.cos(math.radians(ap.azimuth_deg)) > -0.01
+            axes.annotate(
+                plain(ap.name),
+                (ap.x_m, ap.y_m),
+                xytext=(0, -16 if below else 9),
+                textcoords="offset points",
+                ha="center",
+            )
+        axes.set(xlabel="East (m)", ylabel="North (m)")
+        axes.margins(0.08)
+        axes.set_aspect("equal", adjustable="datalim")
+        canvas.legend(columns=2)
+
+    rows: list[list[Cell]] = [
+        ["track", str(number), *point]
+        for number, points_m in enumerate(tracks, 1)
+        for point in points_m.tolist()
+    ]
+    rows += [["AP", ap.name, ap.x_m, ap.y_m] for ap in aps]
     caption = "The emulated APs and the UEs' tracks (the paper's figure 2)."
-    return Picture("layout", caption, figure, ["kind", "name", "x_m", "y_m"], rows)
+    return Picture("layout", caption, draw, ["kind", "name", "x_m", "y_m"], rows)
 
 
-@plot_style()
 def regions_picture(
     subject: Subject, thresholds: ThresholdScore, settings: DecouplingSettings
 ) -> Picture:
@@ -77,34 +80,40 @@ def regions_picture(
     if subject.mmwave is not None:
         title = "28 GHz, which defines the classes"
         panels.insert(0, ("mmwave", title, subject.mmwave.rows(shown), (0.0, 0.0)))
-    figure = new_figure(7.5 if len(panels) > 1 else 6, 4.2)
+
+    def draw(canvas: Canvas) -> None:
+        drawn = canvas.panels(len(panels), 7.5 if len(panels) > 1 else 6.0, 4.2)
+        for axes, (_, title, band, offsets_db) in zip(drawn, panels, strict=True):
+            axes.set_title(title)
+            _draw_regions(axes, band, classes, settings, *offsets_db)
+        _class_legend(canvas)
+
     columns: dict[str, FloatArray | IntArray] = {"class": classes}
-    for place, (name, title, band, offsets_db) in enumerate(panels, 1):
-        axes = figure.add_subplot(1, len(panels), place, title=title)
-        _draw_regions(axes, band, classes, settings, *offsets_db)
+    for name, _, band, _ in panels:
         columns[f"{name}_highest_k_db"] = highest(band.k_db)
         columns[f"{name}_highest_rsrp_dbm"] = highest(band.rsrp_dbm)
-    _class_legend(figure)
     caption = (
         f"The true classes of {len(shown):,} rows, by their highest K and RSRP (the paper's figure "
         "3). At 2.6 GHz, a point outside its class's region is one that fixed thresholds get wrong."
     )
     rows = list(zip(*(values.tolist() for values in columns.values()), strict=True))
-    return Picture("regions", caption, figure, list(columns), rows)
+    return Picture("regions", caption, draw, list(columns), rows)
 
 
-@plot_style()
 def pca_picture(subject: Subject) -> Picture:
     shown = _shown_rows(subject)
     features, classes = subject.features[shown], subject.classes[shown]
-    points, explained = principal_components(standardise(features, features))
-    figure = new_figure(6.5, 5.2)
-    axes = figure.add_subplot(projection="3d")
-    axes.scatter(*points.T, c=_colours(classes), s=6, linewidths=0, depthshade=False)
-    labels = [f"Component {number} ({share:.0%})" for number, share in enumerate(explained, 1)]
-    axes.set(xlabel=labels[0], ylabel=labels[1], zlabel=labels[2])
-    axes.set_box_aspect(None, zoom=0.92)
-    _class_legend(figure)
+    points, explained = principal_components(standardise(features, paper_scaling(features)))
+
+    def draw(canvas: Canvas) -> None:
+        axes: Any = canvas.panels(1, 6.5, 5.2, projection="3d")[0]
+        axes.scatter(*points.T, c=_colours(classes), s=6, linewidths=0, depthshade=False)
+        labels = [f"Component {number} ({share:.0%})" for number, share in enumerate(explained, 1)]
+        axes.set(xlabel=labels[0], ylabel=labels[1], zlabel=labels[2])
+        axes.locator_params(nbins=4 if canvas.narrow else 6)
+        axes.set_box_aspect(None, zoom=0.85 if canvas.narrow else 0.92)
+        _class_legend(canvas)
+
     caption = (
         f"The {features.shape[1]} standardised 2.6 GHz features of {len(shown):,} rows, on three "
         f"principal components that hold {explained.sum():.0%} of their variance (the paper's "
@@ -112,7 +121,7 @@ def pca_picture(subject: Subject) -> Picture:
     )
     rows = [[c, *point] for c, point in zip(classes.tolist(), points.tolist(), strict=True)]
     columns = ["class", "component_1", "component_2", "component_3"]
-    return Picture("pca", caption, figure, columns, rows)
+    return Picture("pca", caption, draw, columns, rows)
 
 
 def principal_components(centred: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -161,9 +170,9 @@ def _colours(classes: IntArray) -> list[str]:
     return [COLOURS[number - 1] for number in classes]
 
 
-def _class_legend(figure: Figure) -> None:
+def _class_legend(canvas: Canvas) -> None:
     handles = [
         Line2D([], [], marker="o", ls="", color=COLOURS[number - 1], label=f"{number}: {name}")
         for number, name in CLASS_NAMES.items()
     ]
-    figure.legend(handles=handles, loc="outside lower center", ncols=2)
+    canvas.legend(2, handles)

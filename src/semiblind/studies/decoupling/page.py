@@ -1,12 +1,11 @@
 """Words and arranges the decoupling study's report."""
 
+from semiblind.models.decoupling.paper import PAPER_C, PAPER_GAMMA
 from semiblind.producers.scenario import DecouplingScenario
 from semiblind.studies.decoupling.algorithm_1 import (
     CLAIMED_ACCURACY,
     CLAIMED_TRAINING_ROWS,
     KERNELS,
-    PAPER_C,
-    PAPER_GAMMA,
     SUCCESS_ACCURACY,
 )
 from semiblind.studies.decoupling.curve_pictures import (
@@ -24,7 +23,7 @@ from semiblind.studies.decoupling.results import Results
 from semiblind.studies.decoupling.settings import StudySettings
 from semiblind.studies.decoupling.stream import POLICIES
 from semiblind.studies.decoupling.subject import Subject
-from semiblind.studies.report import Block, Cell, Report, Section, Table
+from semiblind.studies.report import Block, Cell, Report, Section, Table, counted
 
 _PAPER = (
     "Chergui et al., Classification Algorithms for Semi-Blind Uplink/Downlink Decoupling in "
@@ -43,15 +42,16 @@ def build_report(
         Section("Algorithm 2: fixed thresholds", _algorithm_2(results)),
         Section("Ours: stream order", _stream(results, settings)),
     ]
-    return Report("decoupling", "Decoupling study", _facts(subject, settings), sections)
+    facts = _facts(subject, settings)
+    return Report("decoupling", "Decoupling study", facts, sections, subject.recording.notes)
 
 
 def _facts(subject: Subject, settings: StudySettings) -> dict[str, str]:
-    log, unlabelled = subject.log, len(subject.log) - len(subject.classes)
-    rows = f"{len(log):,}, from {_count(len(set(log.ue)), 'UE')}"
+    recording, unlabelled = subject.recording, len(subject.recording) - len(subject.classes)
+    rows = f"{len(recording):,}, from {counted(len(set(recording.ue)), 'UE')}"
     if unlabelled:
         rows += f". {unlabelled:,} have no class, so they are neither learned from nor scored"
-    found = {"Data": log.source or "The emulator", "Rows": rows}
+    found = {"Data": recording.source or "The emulator", "Rows": rows}
     if subject.rows_elsewhere:
         found["Cluster"] = (
             f"{subject.cluster}. The {subject.rows_elsewhere:,} rows of other clusters are not "
@@ -64,7 +64,7 @@ def summary_table(results: Results) -> Table:
     claim, protocol = results.claim, results.protocol
 
     def svm(kernel: str, size: int, shuffles: int, accuracy: float) -> list[Cell]:
-        name = f"{KERNELS[kernel]} kernel, {size:,} rows, {_count(shuffles, 'shuffle')}"
+        name = f"{KERNELS[kernel]} kernel, {size:,} rows, {counted(shuffles, 'shuffle')}"
         return [f"Algorithm 1, {name}", accuracy]
 
     rows = [
@@ -174,12 +174,8 @@ def _stream(results: Results, settings: StudySettings) -> list[Block]:
         stream_picture(stream),
         Table(
             "policies",
-            f"Means of {_count(settings.runs, 'run')} with different audit draws.",
+            f"Means of {counted(settings.runs, 'run')} with different audit draws.",
             ["Measuring", "Budget", "Measured share", "Accuracy", "Fixed thresholds"],
             rows,
         ),
     ]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -54,7 +54,7 @@ def run_experiments(subject: Subject, settings: StudySettings, progress: Progres
     baseline = score((predicted == classes)[None, split.test_rows], split)
     return Results(
         cluster=subject.cluster,
-        rows=len(subject.log),
+        rows=len(subject.recording),
         labelled_rows=len(classes),
         rows_in_other_clusters=subject.rows_elsewhere,
         class_counts={number: int((classes == number).sum()) for number in CLASSES},
@@ -71,5 +71,5 @@ def run_experiments(subject: Subject, settings: StudySettings, progress: Progres
         linear=experiment.curve("linear", settings.shuffles, progress),
         claim=experiment.claim(_CLAIM_SHUFFLES_EACH * settings.shuffles, progress),
         thresholds=thresholds,
-        stream=stream_scores(subject.log, settings, progress),
+        stream=stream_scores(subject.recording, settings, progress),
     )

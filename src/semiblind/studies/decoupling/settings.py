@@ -15,7 +15,7 @@ def _as_in_the_learner(name: str) -> Any:
 
 
 class StudySettings(BaseModel):
-    """How much is computed, and how 28 GHz values become classes."""
+    """Chergui et al.'s two algorithms and figures, and our learner in stream order."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -31,6 +31,9 @@ class StudySettings(BaseModel):
         ge=MIN_ROWS,
         le=1_000_000,
         description="Rows that the emulator makes, and the most that are played in stream order.",
+    )
+    cluster: str | None = Field(
+        default=None, description="The cluster to study. By default, the largest."
     )
     uplink_k_db: float = _as_in_the_learner("uplink_k_db")
     uplink_rsrp_dbm: float = _as_in_the_learner("uplink_rsrp_dbm")

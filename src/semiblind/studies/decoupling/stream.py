@@ -48,12 +48,12 @@ class _Trial(NamedTuple):
 
 
 def stream_scores(
-    log: DecouplingRecording, study: StudySettings, progress: Progress
+    recording: DecouplingRecording, study: StudySettings, progress: Progress
 ) -> StreamScores:
     """Plays one cluster's first rows through the learner that the Kafka app runs."""
-    log = take_rows(log, np.arange(min(len(log), study.rows)))
+    recording = take_rows(recording, np.arange(min(len(recording), study.rows)))
     default = study.learner()
-    window = min(default.training_samples, len(log) // 3)
+    window = min(default.training_samples, len(recording) // 3)
     base = default.model_copy(update={"training_samples": window})
     trials = [
         *(_Trial("audits", share) for share in AUDIT_SHARES),
@@ -62,12 +62,12 @@ def stream_scores(
     # The paper's profile draws nothing at random, so one run says it all.
     steps = [(0, _Trial("paper", 0.0)), *product(range(study.runs), trials)]
     runs: dict[_Trial, list[DecouplingEvaluation]] = {}
-    if true_classes(log, base)[window:].any():
+    if true_classes(recording, base)[window:].any():
         for run, trial in progress(steps, "Stream order"):
             settings = _settings(base, trial, seed=study.seed + run)
-            runs.setdefault(trial, []).append(evaluate_decoupling(log, settings))
+            runs.setdefault(trial, []).append(evaluate_decoupling(recording, settings))
     points = [_point(trial, results) for trial, results in runs.items()]
-    return StreamScores(rows=len(log), training_samples=window, points=points)
+    return StreamScores(rows=len(recording), training_samples=window, points=points)
 
 
 def _settings(base: DecouplingSettings, trial: _Trial, seed: int) -> DecouplingSettings:

@@ -1,4 +1,4 @@
-"""What a study looks at: one cluster of a log, and its labelled rows as arrays."""
+"""What a study looks at: one cluster of a recording, and its labelled rows as arrays."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from semiblind.studies.decoupling.settings import MIN_ROWS
 
 @dataclass(frozen=True)
 class Subject:
-    log: DecouplingRecording
+    recording: DecouplingRecording
     """All of the cluster's rows."""
     rows_elsewhere: int
     """In the other clusters."""
@@ -29,7 +29,7 @@ class Subject:
 
     @property
     def cluster(self) -> str:
-        return self.log.cluster[0]
+        return self.recording.cluster[0]
 
     @property
     def features(self) -> FloatArray:
@@ -39,16 +39,16 @@ class Subject:
 
 
 def choose_subject(
-    log: DecouplingRecording, cluster: str | None, settings: DecouplingSettings
+    recording: DecouplingRecording, cluster: str | None, settings: DecouplingSettings
 ) -> Subject:
     """The largest cluster by default. Clusters are not pooled: each has its own APs."""
-    source, sizes = log.source or "the emulator's log", Counter(log.cluster)
+    source, sizes = recording.source or "the emulator's log", Counter(recording.cluster)
     if cluster is None:
         [(cluster, _)] = sizes.most_common(1)
     elif cluster not in sizes:
         names = ", ".join(name for name, _ in sizes.most_common(20))
         raise UserError(f'{source} has no cluster "{cluster}"; it has {names}')
-    own = take_rows(log, np.flatnonzero([name == cluster for name in log.cluster]))
+    own = take_rows(recording, np.flatnonzero([name == cluster for name in recording.cluster]))
     classes = true_classes(own, settings)
     labelled = take_rows(own, np.flatnonzero(classes))
     where = f'{source}, cluster "{cluster}"' if len(sizes) > 1 else source
@@ -62,8 +62,8 @@ def choose_subject(
     mmwave = labelled.mmwave
     given = classes if own.classes is None else own.classes
     return Subject(
-        log=own,
-        rows_elsewhere=len(log) - len(own),
+        recording=own,
+        rows_elsewhere=len(recording) - len(own),
         relabelled_rows=int(((given > 0) & (given != classes)).sum()),
         classes=classes[classes > 0],
         sub6=Levels.of_table(labelled.sub6.rsrp_dbm, labelled.sub6.k_db),
@@ -71,25 +71,16 @@ def choose_subject(
     )
 
 
-def take_rows(log: DecouplingRecording, rows: IntArray) -> DecouplingRecording:
+def take_rows(recording: DecouplingRecording, rows: IntArray) -> DecouplingRecording:
     def of_band(band: RecordedLevels) -> RecordedLevels:
         return RecordedLevels(band.rsrp_dbm[rows], None if band.k_db is None else band.k_db[rows])
 
     return DecouplingRecording(
-        ue=[log.ue[row] for row in rows],
-        cluster=[log.cluster[row] for row in rows],
-        sub6=of_band(log.sub6),
-        mmwave=log.mmwave and of_band(log.mmwave),
-        classes=None if log.classes is None else log.classes[rows],
-        position_m=None if log.position_m is None else log.position_m[rows],
-        source=log.source,
+        ue=[recording.ue[row] for row in rows],
+        cluster=[recording.cluster[row] for row in rows],
+        sub6=of_band(recording.sub6),
+        mmwave=recording.mmwave and of_band(recording.mmwave),
+        classes=None if recording.classes is None else recording.classes[rows],
+        position_m=None if recording.position_m is None else recording.position_m[rows],
+        source=recording.source,
     )
-
-
-def standardise(known: FloatArray, features: FloatArray) -> FloatArray:
-    """Scales by the `known` rows alone. An unheard AP takes the lowest value that they show."""
-    lowest = np.fmin.reduce(known, axis=0)
-    heard = ~np.isnan(lowest)
-    known, features = (np.where(np.isnan(x), lowest, x) for x in (known, features))
-    scale = np.where(np.ptp(known, axis=0) > 0, known.std(axis=0), 1.0)
-    return np.where(heard, (features - known.mean(axis=0)) / scale, 0.0)
