@@ -55,8 +55,8 @@ def test_every_model_finds_what_the_baselines_cannot(results):
     for group in (*results.forests.values(), *results.imputation.values()):
         scores += group.values()
     assert len(scores) == 20
-    assert min(each.hit_rate["3"] for each in scores) > 0.7
-    assert max(each.hit_rate["3"] for each in results.baselines.values()) < 0.45
+    assert min(each["hit_rate"]["3"] for each in scores) > 0.7
+    assert max(each["hit_rate"]["3"] for each in results.baselines.values()) < 0.45
 
 
 def test_the_finding_holds_when_only_distance_tells_the_beam(results):
@@ -75,7 +75,7 @@ def test_the_latest_rows_are_scored_and_never_learned_from():
     log.rsrp_dbm[420:] = np.roll(log.rsrp_dbm[420:], 5, axis=1)
     split = choose_subject(log, QUICK).split
     assert [each["id"] for each in split.test.requests] == [f"study:{r}" for r in range(420, 600)]
-    assert score(rank_by(split, forest(QUICK.learner())), split.test).hit_rate["1"] < 0.02
+    assert score(rank_by(split, forest(QUICK.learner())), split.test)["hit_rate"]["1"] < 0.02
 
 
 def test_scores_equal_those_of_the_live_app():
@@ -91,8 +91,11 @@ def test_scores_equal_those_of_the_live_app():
         for columns, row in zip(ranking, test.rsrp_dbm.tolist(), strict=True)
     ]
     expected, ours = kpis.summarise(np.array(losses)), score(ranking, test)
-    assert (ours.hit_rate, ours.rsrp_loss_db) == (expected["hit_rate"], expected["rsrp_loss_db"])
-    assert ours.between_sites["sweeps"] == sum(each["site"] == "s0" for each in test.requests)
+    assert (ours["hit_rate"], ours["rsrp_loss_db"]) == (
+        expected["hit_rate"],
+        expected["rsrp_loss_db"],
+    )
+    assert ours["between_sites"]["sweeps"] == sum(each["site"] == "s0" for each in test.requests)
 
 
 def test_imputation_starts_from_a_window_audits_and_offered_beams():

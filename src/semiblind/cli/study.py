@@ -19,7 +19,8 @@ Out = Annotated[
 ScenarioName = Annotated[
     str | None,
     typer.Option(
-        "--scenario", help="What to emulate without a FILE: paper (the default), demo or a TOML file."
+        "--scenario",
+        help="What to emulate without a FILE: paper (the default), demo or a TOML file.",
     ),
 ]
 
@@ -61,4 +62,6 @@ def _settings(app: App) -> type:
     return model
 
 
-commands = for_each_app(run_study, lambda app: inspect.getdoc(_settings(app)) or "", study=_settings)
+commands = for_each_app(
+    run_study, lambda app: inspect.getdoc(_settings(app)) or "", study=_settings
+)

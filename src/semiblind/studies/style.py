@@ -23,7 +23,7 @@ FONTS = (
     *("Noto Sans CJK JP", "Droid Sans Fallback", "WenQuanYi Zen Hei"),
     *("Arial Unicode MS", "Hiragino Sans", "Yu Gothic", "Microsoft YaHei", "Malgun Gothic"),
 )
-"""matplotlib's own, then those by which Linux, macOS and Windows cover the scripts that it lacks."""
+"""matplotlib's own, then those of Linux, macOS and Windows for the scripts that it lacks."""
 
 _STYLE = {
     "axes.grid": True,

@@ -72,17 +72,14 @@ def score_set(
         key=lambda size: mean_hits(rank_by(validation, forest(size)), validation.test).mean(),
     )
     ranking = rank_by(split, forest(best))
-    return SetScore(
-        **dict(score(ranking, split.test)),
-        max_leaves=best.max_leaves,
-        lead=lead(mean_hits(ranking, split.test), baseline_hits),
-    )
+    ahead = lead(mean_hits(ranking, split.test), baseline_hits)
+    return {**score(ranking, split.test), "max_leaves": best.max_leaves, "lead": ahead}
 
 
 def judge(sets: dict[FeatureSet, SetScore]) -> Finding:
     """A forest beats the baselines when the whole interval of its lead lies above zero."""
-    primary_no_better = sets["primary"].lead.low <= 0
-    distance_wins = sets["distance"].lead.low > 0 if "distance" in sets else None
+    primary_no_better = sets["primary"]["lead"].low <= 0
+    distance_wins = sets["distance"]["lead"].low > 0 if "distance" in sets else None
     return Finding(
         primary_no_better=primary_no_better,
         distance_beats_baselines=distance_wins,

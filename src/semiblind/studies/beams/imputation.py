@@ -6,10 +6,11 @@ from typing import Literal
 import numpy as np
 
 from semiblind.arrays import IntArray
+from semiblind.models.beams.kpis import NO_BEAM
 from semiblind.models.beams.samples import Measurements
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.models.beams.targets import fill_unheard
-from semiblind.studies.beams.scoring import NO_BEAM, forest
+from semiblind.studies.beams.scoring import forest
 from semiblind.studies.beams.subject import Split
 
 Imputation = Literal["sweeps_only", "weak", "beam_mean", "similar_sweeps"]

@@ -54,7 +54,7 @@ def build_report(subject: Subject, results: Results, settings: StudySettings) ->
         Section("Beam correlation", [correlation_picture(subject)]),
     ]
     facts = _facts(subject, results, settings)
-    return Report("beams", "Beam study", facts, sections, subject.recording.notes)
+    return Report("beams", "Beam study", facts, sections, _notes(subject))
 
 
 def summary_table(results: Results) -> Table:
@@ -95,7 +95,9 @@ def _facts(subject: Subject, results: Results, settings: StudySettings) -> dict[
     )
     if silent := subject.rows_taken - results.training_rows - results.test_rows:
         rows += f". {silent:,} have no value for a beam other than the serving one"
-    if later := results.rows - subject.rows_taken:
+    if subject.partial_rows:
+        rows += f". {subject.partial_rows:,} measured only a few beams, and are left out"
+    if later := results.rows - subject.partial_rows - subject.rows_taken:
         rows += f". The last {later:,} are not studied (--rows, or too many rows for so many beams)"
     return {
         "Data": subject.recording.source or "The emulator",
@@ -104,6 +106,27 @@ def _facts(subject: Subject, results: Results, settings: StudySettings) -> dict[
         "Seed": str(settings.seed),
         "Thesis": _THESIS,
     }
+
+
+def _notes(subject: Subject) -> list[str]:
+    recording, notes = subject.recording, list(subject.recording.notes)
+    if not recording.has_serving:
+        notes.append(
+            "The data names no serving beam, so it is the best beam of the UE's previous sweep. "
+            "Only a UE that sweeps knows that; `semiblind evaluate` scores without this help."
+        )
+    if recording.reported == "strongest":
+        notes.append(
+            "Rows hold only the strongest beams. Any other counts as just below the weakest of "
+            "them, so the RSRP loss is an estimate."
+        )
+    choices = len(subject.split.test.beams) - 1
+    if choices <= MEAN_UP_TO:
+        notes.append(
+            f"Beside the serving beam there {'is' if choices == 1 else 'are'} only "
+            f"{counted(choices, 'beam')} to choose from, so offering {choices} or more cannot miss."
+        )
+    return notes
 
 
 def _named(scores: Mapping[Any, Score]) -> dict[str, Score]:
@@ -124,9 +147,9 @@ def _table(name: str, caption: str, scores: Mapping[str, Score]) -> Table:
     rows: list[list[Cell]] = [
         [
             label,
-            *(score.hit_rate[count] for count in ("1", "3", "8")),
-            *(score.rsrp_loss_db[count] for count in ("1", "8")),
-            score.between_sites["hit_rate"].get("8"),
+            *(score["hit_rate"][count] for count in ("1", "3", "8")),
+            *(score["rsrp_loss_db"][count] for count in ("1", "8")),
+            score["between_sites"]["hit_rate"].get("8"),
         ]
         for label, score in scores.items()
     ]
@@ -143,7 +166,7 @@ def _compared(
 
 
 def _baselines(results: Results) -> list[Block]:
-    between = results.groupings["site"].between_sites["sweeps"]
+    between = results.groupings["site"]["between_sites"]["sweeps"]
     return [
         "Models are fitted once, on whole sweeps of the earlier rows, with one for each serving "
         "site unless a section says otherwise. A hit is when one of the K candidates is as strong "
@@ -228,9 +251,9 @@ def _features(results: Results, learner: BeamSettings) -> list[Block]:
             [
                 _NAMES[name],
                 _NAMES[key],
-                each.max_leaves,
-                each.hit_rate["3"],
-                *dict(each.lead).values(),
+                each["max_leaves"],
+                each["hit_rate"]["3"],
+                *dict(each["lead"]).values(),
             ]
             for key, each in sets.items()
         ]

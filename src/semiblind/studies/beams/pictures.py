@@ -31,7 +31,7 @@ def curves_picture(
     def draw(canvas: Canvas) -> None:
         hits, losses = canvas.panels(2, 9.0, 4.2)
         for (label, score), look in zip(scores.items(), looks, strict=False):
-            for axes, values in ((hits, score.hit_rate), (losses, score.rsrp_loss_db)):
+            for axes, values in ((hits, score["hit_rate"]), (losses, score["rsrp_loss_db"])):
                 [line] = axes.plot(CANDIDATE_COUNTS, list(values.values()), label=label)
                 line.set(**look)
         for axes, label in ((hits, "Hit rate"), (losses, "Mean RSRP loss (dB)")):
@@ -43,8 +43,13 @@ def curves_picture(
 
     rows: list[list[Cell]] = []
     for label, score in scores.items():
-        figures = score.hit_rate, score.rsrp_loss_db, score.rsrp_loss_p95_db, score.within_1db
-        rows += [[label, int(k), *(each[k] for each in figures)] for k in score.hit_rate]
+        figures = (
+            score["hit_rate"],
+            score["rsrp_loss_db"],
+            score["rsrp_loss_p95_db"],
+            score["within_1db"],
+        )
+        rows += [[label, int(k), *(each[k] for each in figures)] for k in score["hit_rate"]]
     columns = ["model", "beams", "hit_rate", "rsrp_loss_db", "rsrp_loss_p95_db", "within_1db"]
     return Picture(name, caption, draw, columns, rows)
 

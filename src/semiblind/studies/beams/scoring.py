@@ -5,25 +5,25 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 from scipy.stats import t as student
 
 from semiblind.arrays import FloatArray, IntArray
-from semiblind.contracts.beams import BeamKpis
+from semiblind.contracts.beams import BeamKpis, RankingKpis
 from semiblind.models.beams.baselines import Baseline, BeamMap, fit_baselines
 from semiblind.models.beams.forest import Forest, fit_forest
 from semiblind.models.beams.kpis import (
-    CANDIDATE_COUNTS,
+    COUNT_COLUMNS,
+    NO_BEAM,
     RANKING_DEPTH,
-    UNHEARD_MARGIN_DB,
     summarise,
+    table_losses_db,
 )
 from semiblind.models.beams.ranking import Ranker, strongest
 from semiblind.models.beams.samples import Measurements
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.studies.beams.subject import Split
 
-NO_BEAM = -1
 MEAN_UP_TO = 8
 """Where one number has to stand for a ranking, it is the mean hit rate for K from 1 to this."""
 BLOCKS = 10
@@ -33,15 +33,14 @@ Model = Callable[[Split], IntArray]
 Grouping = Literal["network", "site", "serving_beam"]
 
 
-class Score(BaseModel):
+class Score(RankingKpis):
     """Each object is keyed by the number of candidates, K."""
 
-    hit_rate: dict[str, float]
-    rsrp_loss_db: dict[str, float]
-    rsrp_loss_p95_db: dict[str, float]
-    within_1db: dict[str, float]
     between_sites: BeamKpis
     """Only the rows whose best beam belongs to another site."""
+
+
+_SCORE = TypeAdapter(Score)
 
 
 class Lead(BaseModel):
@@ -102,29 +101,19 @@ def rank_merits(merit: FloatArray, data: Measurements) -> IntArray:
     return ranking
 
 
-def losses_db(ranking: IntArray, data: Measurements) -> FloatArray:
-    """(rows, RANKING_DEPTH): the best RSRP minus the best of the first 1, 2, ... candidates."""
-    levels = data.rsrp_dbm
-    weakest = levels.min(axis=1, where=np.isfinite(levels), initial=np.inf, keepdims=True)
-    found = np.where(ranking == NO_BEAM, -np.inf, np.take_along_axis(levels, ranking, axis=1))
-    found = np.maximum.accumulate(np.maximum(found, weakest - UNHEARD_MARGIN_DB), axis=1)
-    # The table is float32, in which 1.0 dB between two levels can come out as 1.000008.
-    losses: FloatArray = (levels.max(axis=1, keepdims=True) - found).astype(np.float64).round(4)
-    return losses
-
-
 def mean_hits(ranking: IntArray, data: Measurements) -> FloatArray:
     """(rows,): the share of K from 1 to MEAN_UP_TO that hold the best beam."""
-    hits: FloatArray = (losses_db(ranking, data)[:, :MEAN_UP_TO] == 0).mean(axis=1)
+    hits: FloatArray = (table_losses_db(ranking, data.rsrp_dbm)[:, :MEAN_UP_TO] == 0).mean(axis=1)
     return hits
 
 
 def score(ranking: IntArray, data: Measurements) -> Score:
-    losses = losses_db(ranking, data)[:, np.subtract(CANDIDATE_COUNTS, 1)]
+    losses = table_losses_db(ranking, data.rsrp_dbm)[:, COUNT_COLUMNS]
     sites = np.array([beam.partition("/")[0] for beam in data.beams])
     is_between = sites[data.rsrp_dbm.argmax(axis=1)] != sites[data.serving_columns()]
-    between_sites = summarise(losses[is_between])
-    return Score.model_validate({**summarise(losses), "between_sites": between_sites})
+    return _SCORE.validate_python(
+        {**summarise(losses), "between_sites": summarise(losses[is_between])}
+    )
 
 
 def lead(ours: FloatArray, theirs: FloatArray) -> Lead:

@@ -15,6 +15,7 @@ from semiblind.models.beams.samples import MAX_CELLS, Measurements
 from semiblind.names import natural_order
 from semiblind.producers.beams.player import BeamPlayer
 from semiblind.studies.beams.settings import MIN_ROWS, StudySettings
+from semiblind.studies.report import counted
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,10 @@ class Split:
 class Subject:
     recording: BeamRecording
     split: Split
+    partial_rows: int
+    """Those that measured only a few beams. Their best beam is unknown, so they are left out."""
     rows_taken: int
-    """From the start of the recording. Those that heard no beam but the serving one are not split."""
+    """The first of the sweeps. Those that heard no beam but the serving one are not split."""
     rsrp_dbm: FloatArray
     """(rows taken, beams), with the serving beam's value. -inf was not heard."""
     fields: set[str]
@@ -52,27 +55,32 @@ def split_by_time(data: Measurements, test_share: float) -> Split:
 
 
 def choose_subject(recording: BeamRecording, settings: StudySettings) -> Subject:
-    """Each row counts as a sweep, so a beam with no value counts as not heard."""
-    source, beams = recording.source or "the scenario", natural_order({*recording.beams, *recording.serving_beam})
+    """In a sweep, a beam with no value counts as not heard."""
+    source = recording.source or "the scenario"
+    beams = natural_order({*recording.beams, *recording.serving_beam})
     if len(beams) > MAX_BEAMS:
         raise UserError(f"{source} names {len(beams):,} beams; the limit is {MAX_BEAMS:,}")
-    rows = min(len(recording), settings.rows, MAX_CELLS // max(len(beams), 1))
+    sweeps = (
+        np.arange(len(recording)) if recording.swept is None else np.flatnonzero(recording.swept)
+    )
+    rows = sweeps[: min(settings.rows, MAX_CELLS // max(len(beams), 1))]
     column = {beam: number for number, beam in enumerate(beams)}
-    rsrp_dbm = np.full((rows, len(beams)), -np.inf, np.float32)
-    rsrp_dbm[:, [column[beam] for beam in recording.beams]] = np.fmax(recording.rsrp_dbm[:rows], -np.inf)
-    serving = np.arange(rows), [column[beam] for beam in recording.serving_beam[:rows]]
+    rsrp_dbm = np.full((len(rows), len(beams)), -np.inf, np.float32)
+    rsrp_dbm[:, [column[b] for b in recording.beams]] = np.fmax(recording.rsrp_dbm[rows], -np.inf)
+    serving = np.arange(len(rows)), np.array([column[recording.serving_beam[r]] for r in rows], int)
     others = rsrp_dbm.copy()
     others[serving] = -np.inf
-    rsrp_dbm[serving] = recording.features["serving_rsrp_dbm"][:rows]
+    rsrp_dbm[serving] = recording.features["serving_rsrp_dbm"][rows]
 
     usable = np.flatnonzero(np.isfinite(others).any(axis=1))
     if len(usable) < MIN_ROWS:
         raise UserError(
-            f"{source} has {len(usable)} rows with a value for a beam other than the serving one; "
-            f"the study needs {MIN_ROWS}"
+            f"{source} has {counted(len(usable), 'sweep')} with a value for a beam other than the "
+            f"serving one; the study needs {MIN_ROWS}. `semiblind evaluate` takes fewer"
         )
     player = BeamPlayer(recording, "study")
-    requests = [player.question(row, now=0.0) for row in range(rows)]
-    data = Measurements(requests, beams, others, np.ones(rows, dtype=bool)).rows(usable)
+    requests = [player.question(row, now=0.0) for row in rows.tolist()]
+    data = Measurements(requests, beams, others, np.ones(len(rows), dtype=bool)).rows(usable)
     split = split_by_time(data, settings.test_share)
-    return Subject(recording, split, rows, rsrp_dbm, set().union(*split.training.requests))
+    fields = set().union(*split.training.requests)
+    return Subject(recording, split, len(recording) - len(sweeps), len(rows), rsrp_dbm, fields)

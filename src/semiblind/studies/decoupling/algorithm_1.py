@@ -134,6 +134,9 @@ def score(correct: BoolArray, split: Split) -> Score:
 def _predict(kernel: str, known: FloatArray, classes: IntArray, tested: FloatArray) -> IntArray:
     if np.ptp(classes) == 0:
         return np.full(len(tested), classes[0])
+    # An AP that every training row heard may still be missing from a test row.
+    lowest = np.fmin.reduce(known, axis=0)
+    known, tested = (np.where(np.isnan(rows), lowest, rows) for rows in (known, tested))
     scaling = paper_scaling(known)
     svm = SVC(kernel=kernel, C=PAPER_C, gamma=PAPER_GAMMA).fit(standardise(known, scaling), classes)
     return np.asarray(svm.predict(standardise(tested, scaling)))

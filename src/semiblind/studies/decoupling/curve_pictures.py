@@ -54,10 +54,17 @@ def _curve_picture(
 def stream_picture(stream: StreamScores) -> Picture:
     def draw(canvas: Canvas) -> None:
         [axes] = canvas.panels(1, 7.0, 4.0)
-        for (policy, name), colour, marker in zip(POLICIES.items(), COLOURS[2::-1], "sDo", strict=True):
+        for (policy, name), colour, marker in zip(
+            POLICIES.items(), COLOURS[2::-1], "sDo", strict=True
+        ):
             share, accuracy, lowest, highest = np.array(
                 [
-                    (point.mmwave_share, point.accuracy, point.accuracy_lowest, point.accuracy_highest)
+                    (
+                        point.mmwave_share,
+                        point.accuracy,
+                        point.accuracy_lowest,
+                        point.accuracy_highest,
+                    )
                     for point in stream.points
                     if point.policy == policy
                 ]

@@ -1,7 +1,8 @@
 """What a study looks at: one cluster of a recording, and its labelled rows as arrays."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from semiblind.measurements.records import DecouplingRecording, RecordedLevels
 from semiblind.models.decoupling.levels import Levels
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.studies.decoupling.settings import MIN_ROWS
+
+Table = TypeVar("Table", DecouplingRecording, RecordedLevels)
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ def choose_subject(
     recording: DecouplingRecording, cluster: str | None, settings: DecouplingSettings
 ) -> Subject:
     """The largest cluster by default. Clusters are not pooled: each has its own APs."""
-    source, sizes = recording.source or "the emulator's log", Counter(recording.cluster)
+    source, sizes = recording.source or "the scenario", Counter(recording.cluster)
     if cluster is None:
         [(cluster, _)] = sizes.most_common(1)
     elif cluster not in sizes:
@@ -55,7 +58,7 @@ def choose_subject(
     if len(labelled) < MIN_ROWS:
         raise UserError(
             f"{where} has {len(labelled)} rows with a class or 28 GHz values; "
-            f"a study needs at least {MIN_ROWS}"
+            f"a study needs at least {MIN_ROWS}. `semiblind evaluate` takes fewer"
         )
     if np.isnan(labelled.sub6.rsrp_dbm).all():
         raise UserError(f"{where} has no row with both 2.6 GHz RSRP and a class or 28 GHz values")
@@ -71,16 +74,14 @@ def choose_subject(
     )
 
 
-def take_rows(recording: DecouplingRecording, rows: IntArray) -> DecouplingRecording:
-    def of_band(band: RecordedLevels) -> RecordedLevels:
-        return RecordedLevels(band.rsrp_dbm[rows], None if band.k_db is None else band.k_db[rows])
-
-    return DecouplingRecording(
-        ue=[recording.ue[row] for row in rows],
-        cluster=[recording.cluster[row] for row in rows],
-        sub6=of_band(recording.sub6),
-        mmwave=recording.mmwave and of_band(recording.mmwave),
-        classes=None if recording.classes is None else recording.classes[rows],
-        position_m=None if recording.position_m is None else recording.position_m[rows],
-        source=recording.source,
-    )
+def take_rows(table: Table, rows: IntArray) -> Table:
+    """Some rows of a recording, or of one of its bands."""
+    changes: dict[str, Any] = {}
+    for name, value in vars(table).items():
+        if isinstance(value, RecordedLevels):
+            changes[name] = take_rows(value, rows)
+        elif isinstance(value, np.ndarray):
+            changes[name] = value[rows]
+        elif name in ("ue", "cluster"):
+            changes[name] = [value[row] for row in rows]
+    return replace(table, **changes)
