@@ -132,6 +132,7 @@ class BeamHabits(Habits):
 
     sweeps: Literal["always", "training", "never"] = "always"
     says_reported: StrictBool = True
+    says_time: StrictBool = True
     recent_levels: Annotated[StrictInt, Field(ge=0, le=64)] = 0
 
 

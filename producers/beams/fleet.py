@@ -47,6 +47,7 @@ class BeamFleet:
         self._waiting: OrderedDict[str, _Waiting] = OrderedDict()
         self._room = max(scenario.ues, MAX_WAITING_BYTES // (_REQUEST_BYTES + 8 * len(world.beams)))
         self._latest: dict[str, _Waiting] = {}
+        self._now = 0.0
         self._obeyed_step = [-1] * scenario.ues
         self._obedience = Obedience[_LateSweep](scenario.habits, scenario.step_s, world.habit_rng)
 
@@ -57,7 +58,7 @@ class BeamFleet:
 
     def step(self, now: float) -> list[Request]:
         """A request from each UE whose serving beam has weakened."""
-        step = self._world.timeline.steps
+        self._now, step = now, self._world.timeline.steps
         asking = self._world.step()
         requests = self._requests(asking, str(step), now)
         # Copied, or one unanswered request would keep its whole step's measurements alive.
@@ -160,10 +161,14 @@ class BeamFleet:
         if not due:
             return []
         rsrp_dbm = self._world.sweep(np.array([late.ue for late in due]))
-        return [
+        feedback = [
             self._feedback(late.request, late.answer, self._sweep(levels), swept=True)
             for late, levels in zip(due, rsrp_dbm, strict=True)
         ]
+        if self.scenario.habits.says_time:
+            for each in feedback:
+                each["time"] = self._now
+        return feedback
 
     def _feedback(
         self, request: Request, answer: Candidates, measured: dict[str, float | None], swept: bool

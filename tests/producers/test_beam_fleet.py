@@ -33,7 +33,11 @@ def test_the_thesis_network_has_168_beams_and_requests_carry_every_feature():
     fleet = fleet_of()
     assert (len(set(fleet.scenario.beams)), len(fleet.layout()), fleet.scenario.ues) == (168, 7, 40)
     request = fleet.step(1.0)[0]
-    assert set(Request.__annotations__) - set(request) == {"confidence", "max_candidates"}
+    assert set(Request.__annotations__) - set(request) == {
+        "confidence",
+        "max_candidates",
+        "rsrp_dbm",
+    }
     assert request["serving_beam"].startswith(request["site"] + "/")
 
 

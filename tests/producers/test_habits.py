@@ -190,6 +190,14 @@ def test_a_late_sweep_is_measured_where_the_ue_is_by_then(drivers):
     assert gap_db(now) < 3 < 6 < gap_db(then)
 
 
+@pytest.mark.parametrize(("says_time", "time"), [("true", 7.0), ("false", None)])
+def test_a_late_sweep_may_say_when_it_was_measured(drivers, says_time, time):
+    fleet = drivers(f"late_s = 0.4, says_time = {says_time}")
+    feedback_on(fleet)
+    fleet.step(7.0)
+    assert {each.get("time") for each in fleet.obey([])} == {time}
+
+
 def test_an_ignored_sweep_gives_no_feedback(drivers):
     assert 2 < len(feedback_on(drivers("ignored_share = 0.75"))) < 20
     assert len(feedback_on(drivers("ignored_share = 1"), sweep=None)) == 40
@@ -201,7 +209,7 @@ def test_an_ignored_sweep_gives_no_feedback(drivers):
 def test_a_request_brings_recent_levels_which_are_not_the_answer(drivers):
     fleet, gaps_db = drivers("recent_levels = 3"), []
     for request, ideal in zip(fleet.step(1.0), drivers().step(1.0), strict=True):
-        recent, truth = REQUEST.validate_python(request).pop("rsrp_dbm"), fleet.truth(ideal["id"])
+        recent, truth = REQUEST.validate_python(request)["rsrp_dbm"], fleet.truth(ideal["id"])
         assert (request, len(recent)) == (ideal | {"rsrp_dbm": recent}, 3)
         gaps_db += [abs(level - truth[beam]) for beam, level in recent.items()]
     assert 0.5 < np.median(gaps_db) < 3
