@@ -16,6 +16,8 @@ from typing import Self
 
 POM = Path(__file__).with_name("kafka-pom.xml")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "semiblind"
+# The optimising compiler costs more CPU than it saves in a process that lives for minutes.
+_QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
 
 
 def missing_tools() -> list[str]:
@@ -50,6 +52,10 @@ def _jars() -> Path:
     return jars
 
 
+def _new_cluster_id() -> str:
+    return "A" + urlsafe_b64encode(uuid.uuid4().bytes).decode()[1:22]
+
+
 class LocalKafka:
     """One KRaft node. It can be stopped and started again with its data and its port."""
 
@@ -64,6 +70,8 @@ class LocalKafka:
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.log = folder / "kafka.log"
+        self.cluster_id = _new_cluster_id()
+        self.java_options = ["-Xmx768m"]
         self._folder = folder
         self._format_options = format_options
         self._process: subprocess.Popen[bytes] | None = None
@@ -93,22 +101,36 @@ class LocalKafka:
     def __exit__(self, *_: object) -> None:
         self.stop(signal.SIGKILL)
 
+    @property
+    def running(self) -> bool:
+        """Whether its process exists, frozen or not."""
+        return self._process is not None and self._process.poll() is None
+
     def start(self) -> None:
-        """Return once the broker accepts connections."""
+        """Return once the node accepts connections."""
+        self.launch()
+        self.wait_until_up()
+
+    def launch(self) -> None:
+        """Start the node's process, without waiting for it."""
         self._folder.mkdir(parents=True, exist_ok=True)
         config = self._folder / "server.properties"
         config.write_text("".join(f"{key}={value}\n" for key, value in self.properties.items()))
-        java = ["java", "-Xmx768m", "-XX:+UseSerialGC", "-Xmn32m", "-cp", f"{_jars()}/*"]
+        java = ["java", "-XX:+UseSerialGC", "-Xmn32m", "-cp", f"{_jars()}/*"]
         java.append("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
         with self.log.open("ab") as log:
             if not (self._folder / "data" / "meta.properties").exists():
-                cluster = "A" + urlsafe_b64encode(uuid.uuid4().bytes).decode()[1:22]
-                tool = ["kafka.tools.StorageTool", "format", "-t", cluster, "-c", str(config)]
-                subprocess.run([*java, *tool, *self._format_options], stdout=log, stderr=log)
-            self._process = subprocess.Popen([*java, "kafka.Kafka", config], stdout=log, stderr=log)
+                tool = ["kafka.tools.StorageTool", "format", f"-t{self.cluster_id}", f"-c{config}"]
+                command = [*java, *_QUICK_START, *tool, *self._format_options]
+                subprocess.run(command, stdout=log, stderr=log)
+            command = [*java, *self.java_options, "kafka.Kafka", str(config)]
+            self._process = subprocess.Popen(command, stdout=log, stderr=log)
+
+    def wait_until_up(self) -> None:
+        """RuntimeError, with the end of its log, if a launched node does not come up."""
         deadline = time.monotonic() + 180
         while not listens(self.port):
-            if self._process.poll() is not None or time.monotonic() > deadline:
+            if not self.running or time.monotonic() > deadline:
                 self.stop(signal.SIGKILL)
                 raise RuntimeError(f"Kafka did not start:\n{self.log.read_text()[-3000:]}")
             time.sleep(0.1)
@@ -122,8 +144,75 @@ class LocalKafka:
         """Signal the broker and wait for its end."""
         if self._process is not None:
             self._process.send_signal(how)
+            self.thaw()
             self._process.wait()
             self._process = None
+
+    def kill(self) -> None:
+        """End the broker with no warning to the others."""
+        self.stop(signal.SIGKILL)
+
+    def freeze(self) -> None:
+        """Suspend the broker: its connections stay open, and answer nothing."""
+        if self._process is not None:
+            self._process.send_signal(signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        """Let a frozen broker go on."""
+        if self._process is not None:
+            self._process.send_signal(signal.SIGCONT)
+
+
+class LocalCluster:
+    """Three brokers, and a controller of their own so that each of them can stop.
+
+    Topics get three replicas, of which two must be in sync.
+    """
+
+    def __init__(self, folder: Path, properties: Mapping[str, str] | None = None) -> None:
+        """`properties` override each broker's."""
+        self.controller = LocalKafka(folder / "controller")
+        self.brokers = [LocalKafka(folder / f"broker-{number}") for number in (1, 2, 3)]
+        """With the node ids 1, 2 and 3."""
+        self.address = ",".join(broker.address for broker in self.brokers)
+        for number, node in enumerate([self.controller, *self.brokers]):
+            listener = "PLAINTEXT" if number else "CONTROLLER"
+            node.cluster_id = self.controller.cluster_id
+            node.java_options = ["-Xmx512m", *_QUICK_START]
+            node.properties |= {
+                "process.roles": "broker" if number else "controller",
+                "node.id": str(number),
+                "controller.quorum.voters": f"0@{self.controller.address}",
+                "listeners": f"{listener}://{node.address}",
+                "default.replication.factor": "3",
+                "min.insync.replicas": "2",
+                "offsets.topic.replication.factor": "3",
+                "transaction.state.log.replication.factor": "3",
+                "transaction.state.log.min.isr": "2",
+                "num.network.threads": "2",
+                "num.io.threads": "4",
+                **(properties or {} if number else {}),
+            }
+
+    def __enter__(self) -> Self:
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for node in (*self.brokers, self.controller):
+            node.kill()
+
+    def start(self) -> None:
+        """Start every node that is not running, and return once all accept connections."""
+        stopped = [node for node in (self.controller, *self.brokers) if not node.running]
+        for node in stopped:
+            node.launch()
+        for node in stopped:
+            node.wait_until_up()
 
 
 def main() -> None:

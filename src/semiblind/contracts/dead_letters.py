@@ -1,5 +1,7 @@
 """Records that could not be used."""
 
+from typing import NotRequired
+
 from pydantic import TypeAdapter, with_config
 from typing_extensions import TypedDict
 
@@ -15,6 +17,8 @@ class DeadLetter(TypedDict):
     partition: int
     offset: int
     reason: str
+    key: NotRequired[str | None]
+    """The record's key as text, up to 200 characters."""
     value: str | None
     """The bytes as text, for reading; null for a null value."""
     value_base64: str | None

@@ -68,6 +68,16 @@ class Traffic(TypedDict):
     latency_p99_ms: float | None
     ues: list[UePosition]
     """Up to 50 of the UEs answered since the last snapshot."""
+    next_within_s: NotRequired[float | None]
+    """A live worker sends the next snapshot within this time. Null: not before new input comes."""
+    lag_s: NotRequired[float | None]
+    """How long the oldest unhandled input of the scope's partition has waited."""
+    answered_at: NotRequired[UnixSeconds | None]
+    """When this worker last answered for the scope."""
+    worker: NotRequired[str]
+    """Host and process id."""
+    pinned: NotRequired[bool]
+    """True while `semiblind model pin` keeps the model in force."""
 
 
 @with_config(MESSAGE)

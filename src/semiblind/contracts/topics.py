@@ -56,6 +56,16 @@ class Contract:
         return f"{self.name}.samples"
 
     @property
+    def history(self) -> str:
+        """The compacted topic of earlier models, which a worker only writes."""
+        return f"{self.name}.history"
+
+    @property
+    def stores(self) -> list[str]:
+        """The compacted topics."""
+        return [self.state, self.samples, self.history]
+
+    @property
     def inputs(self) -> list[str]:
         """The topics that a worker consumes."""
         public = (channel.topic for channel in (self.questions, self.feedback) if channel)

@@ -36,6 +36,7 @@ class Reader:
                 "group.id": kafka.topic("reader"),
                 "enable.auto.commit": False,
                 "auto.offset.reset": "earliest",
+                "isolation.level": "read_committed",
                 "fetch.wait.max.ms": fetch_wait_ms,
                 "fetch.queue.backoff.ms": 10,
                 "queued.max.messages.kbytes": 16_384,
