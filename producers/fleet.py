@@ -1,4 +1,4 @@
-"""What an emulator looks like to whoever drives it, with or without Kafka."""
+"""What UEs, emulated or recorded, look like to whoever drives them, with or without Kafka."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol, TypeVar
@@ -20,11 +20,11 @@ class Announcement(NamedTuple):
 
 
 class Fleet(Protocol[Q_co, A_contra]):
-    """Simulated UEs that measure only what the answers ask for."""
+    """UEs that measure only what the answers ask for."""
 
     @property
     def step_s(self) -> float:
-        """Simulated seconds that one step covers."""
+        """The fleet's own seconds that the latest step covered."""
 
     def step(self, now: float) -> Sequence[Q_co]:
         """Move the world on by one step; `now` becomes the messages' `time`."""

@@ -1,20 +1,151 @@
-"""What a recorded log looks like to `evaluate` and `replay`."""
+"""The UEs of a recording: a fleet that reveals a row's measurements only when it is asked to."""
 
-from typing import Protocol, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from semiblind.contracts.beams import Feedback
+from semiblind.measurements.records import BeamRecording, DecouplingRecording
+from semiblind.producers.fleet import Announcement
+from semiblind.producers.loop import Learners
 
-Q_co = TypeVar("Q_co", covariant=True)
-A_contra = TypeVar("A_contra", contravariant=True)
+R = TypeVar("R", DecouplingRecording, BeamRecording)
 
 
-class Player(Protocol[Q_co, A_contra]):
-    """Turns rows into messages, and reveals a row's measurements only when they were asked for."""
+class Turn(NamedTuple, Generic[R]):
+    """A row that waits for its answer."""
 
-    def __len__(self) -> int: ...
+    number: int
+    """Among all rows played, from 0."""
+    recording: R
+    row: int
+    question: Any
 
-    def question(self, row: int, now: float) -> Q_co:
-        """The row's report or request. Rows are asked for in order, each once."""
 
-    def obey(self, row: int, answer: A_contra) -> Feedback | None:
-        """Act on the answer to a row."""
+class Player(ABC, Generic[R]):
+    """Rows go in order, and a UE's next row waits for the answer to its last."""
+
+    def __init__(
+        self,
+        recordings: Iterable[R | None],
+        run_id: str,
+        wishes: dict[str, Any] | None = None,
+        *,
+        scope: str | None = None,
+        ends_at: float | None = None,
+        most_rows: int = 100,
+    ) -> None:
+        """`recordings` follow one another, and None among them means that more is to come.
+
+        `wishes` are added to every question, and `scope` replaces the recording's own. With
+        `ends_at`, questions carry the recording's clock, set to end at that Unix time.
+        """
+        self.waiting: dict[str, Turn[R]] = {}
+        """By id."""
+        self.played = 0
+        self.step_s = 0.0
+        """A second for each row of the latest step, so that a speed is in rows a second."""
+        self._recordings: Any = iter(recordings)
+        self._recording: R | None = None
+        self._row = 0
+        self._run_id, self._ends_at, self._most_rows = run_id, ends_at, most_rows
+        self._wishes = {name: wish for name, wish in (wishes or {}).items() if wish is not None}
+        self._scope, self._renamed = scope, dict[str, str]()
+        self._busy_ues: set[str] = set()
+        self._seconds, self._this_second = 0, set[str]()
+        self._training = True
+        self._exhausted = False
+
+    @property
+    def finished(self) -> bool:
+        """Whether every row has been played and answered."""
+        return self._exhausted and not self.waiting
+
+    def step(self, now: float) -> list[Any]:
+        """The next rows, up to the first whose UE is still waiting."""
+        recording, questions = self._current(), list[Any]()
+        # A window must close at the same row however many UEs report at once.
+        rows = 1 if self._training else self._most_rows
+        while recording and self._row < len(recording) and len(questions) < rows:
+            if (ue := recording.ue[self._row]) in self._busy_ues:
+                break
+            head: dict[str, Any] = {
+                "id": f"{self._run_id}:{self.played}",
+                "time": self._time(recording, ue, now),
+            }
+            question = head | self._question(recording, self._row) | self._wishes
+            self.waiting[question["id"]] = Turn(self.played, recording, self._row, question)
+            self._busy_ues.add(ue)
+            questions.append(question)
+            self._row += 1
+            self.played += 1
+        self.step_s = len(questions)
+        return questions
+
+    def obey(self, answers: Sequence[Any]) -> list[Any]:
+        """Measure what each answer asks for. Repeats and strangers' answers are ignored."""
+        feedback = []
+        for answer in answers:
+            if turn := self.give_up(answer["id"]):
+                self._training = self._asks_for_training(answer)
+                feedback += self._obey(turn, answer)
+        return feedback
+
+    def give_up(self, question_id: str) -> Turn[R] | None:
+        """Wait no longer for an answer, and let that UE go on."""
+        turn = self.waiting.pop(question_id, None)
+        if turn is not None:
+            self._busy_ues.remove(turn.question["ue"])
+        return turn
+
+    def teach(self, answers: Sequence[Any], learners: Learners) -> None:
+        """Before `obey`, give learners what these rows were asked for and no message can carry."""
+
+    def check_fit_for_kafka(self) -> None:
+        """UserError if the running app could learn nothing from the recording."""
+
+    def layout(self) -> list[Announcement]:
+        """A recording does not say where its sites stand."""
+        return []
+
+    def take_changes(self) -> list[Announcement]:
+        """Nor when its world changed."""
+        return []
+
+    @abstractmethod
+    def scopes(self, recording: R) -> list[str]:
+        """Each row's cluster or site."""
+
+    @abstractmethod
+    def _question(self, recording: R, row: int) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _obey(self, turn: Turn[R], answer: Any) -> list[Any]: ...
+
+    @abstractmethod
+    def _asks_for_training(self, answer: Any) -> bool: ...
+
+    def _current(self) -> R | None:
+        if self._recording is None or self._row == len(self._recording):
+            try:
+                self._recording, self._row = next(self._recordings), 0
+            except StopIteration:
+                self._exhausted = True
+            if self._scope and self._recording and not self.played:
+                own = set(self.scopes(self._recording))
+                self._renamed = {own.pop(): self._scope} if len(own) == 1 else {}
+        return self._recording
+
+    def _named(self, scope: str) -> str:
+        """Several scopes stay apart under another name, as `NAME.theirs`."""
+        return self._renamed.get(scope, f"{self._scope}.{scope}") if self._scope else scope
+
+    def _time(self, recording: R, ue: str, now: float) -> float:
+        if self._ends_at is None:
+            return now
+        if recording.time_s is None:
+            # With no clock, a second passes each time that a UE comes round again.
+            if ue in self._this_second:
+                self._seconds, self._this_second = self._seconds + 1, set()
+            self._this_second.add(ue)
+            return self._ends_at - len(recording) + self._seconds
+        return max(self._ends_at + float(recording.time_s[self._row] - recording.time_s[-1]), 0)

@@ -1,61 +1,123 @@
-"""A beam log as UEs that measure only what they were offered."""
+"""Plays a beam recording as UEs that measure only what they were offered."""
 
-from math import isnan
-from typing import Any, cast
+from dataclasses import dataclass
+from typing import Any
 
-from semiblind.contracts.beams import Candidates, Feedback, Request
+import numpy as np
+
+from semiblind.contracts.beams import Candidates
 from semiblind.measurements.records import BeamRecording
+from semiblind.producers.player import Player, Turn
 
 
-class BeamPlayer:
-    """Answers may come in any order. `run_id` keeps ids apart from those of other runs."""
+@dataclass
+class _Attachment:
+    """Where a UE is served, in a recording that does not say."""
 
-    def __init__(
-        self,
-        log: BeamRecording,
-        run_id: str,
-        max_candidates: int | None = None,
-        confidence: float | None = None,
-    ) -> None:
-        self._log = log
-        self._run_id = run_id
-        self._wishes = {"max_candidates": max_candidates, "confidence": confidence}
+    beam: str
+    rsrp_dbm: float
+    since_s: float | None = None
+    previous: str | None = None
 
-    def __len__(self) -> int:
-        return len(self._log)
 
-    def question(self, row: int, now: float) -> Request:
-        """The row's request, without the fields that the log does not give."""
-        log = self._log
-        numbers = {name: float(values[row]) for name, values in log.features.items()}
-        request: dict[str, Any] = {
-            "id": f"{self._run_id}:{row}",
-            "time": now,
-            "site": log.site[row],
-            "ue": log.ue[row],
-            "serving_beam": log.serving_beam[row],
-            "previous_beam": log.previous_beam[row],
-            **{name: value for name, value in numbers.items() if not isnan(value)},
-            **self._wishes,
-        }
-        return cast(Request, {name: value for name, value in request.items() if value is not None})
+class BeamPlayer(Player[BeamRecording]):
+    """Without a serving beam in the recording, each UE stays on the best that it has measured."""
 
-    def obey(self, row: int, answer: Candidates) -> Feedback:
-        """Feedback on the offered beams, or on a sweep all but the serving one.
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.searched: set[int] = set()
+        """Waiting turns whose UE had no beam, or had lost it, and so had to try them all."""
+        self._attached: dict[str, _Attachment] = {}
 
-        A beam with no value in this row is left out, as not measured.
-        """
-        levels = self.sweep(row)
-        if answer["sweep"] is None:
-            levels = {beam: levels[beam] for beam in answer["beams"] if beam in levels}
-        request = self.question(row, answer["time"])
-        return Feedback(request=request, candidates=answer, rsrp_dbm=dict(levels))
+    def scopes(self, recording: BeamRecording) -> list[str]:
+        """Each row's serving site."""
+        return recording.site
 
-    def sweep(self, row: int) -> dict[str, float]:
-        """The row's RSRP in dBm for every beam that has one, but the serving beam."""
-        log = self._log
+    def _question(self, recording: BeamRecording, row: int) -> dict[str, Any]:
+        request = request_fields(recording, row)
+        if not recording.has_serving:
+            # What the reader derived from its serving beam rests on sweeps that no UE made.
+            request.pop("previous_beam", None)
+            request |= self._own_serving(recording, row)
+        request["site"] = self._named(request["site"])
+        return request
+
+    def _own_serving(self, recording: BeamRecording, row: int) -> dict[str, Any]:
+        levels, ue = heard_dbm(recording, row), recording.ue[row]
+        if not levels:
+            return {}
+        at = self._attached.get(ue)
+        if at is None or at.beam not in levels:
+            self.searched.add(self.played)
+            at = self._hand_over(ue, levels)
+        time_s = float(row if recording.time_s is None else recording.time_s[row])
+        at.since_s = time_s if at.since_s is None else at.since_s
+        before_dbm, at.rsrp_dbm = at.rsrp_dbm, levels[at.beam]
         return {
-            beam: level
-            for beam, level in zip(log.beams, log.rsrp_dbm[row].tolist(), strict=True)
-            if not isnan(level) and beam != log.serving_beam[row]
+            "site": at.beam.partition("/")[0],
+            "serving_beam": at.beam,
+            "serving_rsrp_dbm": at.rsrp_dbm,
+            "previous_beam": at.previous,
+            "time_in_beam_s": max(time_s - at.since_s, 0.0),
+            "rsrp_change_db": at.rsrp_dbm - before_dbm,
         }
+
+    def _hand_over(self, ue: str, levels: dict[str, float]) -> _Attachment:
+        best, at = max(levels, key=levels.__getitem__), self._attached.get(ue)
+        if at is None or at.beam != best:
+            at = self._attached[ue] = _Attachment(
+                best, levels[best], previous=at.beam if at else None
+            )
+        return at
+
+    def _obey(self, turn: Turn[BeamRecording], answer: Candidates) -> list[Any]:
+        number, recording, row, request = turn
+        self.searched.discard(number)
+        levels: dict[str, Any] = heard_dbm(recording, row)
+        levels.pop(request["serving_beam"], None)
+        if not is_swept(recording, row):
+            # The UE that made this row measured only some beams, so the rest are unknown.
+            reported = "offered"
+            wanted = levels if answer["sweep"] else answer["beams"]
+            levels = {beam: levels[beam] for beam in wanted if beam in levels}
+        elif answer["sweep"]:
+            reported = recording.reported
+        else:
+            reported, levels = "offered", {beam: levels.get(beam) for beam in answer["beams"]}
+        if not recording.has_serving:
+            found = {beam: level for beam, level in levels.items() if level is not None}
+            serving = {request["serving_beam"]: request["serving_rsrp_dbm"]}
+            self._hand_over(request["ue"], serving | found)
+        feedback = {"request": request, "candidates": answer, "rsrp_dbm": levels}
+        return [feedback | {"reported": reported, "time": request["time"]}]
+
+    def _asks_for_training(self, answer: Candidates) -> bool:
+        return answer["sweep"] == "training"
+
+
+def request_fields(recording: BeamRecording, row: int) -> dict[str, Any]:
+    """A row's request, but for its id and time, and without the fields that have no value."""
+    request: dict[str, Any] = {
+        "site": recording.site[row],
+        "ue": recording.ue[row],
+        "serving_beam": recording.serving_beam[row],
+    }
+    if previous := recording.previous_beam[row]:
+        request["previous_beam"] = previous
+    for name, values in recording.features.items():
+        if (value := float(values[row])) == value:
+            request[name] = value
+    return request
+
+
+def heard_dbm(recording: BeamRecording, row: int) -> dict[str, float]:
+    """Every beam that has a value in a row."""
+    levels = recording.rsrp_dbm[row]
+    columns = np.flatnonzero(levels == levels)
+    beams = map(recording.beams.__getitem__, columns.tolist())
+    return dict(zip(beams, levels[columns].tolist(), strict=True))
+
+
+def is_swept(recording: BeamRecording, row: int) -> bool:
+    """Whether a row's best beam is known."""
+    return recording.swept is None or bool(recording.swept[row])

@@ -1,57 +1,85 @@
-"""Plays a decoupling log as the UEs that recorded it."""
+"""Plays a decoupling recording as the UEs that made it."""
 
-from math import isnan
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from semiblind.arrays import FloatArray
-from semiblind.contracts.decoupling import Decision, Measurement, Purpose, Report
+from semiblind.contracts.decoupling import Decision, Purpose
+from semiblind.errors import UserError
 from semiblind.measurements.records import DecouplingRecording, RecordedLevels
+from semiblind.producers.loop import Learners
+from semiblind.producers.player import Player, Turn
 
 
-class DecouplingPlayer:
+class DecouplingPlayer(Player[DecouplingRecording]):
     """A row carries its 28 GHz values only if the UE's previous decision asked for them."""
 
-    def __init__(self, log: DecouplingRecording, run_id: str) -> None:
-        self._log = log
-        self._run_id = run_id
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
         self._asked: dict[tuple[str, str], Purpose] = {}
 
-    def __len__(self) -> int:
-        return len(self._log)
+    def scopes(self, recording: DecouplingRecording) -> list[str]:
+        """Each row's cluster."""
+        return recording.cluster
 
-    def question(self, row: int, now: float) -> Report:
-        """The row's report."""
-        log = self._log
-        report: Report = {
-            "id": f"{self._run_id}:{row}",
-            "time": now,
-            "cluster": log.cluster[row],
-            "ue": log.ue[row],
-            "sub6": _measurement(log.sub6, row),
-        }
-        if log.position_m is not None:
-            report["x_m"], report["y_m"] = _values(log.position_m[row])
-        if purpose := self._asked.pop((log.cluster[row], log.ue[row]), None):
+    def teach(self, answers: Sequence[Decision], learners: Learners) -> None:
+        """The class of each row that was asked to measure, where it has no 28 GHz values."""
+        for answer in answers:
+            _, recording, row, report = self.waiting[answer["id"]]
+            lacks_levels = "measured_for" in report and "mmwave" not in report
+            if lacks_levels and recording.classes is not None and recording.classes[row]:
+                learners[report["cluster"]].teach(report, int(recording.classes[row]))
+
+    def check_fit_for_kafka(self) -> None:
+        """No message carries a class."""
+        if (
+            (recording := self._current())
+            and not recording.mmwave
+            and recording.classes is not None
+        ):
+            raise UserError(
+                f"{recording.source} has classes but no 28 GHz values, and the running app learns "
+                "only from those. `semiblind evaluate` and `semiblind study` take this file"
+            )
+
+    def _question(self, recording: DecouplingRecording, row: int) -> dict[str, Any]:
+        cluster, ue = self._named(recording.cluster[row]), recording.ue[row]
+        report: dict[str, Any] = {"cluster": cluster, "ue": ue}
+        report["sub6"] = _measurement(recording.sub6, row)
+        if recording.position_m is not None:
+            report["x_m"], report["y_m"] = _values(recording.position_m[row])
+        if purpose := self._asked.pop((cluster, ue), None):
             report["measured_for"] = purpose
-            if log.mmwave is not None and _was_measured(log.mmwave, row):
-                report["mmwave"] = _measurement(log.mmwave, row)
+            if recording.mmwave is not None and _was_measured(recording.mmwave, row):
+                report["mmwave"] = _measurement(recording.mmwave, row)
         return report
 
-    def obey(self, row: int, answer: Decision) -> None:
-        """Remember what the UE's next report should measure."""
+    def _obey(self, turn: Turn[DecouplingRecording], answer: Decision) -> list[Any]:
         if answer["measure_next"]:
-            self._asked[self._log.cluster[row], self._log.ue[row]] = answer["measure_next"]
+            self._asked[answer["cluster"], answer["ue"]] = answer["measure_next"]
+        return []
+
+    def _asks_for_training(self, answer: Decision) -> bool:
+        return answer["measure_next"] == "training"
 
 
 def _was_measured(band: RecordedLevels, row: int) -> bool:
-    return any(value is not None for value in _values(band.rsrp_dbm[row]))
+    if band.measured is not None:
+        return bool(band.measured[row])
+    return not np.isnan(band.rsrp_dbm[row]).all()
 
 
-def _measurement(band: RecordedLevels, row: int) -> Measurement:
-    measurement: Measurement = {"rsrp_dbm": _values(band.rsrp_dbm[row])}
-    if band.k_db is not None and any(k is not None for k in _values(band.k_db[row])):
-        measurement["k_db"] = _values(band.k_db[row])
-    return measurement
+def _measurement(band: RecordedLevels, row: int) -> dict[str, Any]:
+    measurement = {"rsrp_dbm": _values(band.rsrp_dbm[row])}
+    if band.k_db is not None and (k_db := _values(band.k_db[row])).count(None) < len(k_db):
+        measurement["k_db"] = k_db
+    if band.aps is None:
+        return measurement
+    heard = [at for at, level in enumerate(measurement["rsrp_dbm"]) if level is not None]
+    return {field: {band.aps[at]: each[at] for at in heard} for field, each in measurement.items()}
 
 
 def _values(row: FloatArray) -> list[float | None]:
-    return [None if isnan(value) else value for value in row.tolist()]
+    return [value if value == value else None for value in row.tolist()]

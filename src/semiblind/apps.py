@@ -15,6 +15,7 @@ from semiblind.errors import UserError
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.settings import LearnerSettings
+from semiblind.producers.wishes import BeamWishes, Wishes
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Part:
         return self.load()(*args, **kwargs)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class App:
     """An app's messages, topics and settings, and where its part of each layer stands."""
 
@@ -54,7 +55,18 @@ class App:
     record: Part
     """(scenario, rows): a recording of emulated UEs that measure everything."""
     player: Part
-    """(recording, run_id): the UEs of a recording."""
+    """The `Player` of its recordings."""
+    follow: Part
+    """(path, from_start): recordings of what a running gNB adds to its log."""
+    wishes: type[Wishes]
+    scorer: Part
+    """Its `Scorer`."""
+    scored_by: tuple[str, ...]
+    """The settings that decide what the truth is, which `replay` must share with the worker."""
+    grid: tuple[tuple[str, tuple[float, ...]], ...]
+    """The settings that `compare` varies by default, and their values."""
+    charted: tuple[str, ...]
+    """Its snapshots' own fields whose history the dashboard keeps. A * stands for every key."""
 
     @property
     def name(self) -> str:
@@ -74,6 +86,12 @@ DECOUPLING = App(
     fleet=Part("producers.decoupling.fleet:DecouplingFleet"),
     record=Part("producers.recording:record_decoupling"),
     player=Part("producers.decoupling.player:DecouplingPlayer"),
+    follow=Part("measurements.rrc.follow:follow_decoupling"),
+    wishes=Wishes,
+    scorer=Part("evaluation.decoupling:DecouplingScorer"),
+    scored_by=("uplink_k_db", "uplink_rsrp_dbm", "downlink_rsrp_dbm", "training_samples"),
+    grid=(("mmwave_budget", (0.02, 0.05, 0.1, 0.2)),),
+    charted=("class_counts.*",),
 )
 BEAMS = App(
     beams.CONTRACT,
@@ -87,6 +105,12 @@ BEAMS = App(
     fleet=Part("producers.beams.fleet:BeamFleet"),
     record=Part("producers.recording:record_beams"),
     player=Part("producers.beams.player:BeamPlayer"),
+    follow=Part("measurements.rrc.follow:follow_beams"),
+    wishes=BeamWishes,
+    scorer=Part("evaluation.beams:BeamScorer"),
+    scored_by=(),
+    grid=(("max_candidates", (1, 2, 3, 5, 8)),),
+    charted=tuple(f"{of}hit_rate.{k}" for of in ("", "baselines.*.") for k in (1, 3, 8)),
 )
 APPS = {app.name: app for app in (DECOUPLING, BEAMS)}
 CONTRACTS = [app.contract for app in APPS.values()]

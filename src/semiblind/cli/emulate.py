@@ -1,34 +1,35 @@
 """`semiblind emulate`: simulated UEs that obey the answers, or a recording of them."""
 
 import gc
+import logging
 import math
 import signal
-import threading
-import uuid
-from dataclasses import asdict
+import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from pydantic import BaseModel, ConfigDict, Field
 
-from semiblind.apps import APPS
-from semiblind.cli.options import AsJson, with_settings
+from semiblind.apps import App
+from semiblind.cli.interrupts import stop_on_signal
+from semiblind.cli.options import AsJson
 from semiblind.cli.output import show, show_json
-from semiblind.contracts.fields import AppName
+from semiblind.cli.per_app import for_each_app
 from semiblind.kafka.settings import KafkaSettings
 
-if TYPE_CHECKING:
-    from semiblind.producers.fleet import Fleet
+log = logging.getLogger(__name__)
 
-app = typer.Typer(help="Simulate UEs that measure only what they are asked.", no_args_is_help=True)
+_WARN_EVERY_S = 10
+_LAST_ANSWERS_S = 5
+_GIVE_UP_S = 300
 
 Record = Annotated[
     Path | None,
     typer.Option(
         metavar="FILE",
-        help="Write a log with every measurement instead, without Kafka: "
-        ".csv, .tsv, .csv.gz, .xls or .xlsx.",
+        help="Write every measurement to a file instead, without Kafka: .csv, .tsv, .csv.gz, "
+        ".xls, .xlsx, a gNB's .log, or an F1AP .pcap.",
     ),
 ]
 Rows = Annotated[int, typer.Option(min=1, help="Rows to record.")]
@@ -52,9 +53,8 @@ class EmulatorSettings(BaseModel):
     )
 
 
-@app.command()
-@with_settings
-def decoupling(
+def emulate(
+    app: App,
     emulator: EmulatorSettings,
     kafka: KafkaSettings,
     duration: Duration = None,
@@ -62,90 +62,57 @@ def decoupling(
     rows: Rows = 10_000,
     as_json: AsJson = False,
 ) -> None:
-    """UEs that report 2.6 GHz, and 28 GHz when a decision asks."""
-    from semiblind.producers.decoupling.fleet import DecouplingFleet
-    from semiblind.producers.scenario import load_decoupling_scenario
-
-    scenario = load_decoupling_scenario(emulator.scenario)
-    scenario = scenario.with_overrides(emulator.seed, emulator.ues)
+    """Simulate UEs that measure only what they are asked to."""
+    scenario = app.scenario(emulator.scenario).with_overrides(emulator.seed, emulator.ues)
     if record is None:
-        fleet = DecouplingFleet(scenario, run_id := uuid.uuid4().hex[:12])
-        return _drive("decoupling", fleet, run_id, kafka, emulator.speed, duration, as_json)
+        tally = _drive(
+            app, scenario, kafka, emulator.speed, math.inf if duration is None else duration
+        )
+        text = "{sent:,} sent, {answers:,} answers, {dead_letters:,} refused".format(**tally)
+    else:
+        from semiblind.measurements.writing import check_writable
 
-    from semiblind.measurements.decoupling import write_decoupling
-    from semiblind.measurements.writing import check_writable
-    from semiblind.producers.recording import record_decoupling
-
-    check_writable(record, rows)
-    write_decoupling(record_decoupling(scenario, rows), record)
-    return _recorded(record, rows, as_json)
-
-
-@app.command()
-@with_settings
-def beams(
-    emulator: EmulatorSettings,
-    kafka: KafkaSettings,
-    duration: Duration = None,
-    record: Record = None,
-    rows: Rows = 10_000,
-    as_json: AsJson = False,
-) -> None:
-    """UEs that ask for candidates, measure those, and hand over."""
-    from semiblind.producers.beams.fleet import BeamFleet
-    from semiblind.producers.scenario import load_beam_scenario
-
-    scenario = load_beam_scenario(emulator.scenario).with_overrides(emulator.seed, emulator.ues)
-    if record is None:
-        fleet = BeamFleet(scenario, run_id := uuid.uuid4().hex[:12])
-        return _drive("beams", fleet, run_id, kafka, emulator.speed, duration, as_json)
-
-    from semiblind.measurements.beams import write_beams
-    from semiblind.measurements.writing import check_writable
-    from semiblind.producers.recording import record_beams
-
-    check_writable(record, rows, len(scenario.beams))
-    write_beams(record_beams(scenario, rows), record)
-    return _recorded(record, rows, as_json)
+        check_writable(record, rows)
+        app.write(app.record(scenario, rows), record)
+        tally, text = {"rows": rows, "file": str(record)}, f"Wrote {rows:,} rows to {record}"
+    if as_json:
+        show_json(tally)
+    else:
+        show(text)
 
 
 def _drive(
-    name: AppName,
-    fleet: "Fleet[Any, Any]",
-    run_id: str,
-    kafka: KafkaSettings,
-    speed: float,
-    duration_s: float | None,
-    as_json: bool,
-) -> None:
+    app: App, scenario: Any, kafka: KafkaSettings, speed: float, duration_s: float
+) -> dict[str, Any]:
+    from semiblind.library.client import Client
     from semiblind.producers.driver import Driver
-    from semiblind.producers.link import Link
-
-    # A step allocates thousands of short-lived objects, none of them in a cycle.
-    gc.freeze()
-    gc.set_threshold(100_000)
-    stop = threading.Event()
-
-    def on_signal(*_: object) -> None:
-        stop.set()
-        # The run may be waiting for a broker, and never look at `stop`.
-        signal.alarm(7)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with Link(kafka, APPS[name].contract, run_id, patience_s=math.inf) as link:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, on_signal)
-        driver = Driver(fleet, link)
-        driver.run(speed, math.inf if duration_s is None else duration_s, stop)
-    tally = driver.tally
-    if as_json:
-        show_json(asdict(tally))
-    else:
-        show(f"{tally.sent:,} sent, {tally.answers:,} answers, {tally.dead_letters:,} refused")
+    with Client(app.name, timeout_s=_GIVE_UP_S, patience_s=math.inf, kafka=kafka) as client:
+        driver, stop = Driver(app.fleet(scenario, client.run_id), client, speed), stop_on_signal()
+        # A step allocates thousands of short-lived objects, none of them in a cycle.
+        gc.freeze()
+        gc.set_threshold(100_000)
+        started = heard_at = time.monotonic()
+        dead_letters, warned_at = 0, -math.inf
+        for answers, refused, _ in driver.run():
+            now, dead_letters = time.monotonic(), dead_letters + len(refused)
+            heard_at = now if answers or not client.in_flight else heard_at
+            if now - warned_at > _WARN_EVERY_S and refused:
+                log.warning("the app refused a message: %r", next(iter(refused.values())))
+                warned_at = now
+            elif now - max(heard_at, warned_at) > _WARN_EVERY_S:
+                log.warning("no answers are coming; is `semiblind run %s` running?", app.name)
+                warned_at = now
+            driver.asking = now < started + duration_s
+            settled = driver.answers + dead_letters >= driver.sent
+            is_over = not driver.asking and (
+                settled or now > started + duration_s + _LAST_ANSWERS_S
+            )
+            if is_over or stop.is_set():
+                break
+    counts = {"sent": driver.sent, "answers": driver.answers, "feedback": driver.feedback}
+    return counts | {"dead_letters": dead_letters}
 
 
-def _recorded(path: Path, rows: int, as_json: bool) -> None:
-    if as_json:
-        show_json({"rows": rows, "file": str(path)})
-    else:
-        show(f"Wrote {rows:,} rows to {path}")
+commands = for_each_app(emulate)

@@ -1,75 +1,77 @@
-"""`semiblind evaluate`: the closed loop on a log, without Kafka."""
+"""`semiblind evaluate`: the closed loop on measurement files, without Kafka."""
+
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
+from pydantic import BaseModel
 
-from semiblind.cli.file_options import Columns, Sheet, parse_columns
-from semiblind.cli.options import AsJson, Confidence, LogFile, with_settings
-from semiblind.cli.output import figure, row_progress, show, show_json, table
-from semiblind.models.beams.settings import BeamSettings
-from semiblind.models.decoupling.settings import DecouplingSettings
+from semiblind.apps import App
+from semiblind.cli.file_options import Files
+from semiblind.cli.options import AsJson, ByScope
+from semiblind.cli.output import show_json
+from semiblind.cli.per_app import for_each_app
+from semiblind.cli.results import PlotFile, check_outputs, save_plot, show_result
+from semiblind.errors import UserError
+from semiblind.evaluation.settings import LoopSettings, offline_wishes
+from semiblind.measurements.settings import FileSettings
+from semiblind.models.settings import LearnerSettings
 
-app = typer.Typer(
-    help="Score a learner on a log, in row order and without Kafka.", no_args_is_help=True
-)
 
-
-@app.command()
-@with_settings
-def decoupling(
-    file: LogFile,
-    learner: DecouplingSettings,
-    sheet: Sheet = None,
-    columns: Columns = None,
+def evaluate(
+    app: App,
+    files: Files,
+    settings_for: ByScope[LearnerSettings],
+    loop: LoopSettings,
+    requests: BaseModel,
+    file_settings: FileSettings,
+    predictions: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write each row's answer: .csv, .tsv or .xlsx."),
+    ] = None,
+    plot: PlotFile = None,
+    save_model: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the last model, for `semiblind model import`."),
+    ] = None,
+    save_scope: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Whose model, if there are several clusters or sites."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Accuracy from 2.6 GHz alone, beside fixed thresholds, and what it cost in measurements."""
-    from semiblind.evaluation.decoupling import evaluate_decoupling
-    from semiblind.measurements.decoupling import read_decoupling
+    """Score a learner on measurements, in row order and beside simple rules."""
+    from semiblind.evaluation.model_files import choose_scope
+    from semiblind.evaluation.run import score
+    from semiblind.measurements.writing import check_writable, write_table
+    from semiblind.progress import progress_bar
 
-    log = read_decoupling(file, sheet, parse_columns(columns))
-    with row_progress("Evaluating", len(log)) as tick:
-        result = evaluate_decoupling(log, learner, tick)
+    if save_scope is not None and save_model is None:
+        raise UserError("--save-scope says whose model --save-model writes; give that too")
+    check_outputs(files, plot, predictions, save_model)
+    recording = app.read(files, file_settings)
+    if predictions:
+        check_writable(predictions, len(recording))
+    if save_model:
+        try:
+            choose_scope(dict.fromkeys(getattr(recording, app.contract.scope)), save_scope)
+        except UserError as error:
+            raise UserError(f"--save-scope: {error}") from None
+    with progress_bar("Evaluating", len(recording)) as on_rows:
+        result = score(app, recording, settings_for, loop, dict(requests), on_rows=on_rows)
     if as_json:
-        return show_json(result.model_dump())
-    rows = [
-        ["accuracy", figure(result.accuracy)],
-        ["accuracy of fixed thresholds", figure(result.baseline_accuracy)],
-        ["share that measured 28 GHz", figure(result.mmwave_share)],
-        *([f"recall of class {name}", figure(value)] for name, value in result.recall.items()),
-        ["fits", f"{result.fits:,}"],
-        ["windows reopened", str(result.windows_reopened)],
-    ]
-    return show(table([f"{result.scored_rows:,} of {result.rows:,} rows scored", ""], rows))
+        show_json(result.model_dump())
+    else:
+        show_result(result)
+    if predictions:
+        write_table(result.predictions.map(_cell, na_action="ignore"), predictions)
+    save_plot(result, plot)
+    if save_model:
+        result.save_model(save_model, save_scope)
 
 
-@app.command()
-@with_settings
-def beams(
-    file: LogFile,
-    learner: BeamSettings,
-    confidence: Confidence = None,
-    sheet: Sheet = None,
-    columns: Columns = None,
-    as_json: AsJson = False,
-) -> None:
-    """Hit rate and RSRP loss against the number of candidates, beside both baselines."""
-    from semiblind.evaluation.beams import evaluate_beams
-    from semiblind.measurements.beams import read_beams
+def _cell(value: Any) -> Any:
+    return " ".join(value) if isinstance(value, list) else value
 
-    log = read_beams(file, sheet, parse_columns(columns))
-    with row_progress("Evaluating", len(log)) as tick:
-        result = evaluate_beams(log, learner, confidence, tick)
-    if as_json:
-        return show_json(result.model_dump())
-    contenders = {"semiblind": result, **result.baselines}
-    rows = [
-        [k, *(f"{c.hit_rate[k]:.3f}  {c.rsrp_loss_db[k]:5.2f} dB" for c in contenders.values())]
-        for k in result.hit_rate
-    ]
-    return show(
-        f"Hit rate and mean RSRP loss with K candidates, on {result.scored_rows:,} of "
-        f"{result.rows:,} rows:\n",
-        table(["K", *contenders], rows),
-        f"\nThe {result.beams_offered:.1f} beams offered held the best in {result.accuracy:.1%} "
-        f"of requests.\nWith sweeps, {result.beams_measured:.1f} were measured per request.",
-    )
+
+commands = for_each_app(evaluate, requests=offline_wishes)

@@ -3,19 +3,25 @@
 import logging
 import os
 import sys
+from typing import Annotated
 
 import typer
 
-from semiblind.cli import emulate, evaluate, model, replay, run, study_beams, study_decoupling
+import semiblind
+from semiblind.cli import (
+    compare,
+    emulate,
+    evaluate,
+    model,
+    replay,
+    run,
+    study,
+)
 from semiblind.cli.dashboard import dashboard
 from semiblind.cli.demo.command import demo
 from semiblind.cli.schema import schema
 from semiblind.cli.watch import watch
 from semiblind.errors import UserError
-
-study = typer.Typer(help="Run a paper's experiments, and write a report.", no_args_is_help=True)
-study.command()(study_decoupling.decoupling)
-study.command()(study_beams.beams)
 
 app = typer.Typer(
     help="5G band and beam decisions from few measurements, streamed over Kafka.",
@@ -26,14 +32,32 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.add_typer(run.commands, name="run")
-app.add_typer(emulate.app, name="emulate")
-app.add_typer(replay.app, name="replay")
-app.add_typer(evaluate.app, name="evaluate")
+app.add_typer(emulate.commands, name="emulate")
+app.add_typer(replay.commands, name="replay")
+app.add_typer(evaluate.commands, name="evaluate")
+app.add_typer(compare.commands, name="compare")
 app.add_typer(model.app, name="model")
 app.command()(watch)
 app.command()(dashboard)
 app.command()(schema)
-app.add_typer(study, name="study")
+app.add_typer(study.commands, name="study")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"semiblind {semiblind.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print it and exit."
+        ),
+    ] = False,
+) -> None: ...
 
 
 def main() -> None:

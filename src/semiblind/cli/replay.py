@@ -1,109 +1,141 @@
-"""`semiblind replay`: a recorded log, through Kafka."""
+"""`semiblind replay`: measurement files, through Kafka."""
 
-import uuid
-from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Annotated, Any
+import math
+from collections.abc import Callable
+from threading import Event
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from pydantic import BaseModel, Field
 
-from semiblind.apps import APPS
-from semiblind.cli.file_options import Columns, Sheet, parse_columns
-from semiblind.cli.options import AsJson, Confidence, LogFile, with_settings
-from semiblind.cli.output import row_progress, show, show_json
-from semiblind.contracts.fields import AppName
-from semiblind.contracts.limits import MAX_CANDIDATES
+from semiblind.apps import App
+from semiblind.cli.file_options import Files
+from semiblind.cli.interrupts import stop_on_signal
+from semiblind.cli.options import AsJson
+from semiblind.cli.output import show, show_json
+from semiblind.cli.per_app import for_each_app
+from semiblind.cli.results import show_result
+from semiblind.contracts.limits import MAX_ID_CHARS
 from semiblind.errors import UserError
+from semiblind.evaluation.settings import some_fields
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.producers.player import Player
+from semiblind.measurements.settings import FileSettings
 
-app = typer.Typer(help="Play a log to the running app, obeying its answers.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from semiblind.evaluation.result import Scorer
+    from semiblind.library.client import Client
+    from semiblind.producers.player import Player
+
+FOLLOW_SCORES_ROWS = 100_000
+"""A run that follows a log may last for days, so only its latest rows are scored."""
 
 
 class PaceSettings(BaseModel):
-    """How fast a log is played."""
+    """How fast a recording is played."""
 
     rate: float = Field(
-        default=200, gt=0, description="Most rows a second. The faster, the fewer refits it gets."
+        default=200, gt=0, description="Most rows a second. With --follow, the gNB sets the pace."
     )
     timeout_s: float = Field(default=30, gt=0, description="Give up with no answer for this long.")
 
 
-@app.command()
-@with_settings
-def decoupling(
-    file: LogFile,
+def replay(
+    app: App,
+    files: Files,
     pace: PaceSettings,
+    requests: BaseModel,
+    scoring: BaseModel,
+    file_settings: FileSettings,
     kafka: KafkaSettings,
-    sheet: Sheet = None,
-    columns: Columns = None,
-    as_json: AsJson = False,
-) -> None:
-    """Send each row as a report, with its 28 GHz values only when they were asked for."""
-    from semiblind.measurements.decoupling import read_decoupling
-    from semiblind.producers.decoupling.player import DecouplingPlayer
-
-    log = read_decoupling(file, sheet, parse_columns(columns))
-    if log.mmwave is None:
-        raise UserError(
-            f"{log.source} has classes but no 28 GHz values, and the running app learns only from "
-            "those. `semiblind evaluate decoupling` and `semiblind study decoupling` take this file"
-        )
-    player = DecouplingPlayer(log, run_id := uuid.uuid4().hex[:12])
-    _play("decoupling", player, log.ue, run_id, pace, kafka, as_json)
-
-
-@app.command()
-@with_settings
-def beams(
-    file: LogFile,
-    pace: PaceSettings,
-    kafka: KafkaSettings,
-    max_candidates: Annotated[
-        int | None, typer.Option(min=1, max=MAX_CANDIDATES, help="Unset: the worker's default.")
+    scope: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Play to this cluster or site, not to the file's own, which may be a live one.",
+        ),
     ] = None,
-    confidence: Confidence = None,
-    sheet: Sheet = None,
-    columns: Columns = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Keep reading a running gNB's log, until Ctrl-C.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Send each row as a request, then feedback on the beams that were offered."""
-    from semiblind.measurements.beams import read_beams
-    from semiblind.producers.beams.player import BeamPlayer
+    """Play measurements to the running app, revealing only what it asks for, and score it."""
+    from semiblind.library.client import Client
+    from semiblind.progress import progress_bar
 
-    log = read_beams(file, sheet, parse_columns(columns))
-    player = BeamPlayer(log, run_id := uuid.uuid4().hex[:12], max_candidates, confidence)
-    _play("beams", player, log.ue, run_id, pace, kafka, as_json)
+    if scope is not None and not 0 < len(scope) <= MAX_ID_CHARS // 2:
+        raise UserError(f"--scope needs 1 to {MAX_ID_CHARS // 2} characters")
+    if follow and len(files) > 1:
+        raise UserError("--follow takes one log")
+    recording = None if follow else app.read(files, file_settings)
+    recordings = app.follow(files[0], from_start=True) if follow else [recording]
+    rate = math.inf if follow else pace.rate
+    if recording:
+        app.player(recordings, "").check_fit_for_kafka()
+    settings = app.settings.model_construct(**dict(scoring))
+
+    with Client(app.name, timeout_s=pace.timeout_s, kafka=kafka) as client:
+        most_rows = math.ceil(min(rate / 100, 100))
+        player = app.player(
+            recordings, client.run_id, dict(requests), scope=scope, most_rows=most_rows
+        )
+        scorer = app.scorer(player, lambda _: settings, keep=FOLLOW_SCORES_ROWS if follow else None)
+        scorer.notes += recording.notes if recording else ()
+        with progress_bar("Replaying", recording and len(recording)) as on_rows:
+            tally = _play(player, scorer, client, rate, stop_on_signal(), on_rows)
+    _report(tally, scorer, as_json)
 
 
 def _play(
-    name: AppName,
-    player: Player[Any, Any],
-    ues: Sequence[str],
-    run_id: str,
-    pace: PaceSettings,
-    kafka: KafkaSettings,
-    as_json: bool,
-) -> None:
-    from semiblind.kafka.connection import PATIENCE_S
-    from semiblind.producers.link import Link
-    from semiblind.producers.replay import replay
+    player: "Player[Any]",
+    scorer: "Scorer[Any]",
+    client: "Client[Any]",
+    rate: float,
+    stop: Event,
+    on_rows: Callable[[int], None],
+) -> dict[str, Any]:
+    from semiblind.producers.driver import Driver
 
-    with (
-        Link(kafka, APPS[name].contract, run_id, PATIENCE_S) as link,
-        row_progress("Replaying", len(ues)) as tick,
-    ):
-        result = replay(player, ues, link, pace.rate, pace.timeout_s, tick)
+    tally: dict[str, Any] = {"answers": 0, "model_version": 0, "refused": {}}
+    for answers, refused, unanswered in Driver(player, client, rate).run():
+        if unanswered:
+            raise UserError(client.no_answer(f"row {_row(unanswered[0])}"))
+        if player.finished or stop.is_set():
+            break
+        scorer.add(answers)
+        on_rows(len(answers) + sum(player.give_up(each) is not None for each in refused))
+        tally["refused"] |= {_row(each): reason for each, reason in refused.items()}
+        tally["answers"] += len(answers)
+        for answer in answers:
+            tally["model_version"] = max(tally["model_version"], answer["model_version"])
+    return tally | {"rows": player.played}
+
+
+def _row(question_id: str) -> int:
+    return int(question_id.rpartition(":")[2]) + 1
+
+
+def _report(tally: dict[str, Any], scorer: "Scorer[Any]", as_json: bool) -> None:
+    try:
+        result: Any = scorer.evaluation()
+        figures = result.model_dump()
+    except UserError as error:
+        result, figures = f"No score: {error}.", {"accuracy": None, "notes": [str(error)]}
     if as_json:
-        show_json(asdict(result))
+        show_json(figures | tally)
     else:
         show(
-            f"{result.answers:,} of {result.rows:,} rows answered, up to model version "
-            f"{result.model_version}. `semiblind watch metrics` shows the accuracy."
+            f"{tally['answers']:,} of {tally['rows']:,} rows answered, up to model version "
+            f"{tally['model_version']}.\n"
         )
-    if result.refused:
-        row = min(result.refused)
-        raise UserError(
-            f"the app refused {len(result.refused):,} rows; data row {row}: {result.refused[row]}"
-        )
+        show_result(result)
+    if refused := tally["refused"]:
+        row = min(refused)
+        raise UserError(f"the app refused {len(refused):,} rows; data row {row}: {refused[row]}")
+
+
+commands = for_each_app(
+    replay,
+    requests=lambda app: app.wishes,
+    scoring=lambda app: some_fields(app.settings, app.scored_by),
+)

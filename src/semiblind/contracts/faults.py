@@ -1,0 +1,13 @@
+"""Says in words why a message is unusable."""
+
+from pydantic import ValidationError
+
+
+def explain(error: ValidationError) -> str:
+    """The first few faults, each with its field."""
+    faults = []
+    for fault in error.errors(include_url=False, include_input=False, include_context=False)[:3]:
+        where, what = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+        faults.append(f"{where}: {what}" if where else what)
+    more = error.error_count() - len(faults)
+    return "; ".join(faults) + (f"; and {more} more" if more else "")

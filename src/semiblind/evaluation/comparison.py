@@ -1,0 +1,199 @@
+"""What measuring buys: a grid of settings over one recording, with several seeds."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from semiblind.apps import App, find_app
+from semiblind.errors import UserError
+from semiblind.evaluation.result import as_html, axes, line_style
+from semiblind.evaluation.run import Data, score
+from semiblind.evaluation.settings import LoopSettings, offline_wishes, split_settings
+from semiblind.measurements.settings import FileSettings
+from semiblind.progress import progress_bar
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_RUNS = 1000
+
+Grid = Mapping[str, Iterable[Any]]
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """Each setting's means over the seeds, cheapest first."""
+
+    points: list[dict[str, Any]]
+    """Each has `settings`, `measured_share`, `accuracy`, its lowest and highest, and `rivals`."""
+    seeds: int
+    wanted_accuracy: float | None
+    notes: list[str]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The points, with a column for each setting and each rival."""
+        return pd.DataFrame(
+            point["settings"]
+            | {name: value for name, value in point.items() if not isinstance(value, dict)}
+            | point["rivals"]
+            for point in self.points
+        )
+
+    def cheapest(self, accuracy: float | None = None) -> dict[str, Any] | None:
+        """The settings that measure least among those whose mean reaches an accuracy, if any."""
+        wanted = self.wanted_accuracy if accuracy is None else _share(accuracy)
+        if wanted is None:
+            raise UserError("name the accuracy that is wanted, such as 0.95")
+        return next((p["settings"] for p in self.points if p["accuracy"] >= wanted), None)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw accuracy against the share measured, on `ax` or on a new pyplot figure."""
+        ax, table = axes(ax), self.table
+        percent = 100 * table["measured_share"]
+        ax.plot(percent, table["accuracy"], marker="o", **line_style("semiblind"))
+        ax.vlines(percent, table["accuracy_lowest"], table["accuracy_highest"], color="black")
+        for name in self.points[0]["rivals"]:
+            ax.plot(percent, table[name], marker=".", **line_style(name))
+        if self.wanted_accuracy is not None:
+            ax.axhline(self.wanted_accuracy, color="grey", linestyle=":", label="wanted")
+        ax.set(
+            xlabel="Share measured (%)", ylabel=f"Accuracy: mean and range of {self.seeds} seeds"
+        )
+        ax.set_xlim(left=0)
+        ax.legend(frameon=False)
+        return ax
+
+    def __str__(self) -> str:
+        heading, table, closing = self._summary()
+        return "\n".join([heading, "", table.to_string(), "", *closing]).rstrip()
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return as_html(*self._summary())
+
+    def _summary(self) -> tuple[str, pd.DataFrame, list[str]]:
+        cells = [
+            {
+                "measured": f"{point['measured_share']:.1%}",
+                "semiblind": f"{point['accuracy']:.3f}",
+                "range": f"{point['accuracy_lowest']:.3f}-{point['accuracy_highest']:.3f}",
+                **{name: f"{value:.3f}" for name, value in point["rivals"].items()},
+            }
+            for point in self.points
+        ]
+        closing = []
+        if (wanted := self.wanted_accuracy) is not None:
+            cheapest = self.cheapest()
+            closing.append(
+                f"No setting reaches {wanted:g}."
+                if cheapest is None
+                else f"The cheapest setting that reaches {wanted:g} is {_label(cheapest)}."
+            )
+        table = pd.DataFrame(cells, index=[_label(point["settings"]) for point in self.points])
+        return f"Accuracy, as the mean of {self.seeds} seeds:", table, closing + self.notes
+
+
+def compare(
+    app: str,
+    data: Data,
+    grid: Grid | None = None,
+    *,
+    seeds: int = 3,
+    accuracy: float | None = None,
+    estimator: Any = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Comparison:
+    """Evaluate every combination of `grid`'s values, such as `{"mmwave_budget": [0.02, 0.1]}`.
+
+    `accuracy` is the one that is wanted, and `settings` are those of `evaluate`, for all runs.
+    """
+    described = find_app(app)
+    reading = {name: settings.pop(name) for name in FileSettings.model_fields if name in settings}
+    trials = Trials(described, grid, seeds, accuracy, lambda _: settings)
+    recording = described.read(data, *split_settings(reading, FileSettings))
+    with progress_bar("Comparing", len(trials) * len(recording), progress) as on_rows:
+        return trials.run(recording, estimator, on_rows)
+
+
+class Trials:
+    """The runs of a comparison. Every point is checked before the first of them starts."""
+
+    def __init__(
+        self,
+        app: App,
+        grid: Grid | None,
+        seeds: int,
+        accuracy: float | None,
+        given: Callable[[str | None], Mapping[str, Any]],
+    ) -> None:
+        """`given` has the other settings of a scope, and under None those of all scopes."""
+        values = {name: _values(each) for name, each in (grid or dict(app.grid)).items()}
+        runs = seeds * prod(map(len, values.values()))
+        if not 1 <= runs <= MAX_RUNS:
+            raise UserError(f"the grid and seeds make {runs:,} runs; expected 1 to {MAX_RUNS:,}")
+        self._app, self._seeds, self._given = app, seeds, given
+        self._accuracy = None if accuracy is None else _share(accuracy)
+        self._points = [dict(zip(values, each, strict=True)) for each in product(*values.values())]
+        for point in self._points:
+            checked = {name: v for model in self._settings(None, point) for name, v in model}
+            point.update({name: checked[name] for name in point})
+
+    def __len__(self) -> int:
+        return self._seeds * len(self._points)
+
+    def run(self, recording: Any, estimator: Any, on_rows: Callable[[int], None]) -> Comparison:
+        """Seeds count up from the `seed` setting."""
+        points, notes = [], list[str]()
+        for point in self._points:
+            first, loop, wishes = self._settings(None, point)
+            results = []
+            for seed in range(first.seed, first.seed + self._seeds):
+
+                def settings_for(scope: str, point: Any = point | {"seed": seed}) -> Any:
+                    return self._settings(scope, point)[0]
+
+                arguments = self._app, recording, settings_for, loop, dict(wishes), estimator
+                results.append(score(*arguments, on_rows=on_rows).model_dump())
+            points.append({"settings": point, **_means(results)})
+            notes = notes or results[0]["notes"]
+        points.sort(key=lambda point: point["measured_share"])
+        return Comparison(points, self._seeds, self._accuracy, notes)
+
+    def _settings(self, scope: str | None, point: Mapping[str, Any]) -> list[Any]:
+        models = self._app.settings, LoopSettings, offline_wishes(self._app)
+        try:
+            return split_settings({**self._given(scope), **point}, *models)
+        except UserError as error:
+            raise UserError(f"with {_label(point)}: {error}") from None
+
+
+def _means(results: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    runs = pd.DataFrame(results)
+    return {
+        "measured_share": float(runs["measured_share"].mean()),
+        "accuracy": float(runs["accuracy"].mean()),
+        "accuracy_lowest": float(runs["accuracy"].min()),
+        "accuracy_highest": float(runs["accuracy"].max()),
+        "rivals": pd.DataFrame(runs["rivals"].tolist()).mean().to_dict(),
+    }
+
+
+def _values(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _label(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in settings.items())
+
+
+def _share(accuracy: float) -> float:
+    if not 0 < accuracy <= 1:
+        raise UserError(f"the wanted accuracy is {accuracy}; expected above 0 and at most 1")
+    return accuracy

@@ -1,0 +1,1 @@
+"""What `import semiblind` offers to programs that ask for decisions."""

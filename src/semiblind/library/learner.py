@@ -1,0 +1,70 @@
+"""An app inside the caller's process, for simulators."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal, overload
+
+from semiblind.contracts.beams import Candidates
+from semiblind.contracts.decoupling import Decision
+from semiblind.evaluation.model_files import load_model, save_model
+from semiblind.evaluation.settings import LoopSettings, split_settings
+from semiblind.library.station import A, Station
+from semiblind.producers.loop import Learners
+
+
+class Learner(Station[A]):
+    """Answers as a worker would, with no Kafka, and fits in the call where a fit falls due.
+
+    `settings` are the app's learner settings and `refit_every`. Any scikit-learn `estimator`
+    stands in for the support vector model or the forest.
+    """
+
+    @overload
+    def __init__(
+        self: "Learner[Decision]", app: Literal["decoupling"], estimator: Any = ..., **settings: Any
+    ) -> None: ...
+
+    @overload
+    def __init__(
+        self: "Learner[Candidates]", app: Literal["beams"], estimator: Any = ..., **settings: Any
+    ) -> None: ...
+
+    def __init__(self, app: str, estimator: Any = None, **settings: Any) -> None:
+        super().__init__(app)
+        chosen, loop = split_settings(settings, self._app.settings, LoopSettings)
+        self._learners = Learners(
+            self._contract,
+            lambda scope: self._app.learner(scope, chosen, estimator),
+            loop.refit_every,
+        )
+
+    def ask(self, **fields: Any) -> A:
+        """The answer to a report or request with these fields. Give `time` in a simulation."""
+        return self.ask_all([fields])[0]
+
+    def ask_all(self, questions: Iterable[Mapping[str, Any]]) -> list[A]:
+        """The answers to many, such as one from each UE, at far less cost for each."""
+        asked = [self._question(fields) for fields in questions]
+        answers = self._learners.answer(asked, asked[-1]["time"]) if asked else []
+        for question, answer in zip(asked, answers, strict=True):
+            self._remember(question, answer)
+        for scope in set(map(self._contract.questions.key_of, asked)):
+            # Nobody reads the events here, and they must not pile up in a long simulation.
+            self._learners[scope].take_happenings()
+        return answers
+
+    def send_feedback(self, feedback: Sequence[Any]) -> None:
+        """Beams: learn from whole feedback messages, as they are."""
+        self._learners.learn(feedback)
+
+    def figures(self, scope: str) -> dict[str, Any]:
+        """What a worker's snapshot would say of a cluster or site. KeyError if it is unknown."""
+        return dict(dict(self._learners)[scope].figures())
+
+    def save_model(self, path: str | PathLike[str], scope: str | None = None) -> None:
+        """Write a scope's model for `semiblind model import`. One scope needs no name."""
+        save_model(self._learners, path, scope)
+
+    def load_model(self, path: str | PathLike[str], scope: str) -> None:
+        """Put a saved model in force, so that the scope starts blind."""
+        load_model(self._learners[scope], path)
