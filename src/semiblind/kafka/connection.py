@@ -1,8 +1,13 @@
-"""The settings as each client library wants them, and the wait for a broker."""
+"""The settings as confluent-kafka wants them, the wait for a broker, and its refusals in words."""
 
 import logging
+import re
 import ssl
 import time
+from base64 import b64encode
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
@@ -16,9 +21,36 @@ log = logging.getLogger(__name__)
 PATIENCE_S = 15.0
 """How long a one-off command waits for a broker. Workers and emulators wait for good."""
 
+TOKEN_FILE_LIFETIME_S = 30
+_OAUTH_REFUSAL = re.compile(r"invalid_|unauthorized|unsupported_|access_denied", re.IGNORECASE)
+"""The error codes of RFC 6749, section 5.2."""
+_FORBIDDEN = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED: "topic",
+    KafkaError.GROUP_AUTHORIZATION_FAILED: "group",
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: "transactional id",
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED: "topic",
+}
+
+
+class Patience:
+    """A wait that says every ten seconds what it is for, and ends in a UserError."""
+
+    def __init__(self, limit_s: float, quiet_s: float = 0) -> None:
+        now = time.monotonic()
+        self._deadline, self._next_log = now + limit_s, now + quiet_s
+
+    def bear(self, problem: str, advice: str = "") -> None:
+        """Call after each failed try."""
+        now = time.monotonic()
+        if now >= self._deadline:
+            raise UserError(f"{problem}. {advice}".strip())
+        if now >= self._next_log:
+            log.warning("%s; waiting. %s", problem, advice)
+            self._next_log = now + 10
+
 
 def client_config(kafka: KafkaSettings) -> dict[str, Any]:
-    """For confluent-kafka's producers, consumers and admin clients."""
+    """For producers, consumers and admin clients. It holds the password, so never log it."""
     config = {
         "bootstrap.servers": ",".join(kafka.servers),
         "security.protocol": kafka.security_protocol,
@@ -27,17 +59,16 @@ def client_config(kafka: KafkaSettings) -> dict[str, Any]:
         "log_level": 0,
         "socket.nagle.disable": True,
         "reconnect.backoff.max.ms": 1000,
-    }
-    if kafka.sasl_password:
-        config["sasl.mechanism"] = kafka.sasl_mechanism
-        config["sasl.username"] = kafka.sasl_username
-        config["sasl.password"] = kafka.sasl_password.get_secret_value()
-    files = {
         "ssl.ca.location": kafka.ssl_ca_file,
         "ssl.certificate.location": kafka.ssl_cert_file,
         "ssl.key.location": kafka.ssl_key_file,
+        **(_login(kafka) if kafka.uses_sasl else {}),
     }
-    return config | {name: str(path) for name, path in files.items() if path}
+    return {
+        name: str(value) if isinstance(value, Path) else value
+        for name, value in config.items()
+        if value is not None
+    }
 
 
 def aiokafka_config(kafka: KafkaSettings) -> dict[str, Any]:
@@ -65,24 +96,80 @@ def connect(kafka: KafkaSettings, patience_s: float) -> tuple[AdminClient, Clust
     try:
         admin = AdminClient(config)
     except KafkaException as error:
-        raise UserError(f"unusable Kafka settings: {error.args[0].str()}") from None
-    started, next_log = time.monotonic(), 0.0
+        raise UserError(f"unusable Kafka settings: {_told(kafka, error.args[0])}") from None
+    patience, cause = Patience(patience_s), ""
     while True:
         try:
             return admin, admin.list_topics(timeout=2)
         except KafkaException:
             admin.poll(0)
-        causes = [error for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
+        for failure in errors:
+            if _is_final(failure):
+                raise UserError(f"no secure connection to Kafka: {_told(kafka, failure)}")
+            if failure.code() != KafkaError._ALL_BROKERS_DOWN:
+                cause = f" ({_told(kafka, failure)})"
         errors.clear()
-        for cause in causes:
-            if cause.code() == KafkaError._AUTHENTICATION or "certificate" in cause.str():
-                raise UserError(f"no secure connection to Kafka: {cause.str()}")
-        problem = f"Kafka at {kafka.bootstrap_servers} does not answer"
-        if causes:
-            problem += f" ({causes[-1].str()})"
-        waited_s = time.monotonic() - started
-        if waited_s >= patience_s:
-            raise UserError(f"{problem}. Start it, or set --bootstrap-servers.")
-        if waited_s >= next_log:
-            log.warning("%s; waiting for it", problem)
-            next_log = waited_s + 10
+        patience.bear(
+            f"Kafka at {kafka.bootstrap_servers} does not answer{cause}",
+            "Start it, or set --bootstrap-servers.",
+        )
+
+
+def is_forbidden(error: KafkaError) -> bool:
+    """Whether the login lacks a right, which no retry will mend."""
+    return error.code() in _FORBIDDEN
+
+
+def refusal(error: KafkaError, operation: str, name: str) -> str:
+    """An error in words. `operation` is as in ACLs, such as "read"; `name` is what it was on."""
+    if is_forbidden(error):
+        return lacking(f"{operation.title()} on {_FORBIDDEN[error.code()]} {name}")
+    return f"cannot {operation} {name}: {error.str()}"
+
+
+def lacking(rights: str) -> str:
+    """The words for an authorisation error."""
+    return f"not authorised: this Kafka login needs {rights}; docs/security.md lists the ACLs"
+
+
+def _login(kafka: KafkaSettings) -> dict[str, Any]:
+    config: dict[str, Any] = {"sasl.mechanism": kafka.sasl_mechanism}
+    extensions = kafka.oauth_extension or {}
+    if kafka.oauth_token_file:
+        return config | {"oauth_cb": partial(_token, kafka.oauth_token_file, extensions)}
+    password = kafka.sasl_password and kafka.sasl_password.get_secret_value()
+    if not kafka.oauth_token_url:
+        return config | {"sasl.username": kafka.sasl_username, "sasl.password": password}
+    return config | {
+        "sasl.oauthbearer.method": "oidc",
+        "sasl.oauthbearer.token.endpoint.url": kafka.oauth_token_url,
+        "sasl.oauthbearer.client.id": kafka.sasl_username,
+        "sasl.oauthbearer.client.secret": password,
+        "sasl.oauthbearer.scope": kafka.oauth_scope,
+        "sasl.oauthbearer.extensions": ",".join(map("=".join, extensions.items())) or None,
+        "https.ca.location": kafka.oauth_ca_file,
+    }
+
+
+def _token(
+    path: Path, extensions: Mapping[str, str], _: str
+) -> tuple[str, float, str, Mapping[str, str]]:
+    """The lifetime only says when to read the file again: the broker goes by the token's own."""
+    return path.read_text().strip(), time.time() + TOKEN_FILE_LIFETIME_S, "", extensions
+
+
+def _is_final(error: KafkaError) -> bool:
+    text = error.str()
+    # A token endpoint that is down, or a broker that stops in mid-login, may come back.
+    passing = re.search("Failed to acquire|Disconnected", text) and not _OAUTH_REFUSAL.search(text)
+    return "certificate" in text or (error.code() == KafkaError._AUTHENTICATION and not passing)
+
+
+def _told(kafka: KafkaSettings, error: KafkaError) -> str:
+    """A server's words, less any secret that it repeats."""
+    text = error.str()
+    if kafka.sasl_password:
+        secret = kafka.sasl_password.get_secret_value()
+        basic = b64encode(f"{kafka.sasl_username}:{secret}".encode()).decode()
+        text = text.replace(basic, "***").replace(secret, "***")
+    return " ".join(text.split())[:400]

@@ -1,27 +1,33 @@
-"""The topics: their creation, and the partition where a scope lives."""
+"""An app's topics: checked against the login's rights, created if missing, and kept in step."""
 
+import logging
 import time
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Collection, Mapping
+from functools import lru_cache, partial
 from typing import NamedTuple
 
-from confluent_kafka import KafkaError, KafkaException, murmur2
-from confluent_kafka.admin import AdminClient, ClusterMetadata, ConfigResource, ResourceType
-from confluent_kafka.cimpl import NewTopic
+from confluent_kafka import KafkaException, murmur2
+from confluent_kafka.admin import AdminClient
 
 from semiblind.contracts.topics import DEAD_LETTERS, METRICS, Contract
 from semiblind.errors import UserError
-from semiblind.kafka.connection import connect
+from semiblind.kafka.connection import Patience, connect, lacking
 from semiblind.kafka.settings import KafkaSettings
+from semiblind.kafka.topic_admin import NotYet, Topic, TopicAdmin
 
-_DEFAULT_PARTITIONS = 6
-_COMPACTED = {
+log = logging.getLogger(__name__)
+
+DEFAULT_PARTITIONS = 6
+COMPACTED = {
     "cleanup.policy": "compact",
     # The open segment is never compacted, so its size bounds the time that a restore takes.
-    "segment.bytes": str(8 * 2**20),
-    "min.cleanable.dirty.ratio": "0.3",
+    # Confluent Cloud takes nothing smaller.
+    "segment.bytes": str(50 * 2**20),
     "delete.retention.ms": str(3600 * 1000),
 }
+
+Rights = Mapping[str, Collection[str]]
+"""The operations needed on each topic."""
 
 
 class Brokers(NamedTuple):
@@ -30,6 +36,8 @@ class Brokers(NamedTuple):
     partitions: int
     """Of each topic that is keyed by scope."""
     embedded: bool
+    out_of_reach: frozenset[str] = frozenset()
+    """Which of `metrics` and `dead-letters` a client must do without, for lack of rights."""
 
     @property
     def fetch_wait_ms(self) -> int:
@@ -48,93 +56,158 @@ def home_partition(scope: str, partitions: int) -> int:
     return murmur2(scope.encode(), partitions)
 
 
+def worker_rights(app: Contract) -> Rights:
+    """A worker writes to its inputs to forward a record that came with the wrong key."""
+    own = dict.fromkeys([*app.inputs, *_stores(app)], ("Read", "Write"))
+    return {**own, **dict.fromkeys([app.answers.topic, METRICS, DEAD_LETTERS], ("Write",))}
+
+
+def client_rights(app: Contract) -> Rights:
+    """The last two are optional."""
+    sent = {channel.topic: ["Write"] for channel in (app.questions, app.feedback) if channel}
+    return sent | {app.answers.topic: ["Read"], DEAD_LETTERS: ["Read"], METRICS: ["Write"]}
+
+
 def prepare_topics(kafka: KafkaSettings, app: Contract, patience_s: float) -> Brokers:
-    """Wait for a broker, create the app's missing topics, and check those that exist."""
-    admin, metadata = connect(kafka, patience_s)
-    stores = [kafka.topic(app.state), kafka.topic(app.samples)]
-    by_scope = [*map(kafka.topic, app.inputs), *stores]
-    names = [*by_scope, *map(kafka.topic, (app.answers.topic, METRICS, DEAD_LETTERS))]
-    embedded = str(metadata.cluster_id).startswith("mockCluster")
+    """For a worker: wait for a broker, create the missing topics, and check those that exist."""
+    return _prepare(kafka, app, patience_s, _for_a_worker)
+
+
+def prepare_client_topics(kafka: KafkaSettings, app: Contract, patience_s: float) -> Brokers:
+    """For a sender of questions, who may start first and has rights on the public topics alone."""
+    return _prepare(kafka, app, patience_s, _for_a_client)
+
+
+def exists(admin: AdminClient, name: str) -> bool:
+    """UserError if the login may not read it: Kafka's list of topics would just leave it out."""
     try:
-        if embedded:
-            # It has no CreateTopics, but makes a topic when asked about it.
-            for name in names:
-                admin.list_topics(name, timeout=10)
-        else:
-            _check(kafka, metadata, by_scope)
-            _create(admin, kafka, metadata, names, by_scope, stores)
-        metadata = _when_visible(admin, names)
-        _check(kafka, metadata, by_scope)
-        if not embedded:
-            _check_compaction(admin, stores)
-    except KafkaException as error:
-        raise UserError(f"cannot set up the topics of {app.name}: {error.args[0].str()}") from None
-    return Brokers(len(metadata.topics[by_scope[0]].partitions), embedded)
+        topic = TopicAdmin(admin).describe([name])[name]
+    except NotYet as problem:
+        raise UserError(str(problem)) from None
+    _require({name: topic}, {name: ["Read"]})
+    return topic.partitions > 0
 
 
-def _partition_counts(metadata: ClusterMetadata, names: Sequence[str]) -> dict[str, int]:
-    counts = {n: len(metadata.topics[n].partitions) for n in names if n in metadata.topics}
-    return {name: count for name, count in counts.items() if count}
-
-
-def _create(
-    admin: AdminClient,
+def _prepare(
     kafka: KafkaSettings,
-    metadata: ClusterMetadata,
-    names: Sequence[str],
-    by_scope: Sequence[str],
-    stores: Sequence[str],
-) -> None:
-    existing = _partition_counts(metadata, by_scope).values()
-    partitions = kafka.partitions or next(iter(existing), _DEFAULT_PARTITIONS)
-    replicas = kafka.replication_factor or min(len(metadata.brokers), 3)
-    missing = [
-        NewTopic(name, partitions, replicas, config=_COMPACTED if name in stores else {})
-        for name in names
-        if name not in metadata.topics
-    ]
-    for creation in admin.create_topics(missing).values() if missing else ():
+    app: Contract,
+    patience_s: float,
+    attempt: Callable[[TopicAdmin, KafkaSettings, Contract], Brokers],
+) -> Brokers:
+    admin, metadata = connect(kafka, patience_s)
+    if str(metadata.cluster_id).startswith("mockCluster"):
+        # It has no CreateTopics, but makes a topic when asked about it.
+        names = map(kafka.topic, worker_rights(app))
+        made = [admin.list_topics(name, timeout=10).topics[name] for name in names]
+        return Brokers(len(made[0].partitions), embedded=True)
+    # A new topic takes a moment to reach every broker, which is no news.
+    patience = Patience(max(patience_s, 10), quiet_s=3)
+    while True:
         try:
-            creation.result()
+            return attempt(TopicAdmin(admin), kafka, app)
+        except NotYet as problem:
+            patience.bear(*problem.args)
+            time.sleep(0.1)
         except KafkaException as error:
-            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                raise
+            cause = error.args[0].str()
+            raise UserError(f"cannot set up the topics of {app.name}: {cause}") from None
 
 
-def _when_visible(admin: AdminClient, names: Sequence[str]) -> ClusterMetadata:
-    for _ in range(300):
-        metadata = admin.list_topics(timeout=10)
-        if len(_partition_counts(metadata, names)) == len(names):
-            return metadata
-        time.sleep(0.1)
-    raise UserError(f"Kafka does not list all of these topics: {', '.join(names)}")
+def _for_a_worker(admin: TopicAdmin, kafka: KafkaSettings, app: Contract) -> Brokers:
+    rights = {kafka.topic(name): needed for name, needed in worker_rights(app).items()}
+    topics = admin.describe(rights)
+    _require(topics, rights)
+    stores, inputs = [*map(kafka.topic, _stores(app))], [*map(kafka.topic, app.inputs)]
+    by_scope = {name: topics[name] for name in (*stores, *inputs) if topics[name].partitions}
+    partitions = _partitions(kafka, by_scope, stores)
+    # What a client's first write creates has one partition, and would allow one worker for good.
+    narrow = [name for name in inputs if topics[name].partitions == 1 < partitions]
+    _check(kafka, {name: topic for name, topic in by_scope.items() if name not in narrow})
+    for name in narrow:
+        admin.widen(name, partitions)
+    missing = [name for name, topic in topics.items() if not topic.partitions]
+    config = partial(_config, kafka, stores)
+    admin.create({name: config(name) for name in missing}, partitions, kafka.replication_factor)
+    if missing or narrow:
+        raise NotYet(f"Kafka does not show its changes to {', '.join([*missing, *narrow])}")
+    for name in stores:
+        _check_compaction(admin, name)
+    _warn_of_single_copies(by_scope)
+    return Brokers(partitions, embedded=False)
 
 
-def _check(kafka: KafkaSettings, metadata: ClusterMetadata, by_scope: Sequence[str]) -> None:
-    counts = _partition_counts(metadata, by_scope)
-    for name, count in counts.items():
-        if kafka.partitions not in (None, count):
+def _for_a_client(admin: TopicAdmin, kafka: KafkaSettings, app: Contract) -> Brokers:
+    rights = {kafka.topic(name): needed for name, needed in client_rights(app).items()}
+    topics, optional = admin.describe(rights), {kafka.topic(n): n for n in (METRICS, DEAD_LETTERS)}
+    barred = {name for name in optional if topics[name].lacks(rights[name])}
+    topics = {name: topic for name, topic in topics.items() if name not in barred}
+    _require(topics, rights)
+    inputs = {name: topics[name] for name in map(kafka.topic, app.inputs) if name in topics}
+    if missing := [name for name, topic in topics.items() if not topic.partitions]:
+        configs = {name: _config(kafka, (), name) for name in missing}
+        try:
+            admin.create(configs, _partitions(kafka, inputs, ()), kafka.replication_factor)
+        except UserError as error:
+            raise NotYet(str(error), f"A worker of {app.name} would create it.") from None
+        raise NotYet(f"Kafka does not show the new topics {', '.join(missing)}")
+    partitions = topics[kafka.topic(app.questions.topic)].partitions
+    return Brokers(partitions, False, frozenset(optional[name] for name in barred))
+
+
+def _stores(app: Contract) -> list[str]:
+    return [app.state, app.samples]
+
+
+def _config(kafka: KafkaSettings, stores: Collection[str], name: str) -> dict[str, str]:
+    common = kafka.topic_config or {}
+    if name not in stores:
+        return common
+    return COMPACTED | common | {"cleanup.policy": "compact"} | (kafka.state_topic_config or {})
+
+
+def _partitions(
+    kafka: KafkaSettings, by_scope: Mapping[str, Topic], stores: Collection[str]
+) -> int:
+    """One partition counts as a choice only where a worker or an administrator made it."""
+    chosen = (t.partitions for name, t in by_scope.items() if name in stores or t.partitions > 1)
+    return kafka.partitions or next(chosen, DEFAULT_PARTITIONS)
+
+
+def _require(topics: Mapping[str, Topic], rights: Rights) -> None:
+    lacked = {name: topic.lacks(rights[name]) for name, topic in topics.items()}
+    if listed := [f"{' and '.join(each)} on topic {name}" for name, each in lacked.items() if each]:
+        raise UserError(lacking(", ".join(listed)))
+
+
+def _check(kafka: KafkaSettings, by_scope: Mapping[str, Topic]) -> None:
+    for name, topic in by_scope.items():
+        if kafka.partitions not in (None, topic.partitions):
             raise UserError(
-                f"topic {name} has {count} partitions but --partitions is {kafka.partitions}; "
-                "unset it, or start afresh under another --topic-prefix"
+                f"topic {name} has {topic.partitions} partitions but --partitions is "
+                f"{kafka.partitions}; unset it, or start afresh under another --topic-prefix"
             )
-        replicas = len(metadata.topics[name].partitions[0].replicas)
-        if kafka.replication_factor not in (None, replicas):
+        if kafka.replication_factor not in (None, topic.replicas):
             raise UserError(
-                f"topic {name} has replication factor {replicas} but --replication-factor is "
+                f"topic {name} has replication factor {topic.replicas} but --replication-factor is "
                 f"{kafka.replication_factor}; unset it, or reassign the topic's replicas"
             )
-    if len(set(counts.values())) > 1:
-        listed = ", ".join(f"{name} has {count}" for name, count in counts.items())
+    if len({topic.partitions for topic in by_scope.values()}) > 1:
+        listed = ", ".join(f"{name} has {topic.partitions}" for name, topic in by_scope.items())
         raise UserError(f"topics keyed by scope need the same number of partitions, but {listed}")
 
 
-def _check_compaction(admin: AdminClient, stores: Sequence[str]) -> None:
-    resources = [ConfigResource(ResourceType.TOPIC, name) for name in stores]
-    for resource, config in admin.describe_configs(resources).items():
-        policy = config.result()["cleanup.policy"].value
-        if policy != "compact":
-            raise UserError(
-                f"topic {resource.name} has cleanup.policy={policy}, so what was learned would "
-                "expire; set it to compact"
-            )
+def _check_compaction(admin: TopicAdmin, name: str) -> None:
+    policy = admin.cleanup_policy(name)
+    if policy is None:
+        log.info("no right to see whether %s is compacted; what it holds expires if not", name)
+    elif policy != "compact":
+        raise UserError(
+            f"topic {name} has cleanup.policy={policy}, so what was learned would expire; "
+            "set it to compact"
+        )
+
+
+def _warn_of_single_copies(by_scope: Mapping[str, Topic]) -> None:
+    if any(topic.replicas > 1 for topic in by_scope.values()):
+        for name in [name for name, topic in by_scope.items() if topic.replicas == 1]:
+            log.warning("topic %s has one replica, where the others have more; reassign it", name)
