@@ -8,6 +8,7 @@ import typer
 from semiblind.apps import App
 from semiblind.cli.options import ByScope, as_variables, with_settings
 from semiblind.cli.per_app import for_each_app
+from semiblind.config.kafka import kafka_settings
 from semiblind.errors import UserError
 from semiblind.kafka.settings import KafkaSettings
 from semiblind.measurements.settings import FileSettings
@@ -131,6 +132,21 @@ def test_settings_survive_the_way_to_a_child_process(given):
         security_protocol = "SASL_PLAINTEXT"
         sasl_username = "ran"
         sasl_password = "a horse"
+        topic_config = {retention.ms = 1000, "preallocate" = true}
     """
     kafka = given("read", config=config)["kafka"]
+    assert kafka.topic_config == {"retention.ms": "1000", "preallocate": "true"}
     assert given("read", **as_variables(kafka))["kafka"] == kafka
+
+
+def test_a_program_takes_keywords_over_variables_over_the_file(tmp_path, monkeypatch):
+    (path := tmp_path / "lab.toml").write_text(f"partitions = 2\nreplication_factor = 2\n{CONFIG}")
+    monkeypatch.setenv("SEMIBLIND_CONFIG", str(path))
+    monkeypatch.setenv("SEMIBLIND_PARTITIONS", "3")
+    monkeypatch.setenv("SEMIBLIND_REPLICATION_FACTOR", "3")
+    monkeypatch.setenv("SEMIBLIND_TOPIC_CONFIG", "a=1 b=2")
+    kafka = kafka_settings({"partitions": 4, "security_protocol": "ssl", "topic_prefix": None})
+    assert (kafka.topic_prefix, kafka.replication_factor, kafka.partitions) == ("lab.", 3, 4)
+    assert (kafka.security_protocol, kafka.topic_config) == ("SSL", {"a": "1", "b": "2"})
+    with pytest.raises(UserError, match=r"bootstrap_server: .*did you mean bootstrap_servers"):
+        kafka_settings({"bootstrap_server": "kafka:9092"})

@@ -62,7 +62,7 @@ def administrator_makes(admin, prefix, app):
     topics = [
         NewTopic(prefix + name, 2, config={"cleanup.policy": "compact"} if compact else {})
         for name in worker_rights(app.contract)
-        for compact in [name in (app.contract.state, app.contract.samples)]
+        for compact in [name in app.contract.stores]
     ]
     for created in admin.create_topics(topics).values():
         created.result()

@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
-from confluent_kafka.admin import AclBinding, AdminClient
+from confluent_kafka.admin import AclBinding, AclBindingFilter, AdminClient
 
 from tests.support.brokers import require_local_kafka
+from tests.support.system import until
 from tools.local_kafka import LocalKafka, free_port
 
 PASSWORD = "correct-horse-battery"
@@ -48,6 +49,9 @@ class Secured(NamedTuple):
         ]
         for created in admin.create_acls(bindings).values():
             created.result()
+        # The broker hears of them a moment after the controller.
+        of_user = AclBindingFilter("ANY", None, "ANY", f"User:{user}", None, "ANY", "ANY")
+        until(lambda: len(admin.describe_acls(of_user).result()) == len(bindings))
 
 
 def token(user, lifetime_s=TOKEN_LIFETIME_S):

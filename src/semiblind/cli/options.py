@@ -11,9 +11,10 @@ import typer
 from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
 
-from semiblind.cli.config import Config, Given, read_config
-from semiblind.cli.settings import ByScope as ByScope
-from semiblind.cli.settings import Sources, is_repeatable, value_type
+from semiblind.config.file import Config, Given, read_config
+from semiblind.config.sources import ByScope as ByScope
+from semiblind.config.sources import Sources, is_repeatable, value_type
+from semiblind.config.sources import variable_name as variable_name
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 LogFile = Annotated[Path, typer.Argument(help="A log: CSV, TSV, gzip, xls or xlsx.")]
@@ -31,11 +32,6 @@ Confidence = Annotated[
         callback=_probability, help="Ask for as few beams as hold the best one this often."
     ),
 ]
-
-
-def variable_name(field: str) -> str:
-    """The environment variable of a settings field."""
-    return f"SEMIBLIND_{field.upper()}"
 
 
 def flag_name(field: str) -> str:
@@ -128,7 +124,7 @@ def _sources(context: typer.Context, path: Path | None, direct: dict[str, Given]
     # The commands of one app are named for it.
     app = context.info_name or ""
     file = config.common | config.by_app.get(app, {})
-    return Sources(direct, file, config.by_scope.get(app, {}), path.parent if path else Path())
+    return Sources(direct, file, config.by_scope.get(app, {}), config.folder)
 
 
 def _model(parameter: inspect.Parameter) -> type[BaseModel] | None:

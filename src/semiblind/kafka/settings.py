@@ -39,7 +39,7 @@ class KafkaSettings(BaseModel):
     )
     state_topic_config: dict[str, str] | None = Field(
         default=None,
-        description="The same for new state and sample topics alone, such as "
+        description="The same for the new compacted topics alone, such as "
         "segment.bytes=8388608. Repeatable.",
         json_schema_extra={"metavar": "NAME=VALUE"},
     )

@@ -58,7 +58,7 @@ def home_partition(scope: str, partitions: int) -> int:
 
 def worker_rights(app: Contract) -> Rights:
     """A worker writes to its inputs to forward a record that came with the wrong key."""
-    own = dict.fromkeys([*app.inputs, *_stores(app)], ("Read", "Write"))
+    own = dict.fromkeys([*app.inputs, *app.stores], ("Read", "Write"))
     return {**own, **dict.fromkeys([app.answers.topic, METRICS, DEAD_LETTERS], ("Write",))}
 
 
@@ -117,7 +117,7 @@ def _for_a_worker(admin: TopicAdmin, kafka: KafkaSettings, app: Contract) -> Bro
     rights = {kafka.topic(name): needed for name, needed in worker_rights(app).items()}
     topics = admin.describe(rights)
     _require(topics, rights)
-    stores, inputs = [*map(kafka.topic, _stores(app))], [*map(kafka.topic, app.inputs)]
+    stores, inputs = [*map(kafka.topic, app.stores)], [*map(kafka.topic, app.inputs)]
     by_scope = {name: topics[name] for name in (*stores, *inputs) if topics[name].partitions}
     partitions = _partitions(kafka, by_scope, stores)
     # What a client's first write creates has one partition, and would allow one worker for good.
@@ -152,10 +152,6 @@ def _for_a_client(admin: TopicAdmin, kafka: KafkaSettings, app: Contract) -> Bro
         raise NotYet(f"Kafka does not show the new topics {', '.join(missing)}")
     partitions = topics[kafka.topic(app.questions.topic)].partitions
     return Brokers(partitions, False, frozenset(optional[name] for name in barred))
-
-
-def _stores(app: Contract) -> list[str]:
-    return [app.state, app.samples]
 
 
 def _config(kafka: KafkaSettings, stores: Collection[str], name: str) -> dict[str, str]:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, g
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
-from semiblind.cli.config import Given, Table
+from semiblind.config.file import Given, Table
 from semiblind.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class Sources:
     """What one command was given."""
 
     direct: Table
-    """By flags and variables."""
+    """By flags or keywords, and by variables."""
     file: Table
     scopes: Mapping[str, Table]
     folder: Path
@@ -43,13 +43,13 @@ class Sources:
     def settings(self, model: type[M], scope: Table | None = None) -> M:
         """UserError, with the flag or the key, if a value is unusable."""
         fields = model.model_fields
-        from_file = {
-            name: given._replace(value=self._as_from_a_flag(fields[name], given))
-            for name, given in (self.file | (scope or {})).items()
+        table = {
+            name: given._replace(value=_as_from_a_flag(fields[name], given, folder))
+            for layer, folder in ((self.file | (scope or {}), self.folder), (self.direct, Path()))
+            for name, given in layer.items()
             if name in fields
         }
-        direct = {name: given for name, given in self.direct.items() if name in fields}
-        return _validated(model, from_file | direct)
+        return _validated(model, table)
 
     def by_scope(self, model: type[M]) -> ByScope[M]:
         """Each scope's table lies over the rest of the file, and under flags and variables."""
@@ -59,21 +59,10 @@ class Sources:
         common = self.settings(model)
         return ByScope(common, {name: self.settings(model, t) for name, t in self.scopes.items()})
 
-    def _as_from_a_flag(self, field: FieldInfo, given: Given) -> Any:
-        kind, value = value_type(field), given.value
-        if get_origin(kind) is dict and isinstance(value, dict):
-            return list(_pairs(value))
-        if is_repeatable(field):
-            return [_text(each) for each in (value if isinstance(value, list) else [value])]
-        if isinstance(value, bool) and kind is not bool:
-            raise UserError(f"{given.origin}: this setting is not true or false")
-        if get_origin(kind) is Literal:
-            return {str(each).lower(): each for each in get_args(kind)}.get(
-                str(value).lower(), value
-            )
-        if kind is Path and isinstance(value, str):
-            return self.folder / Path(value).expanduser()
-        return value
+
+def variable_name(field: str) -> str:
+    """The environment variable of a settings field."""
+    return f"SEMIBLIND_{field.upper()}"
 
 
 def value_type(field: FieldInfo) -> Any:
@@ -87,6 +76,21 @@ def value_type(field: FieldInfo) -> Any:
 def is_repeatable(field: FieldInfo) -> bool:
     """Whether its flag is given once for each entry."""
     return get_origin(value_type(field)) in (list, dict)
+
+
+def _as_from_a_flag(field: FieldInfo, given: Given, folder: Path) -> Any:
+    kind, value = value_type(field), given.value
+    if get_origin(kind) is dict and isinstance(value, dict):
+        return list(_pairs(value))
+    if is_repeatable(field):
+        return [_text(each) for each in (value if isinstance(value, list) else [value])]
+    if isinstance(value, bool) and kind is not bool:
+        raise UserError(f"{given.origin}: this setting is not true or false")
+    if get_origin(kind) is Literal:
+        return {str(each).lower(): each for each in get_args(kind)}.get(str(value).lower(), value)
+    if kind is Path and isinstance(value, str):
+        return folder / Path(value).expanduser()
+    return value
 
 
 def _validated(model: type[M], table: Table) -> M:

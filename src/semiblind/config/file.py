@@ -34,22 +34,29 @@ Table = dict[str, Given]
 class Config:
     """A file's values, by setting."""
 
+    folder: Path = Path()
+    """The file's, where its relative paths start."""
     common: Table = field(default_factory=dict)
     by_app: dict[str, Table] = field(default_factory=dict)
     by_scope: dict[str, dict[str, Table]] = field(default_factory=dict)
     """By app, and then by cluster or site."""
 
 
-def read_config(path: Path, known: Mapping[str | None, Collection[str]]) -> Config:
-    """`known` has the settings of each app's commands, and under None those of all commands."""
-    document, config = _document(path), Config()
+def read_config(path: Path, known: Mapping[str | None, Collection[str]] | None) -> Config:
+    """`known` has the settings of each app's commands, and under None those of all commands.
+
+    Without it only the top of the file is read, and any key may stand there.
+    """
+    document, config = _document(path), Config(path.parent)
+    if known is None:
+        return Config(path.parent, settings_in(document, [*map(_plain, document)], f"{path}: "))
     for app in APPS.values():
         table = _take_table(document, [app.name], f"{path}: ")
         config.by_scope[app.name] = _scopes(table, app, f"{path}: {app.name}.")
         # Commands that serve every app would look for this one's topics in the wrong place.
         own = set(known.get(app.name, ())) - set(KafkaSettings.model_fields)
-        config.by_app[app.name] = _settings(table, own, f"{path}: {app.name}.", known[None])
-    config.common.update(_settings(document, known[None], f"{path}: ", ()))
+        config.by_app[app.name] = settings_in(table, own, f"{path}: {app.name}.", known[None])
+    config.common.update(settings_in(document, known[None], f"{path}: "))
     return config
 
 
@@ -76,7 +83,7 @@ def _scopes(table: dict[str, Any], app: App, where: str) -> dict[str, Table]:
         if not isinstance(values, dict):
             raise UserError(f"{key}: expected a table, such as [{app.name}.{word}.NAME]")
         hint = "only the learner's settings can differ by {}, and a name with a dot needs quotes"
-        scopes[name] = _settings(
+        scopes[name] = settings_in(
             values, app.settings.model_fields, f"{key}.", (), hint.format(word)
         )
     return scopes
@@ -91,13 +98,14 @@ def _take_table(parent: dict[str, Any], names: list[str], where: str) -> dict[st
     return parent.pop(keys[0]) if keys else {}
 
 
-def _settings(
+def settings_in(
     values: Mapping[str, Any],
     allowed: Collection[str],
     where: str,
-    at_the_top: Collection[str],
+    at_the_top: Collection[str] = (),
     hint: str = "docs/settings.md lists them",
 ) -> Table:
+    """The values by setting, each with `where` and its key as its origin. UserError if unknown."""
     table: Table = {}
     for key, value in values.items():
         name = _plain(key)

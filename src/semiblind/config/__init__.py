@@ -1,0 +1,1 @@
+"""Where settings come from: flags or keywords, variables, and the config file."""
