@@ -99,7 +99,7 @@ def play_round(producer: Producer, consumer: Consumer, prefix: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bootstrap-servers", default="localhost:9092")
+    parser.add_argument("--bootstrap-servers", default="127.0.0.1:9092")
     parser.add_argument("--topic-prefix", default="semiblind.")
     parser.add_argument("--rounds", type=int, default=60, help="two a second")
     options = parser.parse_args()

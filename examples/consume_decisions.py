@@ -22,7 +22,7 @@ def act(decision: dict) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bootstrap-servers", default="localhost:9092")
+    parser.add_argument("--bootstrap-servers", default="127.0.0.1:9092")
     parser.add_argument("--topic-prefix", default="semiblind.")
     parser.add_argument("--remember", type=int, default=100_000, help="how many ids to keep")
     options = parser.parse_args()

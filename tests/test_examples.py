@@ -34,9 +34,9 @@ def acted_on(consumer):
     return [int(n) for n in re.findall(r"^r(\d+) phone: uplink", consumer.log, re.MULTILINE)]
 
 
-@pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.name)
-def test_an_example_needs_only_confluent_kafka(script):
-    nodes = list(ast.walk(ast.parse(script.read_text())))
+@pytest.mark.parametrize("script", ["base_station.py", "consume_decisions.py"])
+def test_a_plain_example_needs_only_confluent_kafka(script):
+    nodes = list(ast.walk(ast.parse((EXAMPLES / script).read_text())))
     modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
     modules += [name.name for node in nodes if isinstance(node, ast.Import) for name in node.names]
     assert {name.split(".")[0] for name in modules} - sys.stdlib_module_names == {"confluent_kafka"}
@@ -67,6 +67,39 @@ def test_the_base_station_goes_from_sweeps_to_a_forest_that_finds_its_beams(syst
     assert system.plain.read("dead-letters") == []
 
 
+@pytest.mark.parametrize(
+    ("app", "script", "first", "later"),
+    [
+        ("decoupling", "decoupling_station.py", "measured downlink", r"svm downlink: .*'pci-"),
+        ("beams", "beam_station.py", "32 beams measured", "forest 8 beams measured"),
+    ],
+)
+def test_a_short_base_station_goes_from_measuring_to_a_model(system, app, script, first, later):
+    system.worker(app)
+    station = system.start(program=[sys.executable, EXAMPLES / script])
+    model_answers_at = station.wait_for_log(later).start()
+    assert first in station.log[:model_answers_at]
+    assert until(lambda: system.plain.snapshot("square").get("audits_received"))
+    assert system.plain.read("dead-letters") == []
+
+
+def test_the_tutorial_goes_from_a_dataframe_to_a_model_that_answers(system, tmp_path):
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
+    shell = "subprocess.run([sys.executable, '-m', *{}], check=True)\n"
+    script = tmp_path / "tutorial.py"
+    script.write_text(
+        f"import os, subprocess, sys; os.chdir({str(tmp_path)!r})\n"
+        + "".join(shell.format(text.split()) if kind == "sh" else text for kind, text in blocks)
+    )
+    system.worker("decoupling", "--mmwave-budget=0.03")
+    tutorial = system.start(program=[sys.executable, script])
+    assert tutorial.wait(240) == 0, tutorial.log
+    assert "decided by svm" in tutorial.log
+    [decision] = system.plain.read_to_end("decoupling.decisions")
+    assert decision["model_version"] == 1
+    assert decision["measure_next"] != "training"
+
+
 def test_the_base_station_says_when_the_beams_app_has_never_run(system):
     prepare_topics(system.kafka, APPS["decoupling"].contract, patience_s=60)
     station = start(system, "base_station.py")
@@ -83,7 +116,7 @@ def test_the_documented_kcat_commands_do_what_the_page_says(system):
 
     def run(command):
         ours = f"-b {system.kafka.bootstrap_servers} -t {system.kafka.topic_prefix}"
-        before, after = command.split("-b localhost:9092 -t semiblind.")
+        before, after = command.split("-b 127.0.0.1:9092 -t semiblind.")
         printed = subprocess.check_output(["sh", "-c", before + ours + after], timeout=60)
         return [json.loads(line) for line in printed.splitlines()]
 

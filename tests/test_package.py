@@ -6,6 +6,11 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
+import semiblind
+from semiblind.apps import APPS, Part
+
 ROOT = Path(__file__).parents[1]
 FOLDERS = ["models", "producers", "stream_apps"]
 
@@ -19,7 +24,9 @@ def loaded_by(code):
 def test_help_loads_no_heavy_library():
     loaded = loaded_by("from semiblind.cli.main import main; sys.argv[1:] = ['--help']; main()")
     assert "typer" in loaded
-    heavy = "aiohttp aiokafka confluent_kafka faust matplotlib numpy pandas plotly scipy sklearn"
+    heavy = (
+        "aiohttp aiokafka confluent_kafka faust matplotlib numba numpy pandas plotly scipy sklearn"
+    )
     assert not loaded & set(heavy.split())
 
 
@@ -43,3 +50,21 @@ def test_the_wheel_holds_every_source_file(tmp_path):
     assert {
         name for name in zipfile.ZipFile(wheel).namelist() if "dist-info" not in name
     } == expected
+
+
+def test_importing_the_package_loads_nothing_else():
+    assert loaded_by("import semiblind") - loaded_by("pass") == {"semiblind"}
+
+
+def test_every_public_name_is_there_and_documented():
+    page = (ROOT / "docs/library.md").read_text()
+    for name in semiblind.__all__:
+        assert getattr(semiblind, name).__doc__
+        assert f"`{name}`" in page
+
+
+@pytest.mark.parametrize("app", APPS.values(), ids=APPS)
+def test_every_part_of_an_app_exists(app):
+    parts = [value for value in vars(app).values() if isinstance(value, Part)]
+    assert parts
+    assert all(callable(part.load()) for part in parts)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 from pkgutil import resolve_name
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, TypeAdapter
 
@@ -30,6 +30,17 @@ class Part:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.load()(*args, **kwargs)
+
+
+class Demo(NamedTuple):
+    """An app's part of `semiblind demo`."""
+
+    title: str
+    cost: tuple[str, str, str]
+    """The heading, snapshot field and format of what it measures."""
+    answers: str
+    """What `--json` calls its answers."""
+    worker_flags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +78,9 @@ class App:
     """The settings that `compare` varies by default, and their values."""
     charted: tuple[str, ...]
     """Its snapshots' own fields whose history the dashboard keeps. A * stands for every key."""
+    demo: Demo
+    findings: Part
+    """(evidence): what `model explain` finds that is particular to this app."""
 
     @property
     def name(self) -> str:
@@ -92,6 +106,12 @@ DECOUPLING = App(
     scored_by=("uplink_k_db", "uplink_rsrp_dbm", "downlink_rsrp_dbm", "training_samples"),
     grid=(("mmwave_budget", (0.02, 0.05, 0.1, 0.2)),),
     charted=("class_counts.*",),
+    demo=Demo(
+        "Decoupling: how often the bands chosen without 28 GHz are right",
+        ("28 GHz", "mmwave_share", ".1%"),
+        "decisions",
+    ),
+    findings=Part("explain.decoupling:findings"),
 )
 BEAMS = App(
     beams.CONTRACT,
@@ -111,6 +131,14 @@ BEAMS = App(
     scored_by=(),
     grid=(("max_candidates", (1, 2, 3, 5, 8)),),
     charted=tuple(f"{of}hit_rate.{k}" for of in ("", "baselines.*.") for k in (1, 3, 8)),
+    demo=Demo(
+        "Beams: how often the candidates hold the best beam",
+        ("beams", "beams_measured", ".1f"),
+        "answers",
+        # A site's usual 200 audits span over a minute, which would blur the demo's change.
+        ("--accuracy-window=50",),
+    ),
+    findings=Part("explain.beams:findings"),
 )
 APPS = {app.name: app for app in (DECOUPLING, BEAMS)}
 CONTRACTS = [app.contract for app in APPS.values()]

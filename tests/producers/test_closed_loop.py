@@ -1,30 +1,24 @@
 """The demo scenarios with the real learners, scored against the emulators' ground truth."""
 
-from collections import defaultdict
+from itertools import islice
+from math import inf
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from semiblind.evaluation.loop import refit
-from semiblind.models.beams.learner import BeamLearner
-from semiblind.models.beams.settings import BeamSettings
-from semiblind.models.decoupling.learner import DecouplingLearner
-from semiblind.models.decoupling.settings import DecouplingSettings
-from semiblind.producers.beams.fleet import BeamFleet
-from semiblind.producers.decoupling.fleet import DecouplingFleet
-from semiblind.producers.scenario import load_beam_scenario, load_decoupling_scenario
+from semiblind.apps import BEAMS, DECOUPLING
+from semiblind.producers.loop import Learners, play, refit
 from tests.producers.test_channels import classes
 
 
 @pytest.fixture(scope="module")
 def decoupling_demo():
     """A row of figures per simulated second, with a fit each second of the demo's clock."""
-    fleet = DecouplingFleet(load_decoupling_scenario("demo"), "run")
-    learner, rows = DecouplingLearner("centre", DecouplingSettings()), {}
-    for second in range(1, 1201):
-        decisions = learner.answer(fleet.step(second), second).answers
-        fleet.obey(decisions)
+    fleet, rows = DECOUPLING.fleet(DECOUPLING.scenario("demo"), "run"), {}
+    learner = DECOUPLING.learner("centre", DECOUPLING.settings())
+    learners = Learners(DECOUPLING.contract, lambda _: learner, refit_every=10 * fleet.scenario.ues)
+    for second, (_, decisions) in enumerate(islice(play(fleet, learners), 1200), 1):
         mmwave = fleet.truth().values()
         truth = classes(
             *(np.array([m[name] for m in mmwave], float) for name in ("k_db", "rsrp_dbm"))
@@ -33,8 +27,6 @@ def decoupling_demo():
             "true": np.mean(truth == [decision["predicted_class"] for decision in decisions]),
             "thresholds": np.mean(truth == [decision["baseline_class"] for decision in decisions]),
         }
-        if second % 10 == 0:
-            refit(learner)
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
@@ -56,23 +48,20 @@ def test_decoupling_stays_blind_until_the_change_then_falls_and_recovers(decoupl
 
 
 def test_the_beam_hit_rate_falls_after_the_demos_retilt_and_recovers():
-    demo = load_beam_scenario("demo")
+    demo = BEAMS.scenario("demo")
     sooner = tuple(change.model_copy(update={"at_s": 360}) for change in demo.changes)
-    fleet = BeamFleet(demo.model_copy(update={"changes": sooner, "ues": 160, "step_s": 1.6}), "run")
+    fleet = BEAMS.fleet(
+        demo.model_copy(update={"changes": sooner, "ues": 160, "step_s": 1.6}), "run"
+    )
     # Few trees and a short memory make the same story quick to compute.
-    settings = BeamSettings(trees=10, sweep_samples=200, partial_samples=1500)
-    learners = {site.name: BeamLearner(site.name, settings) for site in demo.sites}
+    settings = BEAMS.settings(trees=10, sweep_samples=200, partial_samples=1500)
+    learners = Learners(BEAMS.contract, lambda site: BEAMS.learner(site, settings), refit_every=inf)
+    loop = play(fleet, learners)
 
     def hit_rate(steps):
-        hits = []
-        for _ in range(steps):
-            by_site = defaultdict(list)
-            for request in fleet.step(1.0):
-                by_site[request["site"]].append(request)
-            for site, requests in by_site.items():
-                feedback = fleet.obey(learners[site].answer(requests, 1.0).answers)
-                learners[site].learn(feedback)
-                hits += [is_hit(fleet, each["request"], each["candidates"]) for each in feedback]
+        hits = [
+            is_hit(fleet, *pair) for each in islice(loop, steps) for pair in zip(*each, strict=True)
+        ]
         for learner in learners.values():
             refit(learner)
         return np.mean(hits)

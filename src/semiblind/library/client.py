@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple, Self, overload
 from confluent_kafka import Message
 from pydantic_core import from_json, to_json
 
+from semiblind.config.kafka import kafka_settings
 from semiblind.contracts.beams import Candidates
 from semiblind.contracts.dead_letters import DEAD_LETTER
 from semiblind.contracts.decoupling import Decision
@@ -23,7 +24,7 @@ from semiblind.errors import UserError
 from semiblind.kafka.connection import PATIENCE_S
 from semiblind.kafka.reader import Reader
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.kafka.topics import prepare_topics
+from semiblind.kafka.topics import prepare_client_topics
 from semiblind.kafka.writer import Writer
 from semiblind.library.station import A, Station
 from semiblind.producers.driver import Replies
@@ -46,7 +47,7 @@ class Client(Station[A]):
     """Asks a running app, from plain or asyncio code and from any thread. A context manager.
 
     `settings` are the Kafka settings, such as `bootstrap_servers`. Those left out come from the
-    `SEMIBLIND_*` variables, as for every command. An answer that takes longer than `timeout_s`
+    variables and the config file, as for every command. An answer that takes longer than `timeout_s`
     is given up, and a broker is waited for up to `patience_s`.
     """
 
@@ -71,7 +72,7 @@ class Client(Station[A]):
         super().__init__(app)
         if not timeout_s > 0:
             raise UserError(f"timeout_s is {timeout_s}; expected a number above 0")
-        self._kafka = kafka = kafka or KafkaSettings(**settings)
+        self._kafka = kafka = kafka or kafka_settings(settings)
         self._timeout_s = timeout_s
         self._marker = f"{self.run_id}:".encode()
         """Other stations' replies lack it, and need not be parsed."""
@@ -81,11 +82,13 @@ class Client(Station[A]):
         self._sends_batches = False
         self._failure: Exception | None = None
 
-        brokers = prepare_topics(kafka, self._contract, patience_s)
+        brokers = prepare_client_topics(kafka, self._contract, patience_s)
+        self._may_announce = METRICS not in brokers.out_of_reach
         self._writer = Writer(kafka, brokers.linger_ms)
         with ExitStack() as stack:
             reader = stack.enter_context(Reader(kafka, brokers.fetch_wait_ms))
-            reader.follow([kafka.topic(self._contract.answers.topic), kafka.topic(DEAD_LETTERS)])
+            topics = {self._contract.answers.topic, DEAD_LETTERS} - set(brokers.out_of_reach)
+            reader.follow(list(map(kafka.topic, topics)))
             self._resources = stack.pop_all()
         self._listener = threading.Thread(target=self._listen, args=[reader], daemon=True)
         self._listener.start()
@@ -163,7 +166,7 @@ class Client(Station[A]):
     def announce(self, announcements: Sequence[Announcement]) -> None:
         """Publish events such as `layout` on the metrics topic, for the dashboard."""
         records = [event_record(self._contract.name, *each, time.time()) for each in announcements]
-        self._writer.send_all(self._kafka.topic(METRICS), records)
+        self._writer.send_all(self._kafka.topic(METRICS), records if self._may_announce else [])
 
     def close(self, confirm: bool = True) -> None:
         """Wait until Kafka has all that was sent. Questions still in flight get a UserError."""
