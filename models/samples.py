@@ -1,13 +1,20 @@
 """A bounded store of labelled samples that also remembers which ids it has counted."""
 
 from collections import deque
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Generic, NamedTuple, TypeVar
 
+from cramjam import DecompressionError, zstd
 from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 S = TypeVar("S")
+
+BLOCK_SAMPLES = 64
+_IDS = TypeAdapter(list[str])
+_DIGEST_BYTES = 8
 
 
 class Stored(NamedTuple):
@@ -18,11 +25,50 @@ class Stored(NamedTuple):
     payload: bytes
 
 
+class Block(NamedTuple):
+    """Samples with consecutive numbers, compressed. Methods raise ValueError if it is damaged."""
+
+    first: int
+    size: int
+    packed_ids: bytes
+    packed_payloads: bytes
+
+    @classmethod
+    def of(cls, first: int, ids: Sequence[str], payloads: Sequence[bytes]) -> "Block":
+        """Compact JSON has no line break, so one separates the payloads."""
+        packed = (bytes(zstd.compress(text, 1)) for text in (to_json(ids), b"\n".join(payloads)))
+        return cls(first, len(ids), *packed)
+
+    def ids(self) -> list[str]:
+        """Oldest first."""
+        return _IDS.validate_json(_unpacked(self.packed_ids))
+
+    def payloads(self) -> list[bytes]:
+        """Oldest first."""
+        return _unpacked(self.packed_payloads).split(b"\n")
+
+
+@dataclass(frozen=True)
+class Packed:
+    """Payloads that stay compressed until they are iterated over, as in the fitting process."""
+
+    blocks: Sequence[Block]
+    tail: Sequence[bytes]
+    skip: int
+
+    def __len__(self) -> int:
+        return sum(block.size for block in self.blocks) + len(self.tail) - self.skip
+
+    def __iter__(self) -> Iterator[bytes]:
+        sealed = chain.from_iterable(map(Block.payloads, self.blocks))
+        return islice(chain(sealed, self.tail), self.skip, None)
+
+
 class SampleRing(Generic[S]):
     """The latest `capacity` samples, oldest first.
 
-    They are kept encoded, so handing them to a fit or to the samples topic copies bytes and does
-    not hold up answers.
+    All but the newest few are kept in compressed blocks, which go to the samples topic and come
+    back from it as they are.
     """
 
     def __init__(self, schema: TypeAdapter[S], capacity: int) -> None:
@@ -30,39 +76,114 @@ class SampleRing(Generic[S]):
         self.capacity = capacity
         self.added = 0
         """Samples ever added, which is the next one's number."""
-        self._stored: deque[Stored] = deque()
-        self._ids: set[str] = set()
+        self._dump = schema.serializer.to_json
+        self._clear()
+
+    def _clear(self) -> None:
+        self._blocks: deque[Block] = deque()
+        self._tail_ids: list[str] = []
+        self._tail: list[bytes] = []
+        # Hashes of 64 bits, laid end to end, take a sixteenth of the memory of a set of ids.
+        self._buckets = [b""] * min(self.capacity // 16 + 1, 256)
+        self._arrivals = bytearray()
+        """Each held sample's bucket, oldest first."""
 
     def __len__(self) -> int:
-        return len(self._stored)
+        return len(self._arrivals)
 
     def __contains__(self, sample_id: str) -> bool:
-        return sample_id in self._ids
+        digest = hash(sample_id).to_bytes(_DIGEST_BYTES, signed=True)
+        return digest in self._buckets[digest[0] % len(self._buckets)]
 
     def add(self, sample_id: str, sample: S) -> None:
         """Keep a sample whose id is not in the ring yet."""
-        self._append(Stored(self.added, sample_id, self.schema.dump_json(sample)))
-        self.added += 1
+        self._append(sample_id, self._dump(sample))
 
     def since(self, number: int = 0) -> list[Stored]:
         """The samples still held whose number is at least `number`."""
-        newest = islice(reversed(self._stored), max(self.added - number, 0))
-        return [stored for stored in newest if stored.number >= number][::-1]
+        packed = self.packed(number)
+        ids = islice(chain(*map(Block.ids, packed.blocks), self._tail_ids), packed.skip, None)
+        return list(map(Stored, range(self.added - len(packed), self.added), ids, packed))
 
     def payloads(self, since: int = 0) -> list[bytes]:
         """JSON for `schema.validate_json`, oldest first."""
-        return [stored.payload for stored in self.since(since)]
+        return list(self.packed(since))
+
+    def packed(self, since: int = 0) -> Packed:
+        """The same as `payloads`, at next to no cost until it is read."""
+        start = min(max(since, self.added - len(self)), self.added)
+        blocks = [block for block in self._blocks if block.first + block.size > start]
+        first = blocks[0].first if blocks else self.added - len(self._tail)
+        return Packed(blocks, self._tail.copy(), start - first)
+
+    def blocks(self, since: int) -> list[Block]:
+        """Those that hold a sample numbered `since` or later. The last may not be full yet."""
+        blocks = [block for block in self._blocks if block.first + block.size > since]
+        if self._tail and self.added > since:
+            blocks.append(Block.of(self.added - len(self._tail), self._tail_ids, self._tail))
+        return blocks
+
+    def firsts(self) -> set[int]:
+        """The number of the first sample of every block."""
+        tail = [self.added - len(self._tail)] if self._tail else []
+        return {*(block.first for block in self._blocks), *tail}
 
     def restore(self, samples: Iterable[Stored], added: int) -> None:
-        """Fill a new ring. Samples numbered from `added` are dropped: their input comes again."""
-        by_number = {stored.number: stored for stored in samples if stored.number < added}
-        for number in sorted(by_number):
-            if by_number[number].id not in self._ids:
-                self._append(by_number[number])
-        self.added = added
+        """Fill a new ring with samples in order, as the latest of `added`."""
+        kept = list(samples)
+        self.added = added - len(kept)
+        for _, sample_id, payload in kept:
+            self._append(sample_id, payload)
 
-    def _append(self, stored: Stored) -> None:
-        if len(self._stored) == self.capacity:
-            self._ids.discard(self._stored.popleft().id)
-        self._stored.append(stored)
-        self._ids.add(stored.id)
+    def refill(self, blocks: Sequence[Block], added: int) -> None:
+        """Put saved blocks, which end at sample `added`, before the samples added since then.
+
+        A sample that has come again meanwhile counts once. ValueError if a block is missing.
+        """
+        ends = [block.first + block.size for block in blocks]
+        if (ends or [0]) != [*(block.first for block in blocks[1:]), added]:
+            raise ValueError("a block of samples is missing")
+        later, sealed = self.since(added), list(blocks)
+        self._clear()
+        if sealed and sealed[-1].size < BLOCK_SAMPLES:
+            tail = sealed.pop()
+            self._tail_ids, self._tail = tail.ids(), tail.payloads()
+        self._blocks, self.added = deque(sealed), added
+        for sample_id in [*chain(*map(Block.ids, sealed)), *self._tail_ids][-self.capacity :]:
+            self._remember(sample_id)
+        self._drop_expired()
+        for _, sample_id, payload in later:
+            if sample_id not in self:
+                self._append(sample_id, payload)
+
+    def _append(self, sample_id: str, payload: bytes) -> None:
+        self._remember(sample_id)
+        self._tail_ids.append(sample_id)
+        self._tail.append(payload)
+        self.added += 1
+        if len(self._tail) == BLOCK_SAMPLES:
+            self._blocks.append(Block.of(self.added - BLOCK_SAMPLES, self._tail_ids, self._tail))
+            self._tail_ids, self._tail = [], []
+            self._drop_expired()
+
+    def _remember(self, sample_id: str) -> None:
+        buckets, arrivals = self._buckets, self._arrivals
+        if len(arrivals) == self.capacity:
+            buckets[arrivals[0]] = buckets[arrivals[0]][_DIGEST_BYTES:]
+            del arrivals[0]
+        digest = hash(sample_id).to_bytes(_DIGEST_BYTES, signed=True)
+        bucket = digest[0] % len(buckets)
+        buckets[bucket] += digest
+        arrivals.append(bucket)
+
+    def _drop_expired(self) -> None:
+        blocks, oldest = self._blocks, self.added - len(self)
+        while blocks and blocks[0].first + blocks[0].size <= oldest:
+            blocks.popleft()
+
+
+def _unpacked(packed: bytes) -> bytes:
+    try:
+        return bytes(zstd.decompress(packed))
+    except DecompressionError as error:
+        raise ValueError(f"a block of samples is damaged: {error}") from None

@@ -1,16 +1,18 @@
 """Reports in, band decisions out, with one learner for each cluster."""
 
+from collections.abc import Callable
+
 from semiblind.contracts.decoupling import CONTRACT
 from semiblind.models.decoupling.learner import DecouplingLearner
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.stream_apps.runtime.app import StreamApp
 
 
-def decoupling_app(settings: DecouplingSettings) -> StreamApp:
+def decoupling_app(settings_for: Callable[[str], DecouplingSettings]) -> StreamApp:
     """The app that `semiblind run decoupling` runs."""
     return StreamApp(
         CONTRACT,
-        new_learner=lambda cluster: DecouplingLearner(cluster, settings),
+        new_learner=lambda cluster: DecouplingLearner(cluster, settings_for(cluster)),
         label=lambda decision: str(decision["decoupling_class"]),
         fit_library="sklearn.svm",
     )

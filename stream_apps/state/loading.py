@@ -59,7 +59,9 @@ class SavedScope:
             (number, sample_id), payload = records.unseal(value, records.SAMPLE_LINE)
             by_ring[slot.ring].append(Stored(number, sample_id, payload))
         for name, ring in learner.rings.items():
-            ring.restore(by_ring[name], added=manifest["rings"][name][0])
+            added = manifest["rings"][name][0]
+            kept = {each.number: each for each in by_ring[name] if each.number < added}
+            ring.restore(sorted(kept.values()), added)
         models: dict[str, Arrays] = {
             name: unpack_model(self.model_file(name) or b"") for name in manifest["models"]
         }
