@@ -45,3 +45,10 @@ def protect(text: str) -> str:
 
 def unprotect(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def as_text(value: object) -> str:
+    """A workbook's or DataFrame's value as CSV would hold it, with 7.0 as 7."""
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
+    return "" if value is None else str(value)

@@ -25,8 +25,8 @@ class Recording:
 
     time_s: FloatArray | None = None
     """(rows,), never falling. None if the rows' order is the only clock."""
-    input_row: IntArray | None = None
-    """(rows,): where, from 0, each stood among the input's data rows. None: in the same place."""
+    row_of_input: IntArray | None = None
+    """(the input's data rows,): the row that each went into, or -1. None: one to one."""
     notes: tuple[str, ...] = ()
     """What the user should know, such as how many rows were left out and why."""
 

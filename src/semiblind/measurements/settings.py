@@ -16,7 +16,8 @@ class FileSettings(BaseModel):
     columns: dict[str, str] = Field(
         default={},
         description="Your name for one of our columns, such as ue=IMSI. A * stands for the AP, "
-        "beam or neighbour, as in 'P_sub6_cell_*=RSRP*'. Repeatable.",
+        "beam or neighbour, as in 'P_sub6_cell_*=RSRP*', and OURS=- ignores a column. "
+        "Repeatable.",
         json_schema_extra={"flag": "--column", "metavar": "OURS=THEIRS"},
     )
     not_heard: list[float | str] = Field(
@@ -32,20 +33,6 @@ class FileSettings(BaseModel):
         description="How times are written: a pattern such as '%d/%m/%Y %H:%M:%S', or the unit "
         "of numbers: s, ms, us, ns or days.",
     )
-
-    @field_validator("columns", mode="before")
-    @classmethod
-    def _from_pairs(cls, given: Any) -> Any:
-        if not isinstance(given, list | tuple):
-            return {} if given is None else given
-        columns: dict[str, str] = {}
-        for pair in given:
-            ours, _, theirs = (part.strip() for part in str(pair).partition("="))
-            if not ours or not theirs:
-                raise ValueError(f'got "{pair}"; expected OURS=THEIRS, such as ue=IMSI')
-            if columns.setdefault(ours, theirs) != theirs:
-                raise ValueError(f'{ours} is mapped to both "{columns[ours]}" and "{theirs}"')
-        return columns
 
     @field_validator("not_heard", mode="before")
     @classmethod

@@ -1,29 +1,18 @@
 """Writes columns in the format that a suffix names, so that they read back exactly."""
 
-import csv
-import gzip
-import math
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from functools import partial
-from itertools import chain
 from pathlib import Path
+from typing import Any
 
-import openpyxl
-import xlwt
-from openpyxl.cell import WriteOnlyCell
-from openpyxl.utils.exceptions import IllegalCharacterError
+import pandas as pd
 
-from semiblind.arrays import FloatArray
 from semiblind.errors import UserError
-from semiblind.measurements.cells import protect
+from semiblind.measurements.cells import as_text, protect
 
-Cells = Mapping[str, FloatArray | Sequence[str]]
-"""Columns by heading. NaN and "" become empty cells."""
-
-_Rows = Iterator[Sequence[str | float]]
 _SHEET = "Measurements"
 _MOST_ROWS_AND_COLUMNS = {".xls": (65_535, 256), ".xlsx": (1_048_575, 16_384)}
 
@@ -45,74 +34,78 @@ def check_writable(path: Path, rows: int = 0, columns: int = 0) -> None:
         )
 
 
-def write_table(columns: Cells, path: Path) -> None:
-    """An existing file is replaced only by a complete one."""
-    check_writable(path, len(next(iter(columns.values()))), len(columns))
-    rows: _Rows = chain([list(columns)], zip(*columns.values(), strict=True))
+def write_table(columns: pd.DataFrame | Mapping[str, Any], path: Path) -> None:
+    """Text stays text, and the index is left out. Only a complete file replaces an old one."""
+    frame = pd.DataFrame(columns)
+    check_writable(path, *frame.shape)
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             draft = Path(folder, path.name)
-            _writer(path)(rows, draft)
+            _writer(path)(frame, draft)
             draft.replace(path)
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}") from error
-    except IllegalCharacterError as error:
-        raise UserError(f"cannot write {path}: a name has a control character; use .csv") from error
+    except ValueError as error:
+        raise UserError(f"cannot write {path}: {error}") from error
 
 
-def _writer(path: Path) -> Callable[[_Rows, Path], None]:
+def _writer(path: Path) -> Callable[[pd.DataFrame, Path], None]:
     for suffix, writer in _WRITERS.items():
         if path.name.lower().endswith(suffix):
             return writer
     raise UserError(f"cannot write {path}: expected a name ending in {', '.join(_WRITERS)}")
 
 
-def _number_text(value: float) -> str:
-    return "" if math.isnan(value) else repr(float(value)).removesuffix(".0")
+def _write_text(separator: str, frame: pd.DataFrame, path: Path) -> None:
+    frame = frame.copy(deep=False)
+    for name in frame.select_dtypes(exclude="number"):
+        frame[name] = frame[name].map(lambda cell: protect(str(cell)), na_action="ignore")
+    frame.to_csv(path, sep=separator, index=False, lineterminator="\r\n")
 
 
-def _write_text(separator: str, rows: _Rows, path: Path) -> None:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "wt", encoding="utf-8", newline="") as file:
-        csv.writer(file, delimiter=separator).writerows(
-            [protect(cell) if isinstance(cell, str) else _number_text(cell) for cell in row]
-            for row in rows
-        )
+def _filled_cells(frame: pd.DataFrame) -> Iterator[list[str | float | None]]:
+    yield list(frame.columns)
+    for row in frame.itertuples(index=False, name=None):
+        yield [
+            None if pd.isna(c) or c == "" else c if isinstance(c, str) else float(c) for c in row
+        ]
 
 
-def _write_xlsx(rows: _Rows, path: Path) -> None:
+def _write_xlsx(frame: pd.DataFrame, path: Path) -> None:
+    """Through pandas, text would become formulas and a number would lose its 17th digit."""
+    import openpyxl
+    from openpyxl.utils.exceptions import IllegalCharacterError
+
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet(_SHEET)
 
     def typed(value: str | float) -> object:
-        # Left to itself, openpyxl makes formulas of text and drops a number's 17th digit.
-        text = value if isinstance(value, str) else _number_text(value)
-        if not text:
-            return None
-        cell = WriteOnlyCell(sheet, text)
+        cell = openpyxl.cell.WriteOnlyCell(sheet, as_text(value))
         cell.data_type = "s" if isinstance(value, str) else "n"
         return cell
 
-    with closing(sheet):
-        for row in rows:
-            sheet.append([typed(value) for value in row])
+    try:
+        with closing(sheet):
+            for row in _filled_cells(frame):
+                sheet.append([None if value is None else typed(value) for value in row])
+    except IllegalCharacterError as error:
+        raise ValueError("a name has a control character; use .csv") from error
     book.save(path)
 
 
-def _write_xls(rows: _Rows, path: Path) -> None:
+def _write_xls(frame: pd.DataFrame, path: Path) -> None:
+    import xlwt
+
     book = xlwt.Workbook()
     sheet = book.add_sheet(_SHEET)
-    for row, values in enumerate(rows):
+    for row, values in enumerate(_filled_cells(frame)):
         for column, value in enumerate(values):
-            if isinstance(value, str):
-                sheet.write(row, column, value)
-            elif not math.isnan(value):
-                sheet.write(row, column, float(value))
+            sheet.write(row, column, value)
         sheet.flush_row_data()
     book.save(str(path))
 
 
-_WRITERS: dict[str, Callable[[_Rows, Path], None]] = {
+_WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
     ".csv": partial(_write_text, ","),
     ".tsv": partial(_write_text, "\t"),
     ".csv.gz": partial(_write_text, ","),
