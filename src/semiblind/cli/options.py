@@ -17,21 +17,6 @@ from semiblind.config.sources import Sources, is_repeatable, value_type
 from semiblind.config.sources import variable_name as variable_name
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
-LogFile = Annotated[Path, typer.Argument(help="A log: CSV, TSV, gzip, xls or xlsx.")]
-
-
-def _probability(value: float | None) -> float | None:
-    if value is not None and not 0 < value <= 1:
-        raise typer.BadParameter("expected a number above 0 and at most 1, such as 0.95")
-    return value
-
-
-Confidence = Annotated[
-    float | None,
-    typer.Option(
-        callback=_probability, help="Ask for as few beams as hold the best one this often."
-    ),
-]
 
 
 def flag_name(field: str) -> str:
@@ -59,8 +44,7 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
         _keyword("config", _ConfigFile, None),
     ]
     for group, model in models.items():
-        panel = group.replace("settings_for", "learner").replace("_", " ").capitalize()
-        expanded += [_option(*field, panel) for field in model.model_fields.items()]
+        expanded += [_option(*field, _panel(group)) for field in model.model_fields.items()]
 
     @wraps(command)
     def run(context: typer.Context, config: Path | None, **values: Any) -> None:
@@ -84,10 +68,10 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
 
 def settings_of_commands(
     command: Any, words: tuple[str, ...] = ()
-) -> Iterator[tuple[tuple[str, ...], type[BaseModel]]]:
-    """The words of each command below a built Typer group, with each model that it takes."""
-    for model in getattr(command.callback, "settings_models", {}).values():
-        yield words, model
+) -> Iterator[tuple[tuple[str, ...], str, type[BaseModel]]]:
+    """The words of each command below a built Typer group, and each of its panels and models."""
+    for group, model in getattr(command.callback, "settings_models", {}).items():
+        yield words, _panel(group), model
     for name, child in getattr(command, "commands", {}).items():
         yield from settings_of_commands(child, (*words, name))
 
@@ -117,7 +101,7 @@ _ConfigFile = Annotated[
 
 def _sources(context: typer.Context, path: Path | None, direct: dict[str, Given]) -> Sources:
     known: dict[str | None, set[str]] = defaultdict(set)
-    for words, model in settings_of_commands(context.find_root().command):
+    for words, _, model in settings_of_commands(context.find_root().command):
         for key in (None, *words):
             known[key] |= model.model_fields.keys()
     config = read_config(path, known) if path else Config()
@@ -133,6 +117,10 @@ def _model(parameter: inspect.Parameter) -> type[BaseModel] | None:
         [kind] = get_args(kind)
     is_class = get_origin(kind) is None and inspect.isclass(kind)
     return kind if is_class and issubclass(kind, BaseModel) else None
+
+
+def _panel(parameter: str) -> str:
+    return parameter.replace("settings_for", "learner").replace("_", " ").capitalize()
 
 
 def _option(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:

@@ -2,13 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Mapping, Sequence
 
 from rich import box
 from rich.console import Console
-from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
@@ -45,11 +42,3 @@ def show(*parts: Table | str) -> None:
 def show_json(result: Mapping[str, object]) -> None:
     """One JSON object on standard output."""
     print(json.dumps(result, indent=2))
-
-
-@contextmanager
-def row_progress(description: str, rows: int) -> Iterator[Callable[[], None]]:
-    """A function to call after each row. It draws a bar if standard error is a terminal."""
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        yield partial(bar.advance, bar.add_task(description, total=rows))

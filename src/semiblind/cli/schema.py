@@ -16,7 +16,7 @@ def schema(
     kafka: KafkaSettings,
     message: Annotated[
         str | None,
-        typer.Argument(help="Print this message's JSON Schema instead, such as report or request."),
+        typer.Argument(help="Print this message's JSON Schema instead, such as dead-letter."),
     ] = None,
     out: Annotated[
         Path | None,
@@ -33,19 +33,15 @@ def schema(
         messages,
     )
 
-    known, where = (
-        messages(CONTRACTS),
-        Deployment(kafka.servers, kafka.topic_prefix, kafka.uses_tls),
-    )
+    known = messages(CONTRACTS)
+    where = Deployment(kafka.servers, kafka.topic_prefix, kafka.uses_tls)
     if message is not None and out is not None:
         raise UserError("--out writes every schema; give either it or a message's name")
     if message is not None and message not in known:
         raise UserError(f"there is no message {message!r}; expected one of {', '.join(known)}")
     if out is None:
-        print(
-            as_text(asyncapi(CONTRACTS, where) if message is None else json_schema(known[message])),
-            end="",
-        )
+        document = asyncapi(CONTRACTS, where) if message is None else json_schema(known[message])
+        print(as_text(document), end="")
         return
     try:
         out.mkdir(parents=True, exist_ok=True)

@@ -58,8 +58,9 @@ def home_partition(scope: str, partitions: int) -> int:
 
 def worker_rights(app: Contract) -> Rights:
     """A worker writes to its inputs to forward a record that came with the wrong key."""
-    own = dict.fromkeys([*app.inputs, *app.stores], ("Read", "Write"))
-    return {**own, **dict.fromkeys([app.answers.topic, METRICS, DEAD_LETTERS], ("Write",))}
+    read = [*app.inputs, app.state, app.samples]
+    written = [*read, app.history, app.answers.topic, METRICS, DEAD_LETTERS]
+    return {name: ["Read", "Write"] if name in read else ["Write"] for name in written}
 
 
 def client_rights(app: Contract) -> Rights:
