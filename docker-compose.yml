@@ -11,6 +11,7 @@ x-service: &service
   user: "10001"
   init: true
   restart: unless-stopped
+  stop_grace_period: 15s
   cap_drop: [ALL]
   logging: *logging
   environment: *connection
@@ -37,7 +38,7 @@ x-worker: &worker
       - CMD
       - python
       - -c
-      - import urllib.request; urllib.request.urlopen("http://127.0.0.1:8060/healthz", timeout=4)
+      - import urllib.request; urllib.request.urlopen("http://127.0.0.1:8060/readyz", timeout=4)
 
 services:
   kafka:
@@ -53,7 +54,7 @@ services:
       KAFKA_CONTROLLER_QUORUM_VOTERS: 1@127.0.0.1:9093
       KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
       KAFKA_LISTENERS: CONTAINERS://:19092,HOST://:9092,CONTROLLER://127.0.0.1:9093
-      KAFKA_ADVERTISED_LISTENERS: CONTAINERS://kafka:19092,HOST://localhost:9092
+      KAFKA_ADVERTISED_LISTENERS: CONTAINERS://kafka:19092,HOST://127.0.0.1:9092
       KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: CONTAINERS:PLAINTEXT,HOST:PLAINTEXT,CONTROLLER:PLAINTEXT
       KAFKA_INTER_BROKER_LISTENER_NAME: CONTAINERS
       KAFKA_LOG_DIRS: /var/lib/kafka/data
@@ -61,6 +62,7 @@ services:
       KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
       KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: "0"
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: "1"
+      # Workers save their state in transactions, whose log would otherwise want three brokers.
       KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: "1"
       KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: "1"
       # The emulators never stop, so cap each partition. State and samples do not expire.
@@ -111,7 +113,7 @@ services:
         - CMD
         - python
         - -c
-        - import urllib.request; urllib.request.urlopen("http://127.0.0.1:8050/healthz", timeout=4)
+        - import urllib.request; urllib.request.urlopen("http://127.0.0.1:8050/readyz", timeout=4)
 
 volumes:
   kafka:
