@@ -6,9 +6,11 @@ import select
 import shutil
 import subprocess
 import time
+from contextlib import suppress
 
-NAMES = ("chromium", "chromium-browser", "google-chrome")
-PATIENCE_S = 60
+# Ubuntu allows a sandbox to Google's build and not to others, so that comes first.
+NAMES = ("google-chrome", "chromium", "chromium-browser")
+PATIENCE_S = 20
 
 
 def find_chromium():
@@ -32,10 +34,16 @@ class Browser:
             *(["--no-sandbox"] if os.geteuid() == 0 else []),
         ]
         # Chromium reads commands on descriptor 3 and answers on 4.
-        shell = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh"]
-        self._process = subprocess.Popen(
-            [*shell, find_chromium(), *flags], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
+        shell = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "sh"]
+        self._errors = profile / "errors.txt"
+        with self._errors.open("wb") as errors:
+            self._process = subprocess.Popen(
+                [*shell, find_chromium(), *flags],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                bufsize=0,
+            )
         self._unread, self._calls, self._session = b"", 0, {}
         self.problems, self.requests = [], []
         target = self.call("Target.createTarget", url="about:blank")
@@ -50,8 +58,9 @@ class Browser:
     def call(self, method, **params):
         self._calls += 1
         command = {"id": self._calls, "method": method, "params": params, **self._session}
-        self._process.stdin.write(json.dumps(command).encode() + b"\0")
-        self._process.stdin.flush()
+        # If it has ended, reading will say why.
+        with suppress(BrokenPipeError):
+            self._process.stdin.write(json.dumps(command).encode() + b"\0")
         while (message := self._receive()).get("id") != self._calls:
             self._note(message.get("method"), message.get("params"))
         assert "error" not in message, message
@@ -79,17 +88,34 @@ class Browser:
             ".filter(e => e.checkVisibility()).map(e => e.innerText ?? e.textContent).join('\\n')"
         )
 
+    def click(self, selector):
+        self.value(f"document.querySelector({json.dumps(selector)}).click()")
+
+    def type(self, selector, text):
+        self.value(f"document.querySelector({json.dumps(selector)}).focus()")
+        self.call("Input.insertText", text=text)
+
+    def set_hidden(self, hidden):
+        window = self.call("Browser.getWindowForTarget")["windowId"]
+        state = {"windowState": "minimized" if hidden else "normal"}
+        self.call("Browser.setWindowBounds", windowId=window, bounds=state)
+
+    def lines(self, figure):
+        """The values of each named line in a chart."""
+        traces = self.value(f"document.querySelector('{figure} .plot').data")
+        return {t["name"]: [y for y in t["y"] if y is not None] for t in traces if "name" in t}
+
     def wait_for(self, selector, wanted):
         deadline = time.monotonic() + PATIENCE_S
         while wanted not in (text := self.text(selector)):
             assert time.monotonic() < deadline, f"{wanted!r} is not in {text!r}; {self.problems}"
-            time.sleep(0.1)
+            time.sleep(0.05)
 
     def _receive(self):
         while b"\0" not in self._unread:
             ready, _, _ = select.select([self._process.stdout], [], [], PATIENCE_S)
             chunk = os.read(ready[0].fileno(), 1 << 20) if ready else b""
-            assert chunk, "Chromium does not answer"
+            assert chunk, f"{find_chromium()} does not answer:\n{self._errors.read_text()[-4000:]}"
             self._unread += chunk
         message, _, self._unread = self._unread.partition(b"\0")
         return json.loads(message)

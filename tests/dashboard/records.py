@@ -1,22 +1,29 @@
-"""Records as workers write them. New learners supply every field that a test leaves out."""
+"""Records as workers write them. Left alone, a snapshot has only the fields that it must have."""
 
 import json
+from base64 import b64encode
 
-from semiblind.models.beams.learner import BeamLearner
-from semiblind.models.beams.settings import BeamSettings
-from semiblind.models.decoupling.learner import DecouplingLearner
-from semiblind.models.decoupling.settings import DecouplingSettings
+NOW = 1_800_000_000.0
 
-FIGURES = {
-    "decoupling": DecouplingLearner("any", DecouplingSettings()).figures(),
-    "beams": BeamLearner("any", BeamSettings()).figures(),
+_NO_KPIS = {"sweeps": 0} | {
+    name: {} for name in ("hit_rate", "rsrp_loss_db", "rsrp_loss_p95_db", "within_1db")
 }
-TRAFFIC = {"answers_per_s": 10.0, "latency_p50_ms": 2.0, "latency_p99_ms": 30.0, "ues": []}
+_COMMON = {
+    **dict.fromkeys(["accuracy", "accuracy_interval", "baseline_accuracy"]),
+    **{"phase": "blind", "source": "svm", "model_version": 1, "samples": 0, "labels": 0},
+    **{"answers_per_s": 10.0, "latency_p50_ms": 2.0, "latency_p99_ms": 30.0, "ues": []},
+}
+_OWN = {
+    "decoupling": {"recall": {}, "class_counts": {}, "success_rate": None, "mmwave_share": None}
+    | dict.fromkeys(["uplink_ap_los", "uplink_ap_best", "downlink_ap_best"]),
+    "beams": _NO_KPIS
+    | {"between_sites": _NO_KPIS, "baselines": {}, "beams_measured": None, "beams_known": 0},
+}
 
 
 def snapshot(time, scope="centre", app="decoupling", **fields):
     head = {"kind": "snapshot", "time": time, "app": app, "scope": scope}
-    return json.dumps(head | FIGURES[app] | TRAFFIC | fields).encode()
+    return json.dumps(head | _COMMON | _OWN[app] | fields).encode()
 
 
 def event(time, name, scope="centre", app="decoupling", **detail):
@@ -24,10 +31,11 @@ def event(time, name, scope="centre", app="decoupling", **detail):
     return json.dumps(head | {"event": name, "detail": detail}).encode()
 
 
-def dead_letter(time, offset, reason="Invalid JSON", value="{", topic="decoupling.reports"):
-    place = {"time": time, "topic": topic, "partition": 0, "offset": offset}
-    content = {"value": value, "value_base64": "ew==", "size_bytes": 1, "truncated": False}
-    return json.dumps(place | {"reason": reason} | content).encode()
+def dead_letter(time, offset, reason="Invalid JSON", value="{", topic="reports", **more):
+    place = {"time": time, "topic": topic, "partition": 0, "offset": offset, "reason": reason}
+    content = {"value": value, "value_base64": b64encode(value.encode()).decode()}
+    size = {"size_bytes": len(value.encode()), "truncated": False}
+    return json.dumps(place | content | size | more).encode()
 
 
 def ue(name, x_m=0, y_m=0, decision="1"):
@@ -39,4 +47,4 @@ def site(name, x_m=0, y_m=0):
 
 
 def kpis(hit_rate):
-    return FIGURES["beams"]["between_sites"] | {"sweeps": 50, "hit_rate": hit_rate}
+    return _NO_KPIS | {"sweeps": 50, "hit_rate": hit_rate}

@@ -3,21 +3,31 @@ import json
 import pytest
 
 from semiblind.dashboard.board import MAX_SCOPES, Board
-from semiblind.dashboard.view import Choice
-from tests.dashboard.records import dead_letter, event, site, snapshot, ue
+from semiblind.dashboard.feed import Cursor
+from semiblind.dashboard.letters import MAX_GROUPS, SHOWN_GROUPS
+from tests.dashboard.records import NOW, dead_letter, event, site, snapshot, ue
 
-NOW = 1_800_000_000.0
 
-
-def board_of(*records, live=False):
+def board_of(*records, after=0.0):
     board = Board()
     for record in records:
-        board.add_metric(record, NOW, live)
+        board.add_metric(record, NOW, after)
     return board
 
 
-def shown(board, now=NOW, **choice):
-    return board.view(now, Choice(**choice), Choice())
+def shown(board, now=NOW, scope="", search=""):
+    return board.view(now, {"decoupling": scope, "decoupling_search": search})
+
+
+def states(board, now=NOW):
+    return {each["scope"]: each["state"] for each in shown(board, now)["decoupling"]["listed"]}
+
+
+def letters_of(*letters, search=""):
+    board = Board()
+    for letter in letters:
+        board.add_dead_letter(letter, NOW)
+    return board.view(NOW, {"letters": search})["dead_letters"]
 
 
 def test_history_is_the_last_ten_minutes_in_order_however_often_it_is_read():
@@ -41,31 +51,53 @@ def test_constant_retraining_does_not_crowd_out_a_change_in_the_world():
     assert len(chosen["retrained"]) == 100
 
 
-def test_the_mix_counts_new_decisions_and_leaves_out_a_step_back():
-    counts = [1000, 1007, 900, 903]
-    records = [snapshot(NOW - 9 + at, class_counts={"2": n}) for at, n in enumerate(counts)]
-    history = shown(board_of(*records))["decoupling"]["chosen"]["history"]
-    assert history["class_2"] == [None, 7, None, 3]
-
-
 def test_a_silent_scope_is_stale_and_adds_nothing_to_the_rate():
     board = board_of(snapshot(NOW - 60, "a", answers_per_s=5), snapshot(NOW, "b", answers_per_s=7))
     view = shown(board)["decoupling"]
-    assert {each["scope"]: each["stale"] for each in view["listed"]} == {"a": True, "b": False}
-    assert view["answers_per_s"] == 7
-    assert view["chosen"]["latest"]["scope"] == "b"
+    assert states(board) == {"a": "stale", "b": "unscored"}
+    assert (view["answers_per_s"], view["chosen"]["latest"]["scope"]) == (7, "b")
+
+
+def test_a_quiet_scope_is_stale_only_when_its_worker_breaks_its_promise():
+    quiet = {"answers_per_s": 0, "answered_at": NOW}
+    board = board_of(
+        snapshot(NOW, "slow", next_within_s=20, answered_at=NOW),
+        snapshot(NOW, "quiet", next_within_s=30, **quiet),
+        snapshot(NOW, "blank", next_within_s=None, **quiet),
+    )
+    assert states(board, NOW + 20) == {"slow": "unscored", "quiet": "idle", "blank": "idle"}
+    assert states(board, NOW + 40) == {"slow": "stale", "quiet": "stale", "blank": "idle"}
+
+
+def test_a_worker_that_states_no_lag_is_behind_by_its_latency():
+    assert states(board_of(snapshot(NOW, latency_p50_ms=40_000))) == {"centre": "behind"}
 
 
 @pytest.mark.parametrize("error_s", [-3600, 3600])
 def test_a_wrong_clock_makes_a_worker_neither_stale_nor_immortal(error_s):
-    board = board_of(snapshot(NOW + error_s), live=True)
-    assert not shown(board)["decoupling"]["chosen"]["stale"]
-    assert shown(board, now=NOW + 10)["decoupling"]["chosen"]["stale"]
+    board = board_of(snapshot(NOW + error_s, audited_at=NOW + error_s - 7), after=NOW - 1)
+    assert states(board) == {"centre": "unscored"}
+    assert states(board, NOW + 10) == {"centre": "stale"}
+    assert shown(board)["decoupling"]["chosen"]["audited_at"] == pytest.approx(NOW - 7, abs=1)
 
 
-def test_a_forgotten_scope_leaves_the_page():
-    board = board_of(snapshot(NOW), event(NOW, "command_done", action="forget"))
-    assert shown(board)["decoupling"] is None
+def test_a_cursor_knows_when_a_record_did_not_exist_yet_and_skips_a_long_backlog():
+    cursor = Cursor()
+    assert cursor.note_end(100, asked_at=10.0, backlog=2)
+    assert not cursor.note_end(100, asked_at=11.0, backlog=2)
+    assert [cursor.take(offset) for offset in (98, 99, 100)] == [0, 0, 11]
+    assert not cursor.note_end(103, asked_at=51.0, backlog=2)
+    assert [cursor.take(offset) for offset in (101, 102, 103)] == [11, 11, 51]
+    assert cursor.note_end(1, asked_at=60.0, backlog=2)
+    assert (cursor.next, cursor.take(0)) == (0, 0)
+
+
+@pytest.mark.parametrize("name", ["command_done", "scope_dropped"])
+def test_a_forgotten_scope_leaves_the_page_until_it_begins_anew(name):
+    records = [snapshot(NOW - 9, accuracy=0.5), event(NOW - 8, name, action="forget")]
+    assert shown(board_of(*records))["decoupling"] is None
+    again = board_of(*records, snapshot(NOW, accuracy=0.75), *records)
+    assert shown(again)["decoupling"]["chosen"]["history"]["accuracy"] == [0.75]
 
 
 @pytest.mark.parametrize(
@@ -97,10 +129,18 @@ def test_of_a_thousand_scopes_the_least_accurate_are_listed_and_any_can_be_found
         board.add_metric(event(NOW, "layout", f"c{n}", sites=[site(f"ap{n}", x_m=n)]), NOW)
         board.add_metric(snapshot(NOW, f"c{n}", accuracy=1 - n / 1000, ues=ues), NOW)
     view = shown(board, scope="c500")["decoupling"]
-    assert [each["scope"] for each in view["listed"]] == [f"c{n}" for n in range(988, 1000)]
-    assert {each["scope"] for each in view["map"]} == {f"c{n}" for n in range(491, 510)}
+    assert [each["scope"] for each in view["listed"]] == [
+        f"c{n}" for n in (*range(999, 975, -1), 500)
+    ]
+    assert {each["scope"] for each in view["chosen"]["map"]} == {f"c{n}" for n in range(491, 510)}
     assert len(json.dumps(view)) < 100_000
     assert shown(board, search="C123")["decoupling"]["chosen"]["latest"]["scope"] == "c123"
+
+
+def test_stale_scopes_and_inaccurate_ones_do_not_crowd_each_other_out():
+    stale = [snapshot(NOW - 60, f"old{n}") for n in range(50)]
+    board = board_of(*stale, *(snapshot(NOW, f"c{n}", accuracy=n / 50) for n in range(50)))
+    assert list(states(board)) == [f"{kind}{n}" for kind in ("old", "c") for n in range(12)]
 
 
 def test_a_scope_without_a_layout_shares_no_map_because_its_origin_is_its_own():
@@ -108,7 +148,8 @@ def test_a_scope_without_a_layout_shares_no_map_because_its_origin_is_its_own():
         event(NOW, "layout", "a", sites=[site("ap")]), *(snapshot(NOW, n) for n in "ab")
     )
     for name in "ab":
-        assert [each["scope"] for each in shown(board, scope=name)["decoupling"]["map"]] == [name]
+        drawn = shown(board, scope=name)["decoupling"]["chosen"]["map"]
+        assert [each["scope"] for each in drawn] == [name]
 
 
 def test_endless_new_scopes_displace_silent_ones_only():
@@ -119,11 +160,38 @@ def test_endless_new_scopes_displace_silent_ones_only():
     assert shown(board, search="steady")["decoupling"]["found"] == 1
 
 
-def test_only_the_latest_dead_letters_are_kept_shortened_and_once():
-    board = Board()
-    letters = [dead_letter(NOW, offset, value="x" * 60_000) for offset in range(20)]
-    board.add_dead_letters([*letters, None, b"foreign"], written=22)
-    board.add_dead_letters(letters[-2:], written=22)
-    view = shown(board)["dead_letters"]
-    assert [letter["offset"] for letter in view["latest"]] == list(range(19, 11, -1))
-    assert len(json.dumps(view)) < 5000
+def test_dead_letters_of_endless_kinds_and_any_size_give_a_bounded_view():
+    kinds = ["".join(chr(97 + int(digit)) for digit in str(n)) for n in range(MAX_GROUPS + 50)]
+    view = letters_of(
+        *(dead_letter(NOW, n, k, "x" * 6000) for n, k in enumerate(kinds)), None, b"?"
+    )
+    assert (view["read"], view["groups"]) == (len(kinds), MAX_GROUPS)
+    assert [each["reason"] for each in view["latest"]] == kinds[: -SHOWN_GROUPS - 1 : -1]
+    assert len(json.dumps(view)) < 20_000
+
+
+def test_reasons_that_differ_only_in_their_particulars_are_one_group():
+    reasons = ["rsrp_dbm.a/x: 'x' is not 1", "rsrp_dbm.b/y.[key]: 'yy' is not 2,000", "ue: 1"]
+    view = letters_of(*(dead_letter(NOW, n, reason) for n, reason in enumerate(reasons)))
+    assert [each["count"] for each in view["latest"]] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("value", "reason", "excerpt"),
+    [
+        ("{\n a é b", "at line 2 column 4", ("{\n a ", "é", " b")),
+        ("{\n a é b", "at line 2 column 5", ("{\n a ", "é", " b")),
+        ("", "at line 1 column 0", ("", "", "")),
+        ("{", "at line 7 column 9", ("", "", "{")),
+        ('{"k": 1, "a": {"k" : [0]}}', "a.k.0: bad", ('{"k": 1, "a": {', '"k"', " : [0]}}")),
+        ('{"a": {}}', "a.k: Field required", ("", "", '{"a": {}}')),
+        (
+            f"{'x' * 5000};{'y' * 5000}",
+            "at line 1 column 5001",
+            (f"…{'x' * 600}", ";", f"{'y' * 600}…"),
+        ),
+    ],
+    ids=range(7),
+)
+def test_an_excerpt_is_cut_around_the_fault(value, reason, excerpt):
+    assert letters_of(dead_letter(NOW, 0, reason, value))["latest"][0]["excerpt"] == excerpt

@@ -1,34 +1,48 @@
-"""A scope's recent figures, in memory that does not grow."""
+"""A scope's recent figures, in memory that is bounded."""
 
-import math
 from array import array
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Mapping
+from math import isnan, nan
 
 HISTORY_S = 600
+MAX_COLUMNS = 32
+
+_TRIM_EVERY_S = 30
 
 
 class History:
-    """One row for each second. A repeated or late row lands in its own second's place."""
+    """At most one row for each second. A column appears with its first value."""
 
-    def __init__(self, columns: Sequence[str] = ()) -> None:
-        self._columns = columns
-        self._times = array("d", [math.nan]) * HISTORY_S
-        self._cells = array("f", [math.nan]) * (HISTORY_S * len(columns))
+    def __init__(self) -> None:
+        self._times = array("d")
+        self._columns: dict[str, array[float]] = {}
 
-    def put(self, time: float, values: Sequence[float | None] = ()) -> None:
-        """Keep a value for each column; None means unknown."""
-        row, width = int(time) % HISTORY_S, len(self._columns)
-        cells = array("f", [math.nan if value is None else value for value in values])
-        self._cells[row * width : (row + 1) * width] = cells
-        self._times[row] = time
+    def put(self, time: float, values: Mapping[str, float | None]) -> None:
+        """Times never fall. OverflowError, with nothing changed, for an integer past all floats."""
+        row = {name: float(value) for name, value in values.items() if value is not None}
+        times, columns = self._times, self._columns
+        for name in row:
+            if name not in columns and len(columns) < MAX_COLUMNS:
+                # A running count outgrows the digits of a single-precision number.
+                columns[name] = array("d" if type(values[name]) is int else "f", [nan]) * len(times)
+        if times and int(time) == int(times[-1]):
+            times[-1] = time
+            for name in row.keys() & columns:
+                columns[name][-1] = row[name]
+            return
+        times.append(time)
+        for name, column in columns.items():
+            column.append(row.get(name, nan))
+        if time - times[0] > HISTORY_S + _TRIM_EVERY_S:
+            expired = bisect_right(times, time - HISTORY_S)
+            for column in (times, *columns.values()):
+                del column[:expired]
 
-    def until(self, end: float) -> dict[str, list[float | None]]:
-        """The HISTORY_S seconds up to `end`, oldest first: "time" and each column."""
-        times = self._times
-        rows = [row for row, time in enumerate(times) if end - HISTORY_S < time <= end]
-        rows.sort(key=times.__getitem__)
-        table: dict[str, list[float | None]] = {"time": [round(times[row], 3) for row in rows]}
-        for at, name in enumerate(self._columns):
-            cells = self._cells[at :: len(self._columns)]
-            table[name] = [None if math.isnan(cells[row]) else round(cells[row], 3) for row in rows]
-        return table
+    def since(self, start: float) -> dict[str, list[float | None]]:
+        """The rows after `start`, oldest first: "time" and each column."""
+        first = bisect_right(self._times, start)
+        return {
+            name: [None if isnan(value) else round(value, 3) for value in column[first:]]
+            for name, column in (self._columns | {"time": self._times}).items()
+        }

@@ -1,33 +1,33 @@
-"""What the dashboard remembers of one cluster or site."""
+"""What the dashboard remembers of one cluster or site. Times are on the dashboard's clock."""
 
+import math
 from collections import deque
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
-from semiblind.contracts.beams import BeamSnapshot
-from semiblind.contracts.decoupling import DecouplingSnapshot
-from semiblind.contracts.fields import AppName, Metres, Name
+from semiblind.contracts.fields import Metres, Name
 from semiblind.contracts.limits import MAX_APS
 from semiblind.contracts.metrics import Event
 from semiblind.dashboard.history import HISTORY_S, History
+from semiblind.names import natural_key
 
-STALE_S = 5.0
+GRACE_S = 4.0
+"""A snapshot may be this late before its scope is stale."""
+BEHIND_S = 5.0
+IDLE_S = 10.0
 MAX_TEXT_CHARS = 300
+
+State = Literal["stale", "behind", "idle", "training", "unscored", "scored"]
+Snapshot = dict[str, Any]
+"""Any app's, as validated."""
 
 _MAX_UES = 50
 _MAX_MARKS = 40
 _ROUTINE_EVENTS = {"model_rejected", "command_done"}
-_CLASSES = ("1", "2", "3", "4")
-_RANKINGS = ("answer", "overlap", "average_rsrp")
-_CANDIDATE_COUNTS = ("1", "3", "8")
-_COMMON = ("accuracy", "low", "high", "baseline", "training")
-_COLUMNS = {
-    "decoupling": (*_COMMON, *(f"class_{number}" for number in _CLASSES)),
-    "beams": (*_COMMON, *(f"{name}_{k}" for name in _RANKINGS for k in _CANDIDATE_COUNTS)),
-}
 
 
 class Site(TypedDict):
@@ -50,63 +50,109 @@ class Mark(NamedTuple):
 
 
 class Scope:
-    """Every part is bounded, and a record that is read twice is shown once."""
+    """Every part is bounded. A record that is read twice is shown once, and never turns it back."""
 
-    def __init__(self, app: AppName, name: str) -> None:
-        self.name = name
-        self.latest: DecouplingSnapshot | BeamSnapshot | None = None
-        self.heard_at = 0.0
+    def __init__(self, name: str, charted: Sequence[Sequence[str]], since: float = 0.0) -> None:
+        """`charted` holds the paths of the app's figures. Records before `since` are ignored."""
+        self.name, self.sort_key = name, natural_key(name)
+        self.latest: Snapshot = {}
+        """Empty until the first snapshot."""
+        self.heard_at = self.answered_at = self._since = since
+        self.audited_at: float | None = None
+        self.lag_s = 0.0
         self.sites: list[Site] = []
-        self._figures = History(_COLUMNS[app])
-        self._retrained = History()
+        self._charted = charted
+        self._due_at = since
+        self._figures, self._retrained = History(), History()
+        self._retrained_at = since
         self._marks: deque[Mark] = deque(maxlen=_MAX_MARKS)
 
-    def is_stale(self, now: float) -> bool:
-        """Whether its worker has missed several snapshots."""
-        return now - self.heard_at > STALE_S
+    def state(self, now: float) -> State:
+        """The first that applies."""
+        if now > self._due_at:
+            return "stale"
+        if self.lag_s > BEHIND_S:
+            return "behind"
+        if now - self.answered_at > IDLE_S and not self.latest["answers_per_s"]:
+            return "idle"
+        if self.latest["phase"] == "training":
+            return "training"
+        return "unscored" if self.latest["accuracy"] is None else "scored"
 
-    def add_snapshot(self, snapshot: DecouplingSnapshot | BeamSnapshot, heard_at: float) -> None:
-        """ValueError or OverflowError if its figures cannot be drawn."""
+    def add_snapshot(self, snapshot: Snapshot, at: float) -> None:
+        """ValueError or OverflowError, with nothing changed, if its figures cannot be drawn."""
+        if at < self.heard_at:
+            return
         low, high = snapshot["accuracy_interval"] or (None, None)
-        own = _hit_rates(snapshot) if snapshot["app"] == "beams" else self._new_classes(snapshot)
-        common = [snapshot["accuracy"], low, high, snapshot["baseline_accuracy"]]
-        self._figures.put(snapshot["time"], [*common, snapshot["phase"] == "training", *own])
-        del snapshot["ues"][_MAX_UES:]
-        self.latest, self.heard_at = snapshot, heard_at
+        answered, audited = self._news(snapshot, "answered_at"), self._news(snapshot, "audited_at")
+        if answered or audited:
+            row = {
+                "audited": 1.0 if audited else None,
+                "training": float(snapshot["phase"] == "training"),
+                "accuracy": snapshot["accuracy"],
+                "low": low,
+                "high": high,
+                "baseline_accuracy": snapshot["baseline_accuracy"],
+            }
+            for path in (("rivals", "*"), *self._charted):
+                row.update(_figures_at(snapshot, path))
+            self._figures.put(at, row)
 
-    def add_event(self, event: Event) -> None:
+        ahead_s = snapshot["time"] - at
+        if answered_at := snapshot.get("answered_at"):
+            self.answered_at = answered_at - ahead_s
+        elif answered or not self.latest:
+            self.answered_at = at
+        self.audited_at = (audited_at := snapshot.get("audited_at")) and audited_at - ahead_s
+        self.lag_s = snapshot.get("lag_s", (snapshot["latency_p50_ms"] or 0) / 1000) or 0
+        del snapshot["ues"][_MAX_UES:]
+        self.latest, self.heard_at = snapshot, at
+        promise_s = snapshot.get("next_within_s", 1)
+        self._due_at = math.inf if promise_s is None else at + promise_s + GRACE_S
+
+    def add_event(self, event: Event, at: float) -> None:
         """ValueError if it is a layout without usable sites."""
         name, detail = event["event"], event["detail"]
+        if at < self._since or name in _ROUTINE_EVENTS:
+            return
         if name == "layout":
             self.sites = _SITES.validate_python(detail.get("sites"))
         elif name == "model_promoted":
-            self._retrained.put(event["time"])
-        elif name not in _ROUTINE_EVENTS:
+            self._retrained_at = max(self._retrained_at, at)
+            self._retrained.put(self._retrained_at, {})
+        else:
             text = detail.get("description") or detail.get("reason") or detail.get("source") or ""
-            mark = Mark(event["time"], name[:MAX_TEXT_CHARS], str(text)[:MAX_TEXT_CHARS])
+            mark = Mark(at, name[:MAX_TEXT_CHARS], str(text)[:MAX_TEXT_CHARS])
             if mark not in self._marks:
                 self._marks.append(mark)
 
-    def past(self, end: float) -> dict[str, object]:
-        """The history up to `end`, as the page draws it."""
+    def past(self) -> dict[str, object]:
+        """The ten minutes up to its latest snapshot, as the page draws them."""
+        start = self.heard_at - HISTORY_S
         marks = sorted(self._marks, key=attrgetter("time"))
         return {
-            "history": self._figures.until(end),
-            "retrained": self._retrained.until(end)["time"],
-            "marks": [mark._asdict() for mark in marks if mark.time > end - HISTORY_S],
+            "history": self._figures.since(start),
+            "retrained": self._retrained.since(start)["time"],
+            "marks": [mark._asdict() for mark in marks if mark.time > start],
         }
 
-    def _new_classes(self, snapshot: DecouplingSnapshot) -> list[float | None]:
-        """Decisions since the previous snapshot. Counts step back when a worker takes over."""
-        if self.latest is not None and self.latest["app"] == "decoupling":
-            before, after = self.latest["class_counts"], snapshot["class_counts"]
-            new = [after.get(number, 0) - before.get(number, 0) for number in _CLASSES]
-            if min(new) >= 0:
-                return [*new]
-        return [None] * len(_CLASSES)
+    def _news(self, snapshot: Snapshot, when: str) -> bool:
+        """Whether an answer or an audit came since the previous snapshot."""
+        if when not in snapshot:
+            return bool(snapshot["answers_per_s"])
+        if self.latest:
+            return snapshot[when] not in (None, self.latest.get(when))
+        return bool(snapshot["time"] - (snapshot[when] or 0) < IDLE_S)
 
 
-def _hit_rates(snapshot: BeamSnapshot) -> list[float | None]:
-    curves = {name: kpis["hit_rate"] for name, kpis in snapshot["baselines"].items()}
-    curves["answer"] = snapshot["hit_rate"]
-    return [curves.get(name, {}).get(k) for name in _RANKINGS for k in _CANDIDATE_COUNTS]
+def _figures_at(value: Any, path: Sequence[str]) -> Iterator[tuple[str, Any]]:
+    """Each by its dotted name."""
+    found = [("", value)]
+    for step in path:
+        found = [
+            (f"{name}.{key}", each[key])
+            for name, each in found
+            for key in (each if step == "*" else (step,))
+            if key in each
+        ]
+    return ((name[1:MAX_TEXT_CHARS], each) for name, each in found)

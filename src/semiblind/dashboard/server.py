@@ -16,7 +16,6 @@ from aiohttp.typedefs import Handler
 from pydantic_core import to_json
 
 from semiblind.dashboard.board import Board
-from semiblind.dashboard.view import Choice
 from semiblind.errors import UserError
 
 _STATIC = Path(__file__).with_name("static")
@@ -27,6 +26,8 @@ _TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
+# All answer without Kafka, because the page is then the place that says so.
+_PROBES = ("/healthz", "/livez", "/readyz")
 _HEADERS = {
     "Cache-Control": "no-cache",
     # plotly.js writes style attributes.
@@ -83,7 +84,7 @@ def _application(board: Board, host_names: set[str]) -> web.Application:
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if request.path != "/healthz" and not _is_ours(request, host_names):
+        if request.path not in _PROBES and not _is_ours(request, host_names):
             raise web.HTTPForbidden(text="Unknown host name; name it with --allow-host.\n")
         response = await handler(request)
         response.headers.update(_HEADERS)
@@ -93,11 +94,7 @@ def _application(board: Board, host_names: set[str]) -> web.Application:
         return web.Response(text="ok\n")
 
     async def state(request: web.Request) -> web.Response:
-        decoupling, beams = (
-            Choice(request.query.get(app), request.query.get(f"{app}_search", ""))
-            for app in ("decoupling", "beams")
-        )
-        body = to_json(board.view(time.time(), decoupling, beams), inf_nan_mode="null")
+        body = to_json(board.view(time.time(), request.query), inf_nan_mode="null")
         response = web.Response(body=body, content_type="application/json")
         response.enable_compression()
         return response
@@ -109,7 +106,8 @@ def _application(board: Board, host_names: set[str]) -> web.Application:
         )
 
     application = web.Application(middlewares=[guard])
-    application.add_routes([web.get("/healthz", health), web.get("/api/state", state)])
+    application.add_routes([web.get("/api/state", state)])
+    application.add_routes(web.get(route, health) for route in _PROBES)
     application.add_routes(web.get(route, file) for route in files)
     return application
 

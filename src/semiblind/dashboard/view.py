@@ -2,94 +2,127 @@
 
 import heapq
 import math
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
 
-from semiblind.contracts.beams import BeamSnapshot
-from semiblind.contracts.decoupling import DecouplingSnapshot
-from semiblind.dashboard.scope import Scope
+from semiblind.dashboard.scope import Scope, State
 
-LISTED_SCOPES = 12
+LISTED_SCOPES = 24
 MAPPED_SCOPES = 19
 """A site and the two rings around it, on a hexagonal grid."""
 
+_TROUBLE = ("stale", "behind")
+_ORDER = {"stale": 0, "behind": 1, "scored": 2, "unscored": 3, "training": 4, "idle": 5}
+
+_States = dict[Scope, State]
+
 
 class Choice(NamedTuple):
-    """A visitor's chosen scope, and the text that the names in the list should contain."""
+    """A visitor's chosen scope, and the text and the state by which the list is narrowed."""
 
-    scope: str | None = None
-    search: str = ""
+    scope: str | None
+    search: str
+    state: str | None
+
+    @classmethod
+    def of(cls, app: str, query: Mapping[str, str]) -> Self:
+        """From the page's address."""
+        return cls(query.get(app), query.get(f"{app}_search", ""), query.get(f"{app}_state"))
 
 
-class _Heard(NamedTuple):
-    scope: Scope
-    latest: DecouplingSnapshot | BeamSnapshot
-    stale: bool
-
-
-def app_view(scopes: Iterable[Scope], choice: Choice, now: float) -> dict[str, object] | None:
-    """None until the app has sent a snapshot."""
-    heard = [_Heard(s, s.latest, s.is_stale(now)) for s in scopes if s.latest is not None]
-    if not heard:
+def app_view(scopes: Mapping[str, Scope], choice: Choice, now: float) -> dict[str, object] | None:
+    """None while the app has no scope. `chosen` is None if the one asked for is not among them."""
+    states = {scope: scope.state(now) for scope in scopes.values() if scope.latest}
+    if not states:
         return None
     search = choice.search.casefold()
-    found = [each for each in heard if search in each.scope.name.casefold()]
-    listed = sorted(heapq.nsmallest(LISTED_SCOPES, found, key=_need_of_attention), key=_by_name)
-    chosen = next((each for each in heard if each.scope.name == choice.scope), None) or min(
-        found or heard, key=lambda each: (each.stale, _by_name(each))
-    )
+    found = {
+        scope: state
+        for scope, state in states.items()
+        if choice.state in (None, state) and search in scope.name.casefold()
+    }
+    listed = _most_in_need(found)
+    if choice.scope:
+        chosen = scopes.get(choice.scope)
+    else:
+        shown = listed or _most_in_need(states)
+        chosen = next((scope for scope in shown if states[scope] != "stale"), shown[0])
+    if chosen not in states:
+        chosen = None
+    elif chosen in found and chosen not in listed:
+        listed.append(chosen)
+    live = [scope for scope, state in states.items() if state != "stale"]
+    scored = [scope for scope in live if states[scope] == "scored"]
+    worst = min(scored, key=_by_accuracy) if len(scored) > 1 else None
     return {
-        "scopes": len(heard),
-        "stale_scopes": sum(each.stale for each in heard),
-        "answers_per_s": sum(each.latest["answers_per_s"] for each in heard if not each.stale),
-        "silent_s": now - max(each.scope.heard_at for each in heard),
+        "scopes": len(states),
+        "states": Counter(states.values()),
+        "answers_per_s": sum(scope.latest["answers_per_s"] for scope in live),
+        "heard_at": max(scope.heard_at for scope in states),
+        "answered_at": max(scope.answered_at for scope in states),
+        "lag_s": max((scope.lag_s for scope in live), default=0),
         "found": len(found),
         "listed": [
             {
                 "scope": scope.name,
-                "phase": latest["phase"],
-                "accuracy": latest["accuracy"],
-                "stale": stale,
+                "state": states[scope],
+                "accuracy": scope.latest["accuracy"],
+                "worst": scope is worst,
             }
-            for scope, latest, stale in listed
+            for scope in listed
         ],
-        "chosen": {
-            "latest": chosen.latest,
-            "stale": chosen.stale,
-            "silent_s": now - chosen.scope.heard_at,
-            **chosen.scope.past(chosen.latest["time"]),
-        },
+        "chosen": chosen and _in_full(chosen, states),
+    }
+
+
+def _most_in_need(found: _States) -> list[Scope]:
+    """Those in trouble, then the least accurate. Neither kind can crowd out the other."""
+
+    def need(scope: Scope) -> tuple[Any, ...]:
+        state = found[scope]
+        return _ORDER[state], _by_accuracy(scope) if state == "scored" else scope.sort_key
+
+    troubled, others = (
+        heapq.nsmallest(LISTED_SCOPES, [s for s in found if (found[s] in _TROUBLE) is kind], need)
+        for kind in (True, False)
+    )
+    room = max(LISTED_SCOPES // 2, LISTED_SCOPES - len(others))
+    return (troubled[:room] + others)[:LISTED_SCOPES]
+
+
+def _by_accuracy(scope: Scope) -> tuple[Any, ...]:
+    return scope.latest["accuracy"], scope.sort_key
+
+
+def _in_full(chosen: Scope, states: _States) -> dict[str, object]:
+    return {
+        "latest": chosen.latest,
+        "state": states[chosen],
+        "heard_at": chosen.heard_at,
+        "answered_at": chosen.answered_at,
+        "audited_at": chosen.audited_at,
+        "lag_s": chosen.lag_s,
+        **chosen.past(),
         "map": [
             {
-                "scope": each.scope.name,
-                "sites": each.scope.sites,
-                "ues": each.latest["ues"] if each is chosen or not each.stale else [],
+                "scope": scope.name,
+                "sites": scope.sites,
+                "ues": scope.latest["ues"] if scope is chosen or states[scope] != "stale" else [],
             }
-            for each in _neighbourhood(chosen, heard)
+            for scope in (chosen, *_neighbours(chosen, states))
         ],
     }
 
 
-def _by_name(each: _Heard) -> tuple[int, str]:
-    """Puts s2 before s10."""
-    return len(each.scope.name), each.scope.name
-
-
-def _need_of_attention(each: _Heard) -> tuple[bool, float, tuple[int, str]]:
-    accuracy = each.latest["accuracy"]
-    return each.stale, math.inf if accuracy is None else accuracy, _by_name(each)
-
-
-def _neighbourhood(chosen: _Heard, heard: Sequence[_Heard]) -> list[_Heard]:
+def _neighbours(chosen: Scope, states: _States) -> list[Scope]:
     """Each scope may have its own origin, so only scopes with an announced layout share a map."""
-    if not chosen.scope.sites:
-        return [chosen]
-
-    def place(each: _Heard) -> tuple[float, float]:
-        return each.scope.sites[0]["x_m"], each.scope.sites[0]["y_m"]
-
-    others = [e for e in heard if e.scope.sites and e is not chosen and e.stale == chosen.stale]
-    near = heapq.nsmallest(
-        MAPPED_SCOPES - 1, others, key=lambda e: math.dist(place(e), place(chosen))
+    if not chosen.sites:
+        return []
+    x_m, y_m, stale = chosen.sites[0]["x_m"], chosen.sites[0]["y_m"], states[chosen] == "stale"
+    others = [s for s in states if s.sites and s is not chosen and (states[s] == "stale") is stale]
+    return heapq.nsmallest(
+        MAPPED_SCOPES - 1,
+        others,
+        key=lambda scope: math.hypot(scope.sites[0]["x_m"] - x_m, scope.sites[0]["y_m"] - y_m),
     )
-    return [chosen, *near]

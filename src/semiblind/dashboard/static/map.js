@@ -1,50 +1,20 @@
 // Sites and UEs from above, north up.
 
-import { CLASSES } from "./charts.js";
-import { AMBER, BLUE, GREEN, GREY, INK, PINK, RED, SKY, notice } from "./plot.js";
+import { INK, notice } from "./plot.js";
 import { plain } from "./text.js";
 
-const SITE_COLOURS = [BLUE, AMBER, GREEN, PINK, SKY, RED, "#6f54a8"];
 const LABELLED_SITES = 20;
 const LABEL_CHARS = 12;
 
 const label = (name) =>
   plain([...name].length > LABEL_CHARS ? `${[...name].slice(0, LABEL_CHARS).join("")}…` : name);
 
-export function byClass() {
-  return {
-    site: () => INK,
-    ue: (decision) => CLASSES.get(decision)?.colour ?? GREY,
-    says: (decision) => `class ${decision}`,
-    legend: [
-      ["▲", INK, "AP"],
-      ["●", BLUE, "UE, coloured by class"],
-    ],
-  };
-}
-
-export function byCandidateSite(scopes) {
-  const siteOf = (beam) => beam.split("/")[0];
-  const announced = scopes.flatMap(({ sites }) => sites.map(({ name }) => name)).sort();
-  const offered = scopes.flatMap(({ ues }) => ues.map(({ decision }) => siteOf(decision))).sort();
-  const names = [...new Set([...announced, ...offered])];
-  const site = (name) => (name ? SITE_COLOURS[names.indexOf(name) % SITE_COLOURS.length] : GREY);
-  return {
-    site,
-    ue: (decision) => site(siteOf(decision)),
-    says: (decision) => (decision ? `first candidate ${decision}` : "no candidate yet"),
-    legend: [
-      ["▲", INK, "Site"],
-      ["●", BLUE, "UE, by first candidate's site"],
-    ],
-  };
-}
-
 // Remembers its frame, which only grows, so that the UEs move and the ground does not.
 export class AreaMap {
   #scope;
   #frame;
 
+  // `colouring` has the colour of a `site` and of a `ue`, what a decision `says`, and a `legend`.
   chart(scopes, colouring) {
     const sites = scopes.flatMap(({ sites }) => sites);
     // A UE that has just been handed over is in two sites' snapshots.

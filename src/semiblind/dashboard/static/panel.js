@@ -1,43 +1,40 @@
-// One app's section of the page.
+// One app's section of the page. What is its own stands in app-NAME.js, which exports:
+//   about, answers, whileTraining   words
+//   names      a Map of its sources' and rivals' names in words
+//   measures   the ways to score it; see `audited` in scores.js
+//   tiles      (snapshot) => its own tiles, each [label, value, note]
+//   figures    its own, each {name, title, chart(chosen, now)}
+//   map        {title, colouring(scopes)}
 
-import { APPS } from "./apps.js";
-import { overTime } from "./charts.js";
+import { address, choose } from "./address.js";
+import { showEvents } from "./events.js";
 import { AreaMap } from "./map.js";
+import { Picker } from "./picker.js";
 import { draw } from "./plot.js";
-import { clock, counted, duration, element, fill, latency, number, percent } from "./text.js";
-
-const SHOWN_EVENTS = 3;
-
-const SOURCES = new Map([
-  ["svm", "SVM"],
-  ["thresholds", "fixed thresholds"],
-  ["forest", "forest"],
-  ["overlap", "beam overlap"],
-  ["average_rsrp", "average RSRP"],
-  ["none", "nothing yet"],
-]);
-
-const EVENTS = new Map([
-  ["window_closed", "Training window closed"],
-  ["window_reopened", "Training window reopened"],
-  ["world_changed", "World changed"],
-  ["source_changed", "Now answering"],
-  ["model_imported", "Model imported"],
-  ["restored", "Restored by a worker"],
-  ["state_unusable", "Saved state unusable"],
-  ["fit_failed", "Fit failed"],
-  ["command_refused", "Command refused"],
-]);
+import { overTime, rivalsOf, spoken } from "./scores.js";
+import {
+  capital,
+  counted,
+  duration,
+  element,
+  fill,
+  fromTemplate,
+  latency,
+  number,
+  percent,
+  say,
+} from "./text.js";
 
 export class Panel {
-  #map = new AreaMap();
+  #opened;
 
-  // `choose(key, value)` changes what the server is asked for; `refresh()` asks again.
-  constructor(name, choose, refresh) {
-    this.app = APPS[name];
-    this.section = document.getElementById(name);
-    this.section.append(document.getElementById("app").content.cloneNode(true));
-    const { app } = this;
+  // `noun` is what the app calls a scope.
+  constructor(name, noun, app) {
+    Object.assign(this, { name, noun, app, section: fromTemplate("app") });
+    this.section.id = name;
+    document.getElementById("dead-letters").before(this.section);
+    say(this.#part("h2"), capital(name));
+    say(this.#part(".about"), app.about);
     this.#part(".absent").append(
       "Nothing from this app yet. Start a worker with ",
       element("code", "", `semiblind run ${name}`),
@@ -45,100 +42,129 @@ export class Panel {
       element("code", "", `semiblind emulate ${name}`),
       ".",
     );
-    this.#part(".over-time span").textContent = app.overTime;
-    this.#part(".second figcaption").textContent = app.second.title;
-    this.#part(".map figcaption").textContent = app.map.title;
+    this.picker = new Picker(this.#part(".picker"), name, noun, app.answers);
 
-    const counts = this.#part("select");
-    counts.append(...app.counts.map(([value, text]) => new Option(text, value)));
-    counts.hidden = !app.counts.length;
-    counts.onchange = refresh;
+    const select = this.#part("select");
+    select.append(...app.measures.map(({ option }, at) => new Option(option, at || "")));
+    select.hidden = app.measures.length < 2;
+    select.selectedIndex = Math.max(app.measures.findIndex(this.#isAsked), 0);
+    select.onchange = () => choose(`${name}_measure`, select.value);
 
-    const search = this.#part("input");
-    search.placeholder = search.ariaLabel = `Find a ${app.scope}`;
-    search.value = new URLSearchParams(location.search).get(`${name}_search`) ?? "";
-    search.oninput = () => choose(`${name}_search`, search.value);
-    this.#part(".scopes").onclick = ({ target }) => {
-      const button = target.closest("button");
-      if (button) choose(name, button.value);
-    };
+    const area = new AreaMap();
+    this.figures = [
+      { name: "over-time", chart: (chosen, now) => overTime(chosen, now, this.#measure, app) },
+      ...app.figures,
+      { name: "map", ...app.map, chart: ({ map }) => area.chart(map, app.map.colouring(map)) },
+    ];
+    for (const { name: className, title = "" } of this.figures) {
+      const figure = Object.assign(fromTemplate("figure"), { className });
+      say(figure.querySelector("figcaption"), title);
+      this.#part(".charts").append(figure);
+    }
+    this.#part(".charts").style.setProperty("--beside", this.figures.length - 1);
   }
 
-  show(view) {
-    this.#part(".absent").hidden = Boolean(view);
-    this.#part(".present").hidden = !view;
-    if (!view) return;
-    const { app } = this;
-    const { chosen } = view;
-    this.#showScopes(view);
-    this.section.classList.toggle("stale", chosen.stale);
-    this.#part(".silence").hidden = !chosen.stale;
-    this.#part(".silence").textContent = chosen.stale
-      ? `Stale: nothing from ${app.scope} ${chosen.latest.scope} for ${duration(chosen.silent_s)}.`
-      : "";
-    fill(this.#part(".tiles"), this.#tiles(chosen.latest).map(tile));
-    fill(this.#part(".events"), bursts(chosen.marks).slice(-SHOWN_EVENTS).map(happening));
-    draw(this.#part(".over-time"), overTime(chosen, app.baseline, this.#part("select").value));
-    draw(this.#part(".second"), app.second.chart(chosen));
-    draw(this.#part(".map"), this.#map.chart(view.map, app.map.colouring(view.map)));
+  // With no choice in the address, the scope that the page opened on stays.
+  keepChoice(query) {
+    if (this.#opened && !query.get(this.name)) query.set(this.name, this.#opened);
+  }
+
+  show(view, now) {
+    const chosen = view?.chosen;
+    const wanted = address().get(this.name) || this.#opened;
+    this.#opened ??= chosen?.latest.scope;
+    this.#part(".absent").hidden = Boolean(view || wanted);
+    this.#part(".picker").hidden = !view;
+    this.#part(".present").hidden = !chosen;
+    this.#part(".missing").hidden = Boolean(chosen || !wanted);
+    say(
+      this.#part(".missing"),
+      `There is no ${this.noun} “${wanted}”. The name may be mistyped, or it has been forgotten ` +
+        "or has sent nothing lately.",
+    );
+    if (view) this.picker.show(view);
+    if (!chosen) return;
+    this.section.classList.toggle("stale", chosen.state === "stale");
+    say(this.#part("h3"), `${capital(this.noun)} ${chosen.latest.scope}`);
+    say(this.#part(".over-time figcaption"), `${this.#measure.label} over time`);
+    const notices = this.#notices(chosen, now).filter(Boolean);
+    fill(
+      this.#part(".notices"),
+      notices.map((text) => element("li", "", text)),
+    );
+    fill(this.#part(".tiles"), this.#tiles(chosen, now).map(tile));
+    showEvents(this.#part(".events"), chosen.marks, this.app.names);
+    for (const { name, chart } of this.figures) draw(this.#part(`.${name}`), chart(chosen, now));
+  }
+
+  #isAsked = (_, at) => String(at) === address().get(`${this.name}_measure`);
+
+  get #measure() {
+    return this.app.measures[this.#part("select").selectedIndex];
   }
 
   #part(selector) {
     return this.section.querySelector(selector);
   }
 
-  #showScopes({ listed, found, scopes, stale_scopes, answers_per_s, chosen }) {
-    const search = this.#part("input");
-    search.hidden = listed.length === scopes && !search.value;
-    const buttons = listed.map(({ scope, phase, accuracy, stale }) => {
-      const state = stale ? "stale" : phase;
-      const figure = state === "blind" && accuracy != null ? percent(accuracy, 0) : state;
-      const button = element("button", state, element("b", "", scope), element("span", "", figure));
-      button.value = button.title = scope;
-      button.ariaPressed = String(scope === chosen.latest.scope);
-      return button;
-    });
-    const list = this.#part(".scopes");
-    const focused = list.contains(document.activeElement) ? document.activeElement.value : null;
-    fill(list, buttons);
-    [...list.children].find(({ value }) => value === focused)?.focus({ preventScroll: true });
-    this.#part(".totals").textContent = [
-      !found && "No name matches",
-      found > listed.length && `The ${listed.length} least accurate are listed`,
-      counted(scopes, this.app.scope),
-      stale_scopes && `${number(stale_scopes)} stale`,
-      `${number(answers_per_s)} ${this.app.answers.toLowerCase()}/s in all`,
-    ]
-      .filter(Boolean)
-      .join(" · ");
+  #notices({ state, latest, heard_at, answered_at, lag_s }, now) {
+    const worker = latest.worker ? `worker, ${latest.worker},` : "worker";
+    return [
+      state === "stale" &&
+        `Stale: nothing from this ${this.noun} for ${duration(now - heard_at)}. ` +
+          `Its ${worker} may have stopped. These are its last figures.`,
+      state === "behind" &&
+        `Behind: input waits ${duration(lag_s)} in Kafka before its ${worker} answers.`,
+      state === "idle" && `No traffic for ${duration(now - answered_at)}.`,
+      latest.withheld && `Score withheld: ${latest.withheld}`,
+    ];
   }
 
-  #tiles(latest) {
+  #tiles({ latest, audited_at }, now) {
     const { app } = this;
     const training = latest.phase === "training";
-    const source = SOURCES.get(latest.source) ?? latest.source;
-    const audits = counted(latest.labels, "audit");
-    const interval = latest.accuracy_interval?.map((end) => percent(end, 0)).join(" to ");
+    const { own, interval, audits } = this.#measure.read(latest);
+    const range = interval?.map((end) => percent(end, 0)).join(" to ");
+    const [best] = rivalsOf(latest, this.#measure, app)
+      .filter(({ score }) => score != null)
+      .sort((a, b) => b.score - a.score);
+    const model = `${latest.pinned ? "pinned " : ""}model ${number(latest.model_version)}`;
+    const ahead = own != null && best?.score > own;
+    const { audits_asked: asked, audits_received: received } = latest;
+    const lastAudit = audited_at ? `last ${duration(now - audited_at)} ago` : "none yet";
     return [
       [
-        `Phase of ${latest.scope}`,
+        "Phase",
         training ? "Training" : "Blind",
-        training ? app.whileTraining : `${source} · model ${number(latest.model_version)}`,
+        training
+          ? app.whileTraining
+          : `${spoken(latest.source, app.names)} · ${model}`,
         latest.phase,
       ],
       [
-        app.accuracy,
-        percent(latest.accuracy),
-        interval ? `${interval} · ${audits}` : audits,
+        this.#measure.label,
+        percent(own),
+        [range, counted(audits, "audit")].filter(Boolean).join(" · "),
         "main",
       ],
-      [app.baseline, percent(latest.baseline_accuracy), "on the same audits"],
-      app.saving(latest),
-      [app.answers, `${number(latest.answers_per_s)}/s`, `in this ${app.scope}`],
+      [
+        "Best simple rule",
+        percent(best?.score),
+        best ? `${best.label}${ahead ? " is ahead" : ""}` : "on the same audits",
+        ahead ? "rival warning" : "rival",
+      ],
+      [
+        "Audits received",
+        number(received),
+        asked == null ? "not reported" : `of ${number(asked)} asked · ${lastAudit}`,
+        asked >= 20 && received < asked / 2 ? "audits warning" : "audits",
+      ],
+      ...app.tiles(latest),
+      [capital(app.answers), `${number(latest.answers_per_s)}/s`, `in this ${this.noun}`],
       [
         "Latency, median",
         latency(latest.latency_p50_ms),
-        `99th percentile ${latency(latest.latency_p99_ms)}`,
+        `99% within ${latency(latest.latency_p99_ms)}`,
       ],
     ];
   }
@@ -152,23 +178,3 @@ const tile = ([label, value, note, className = ""]) =>
     element("dd", "value", value),
     element("dd", "note", note),
   );
-
-// One change in the world may come as several events at once.
-function bursts(marks) {
-  const found = [];
-  for (const mark of marks) {
-    const first = found.at(-1)?.[0];
-    if (first?.event === mark.event && mark.time - first.time < 0.5) found.at(-1).push(mark);
-    else found.push([mark]);
-  }
-  return found;
-}
-
-function happening(burst) {
-  const [{ time, event, text }, ...others] = burst;
-  const title = element("b", "", EVENTS.get(event) ?? event);
-  const more = others.length ? `, and ${others.length} more` : "";
-  const row = element("li", "", clock(time), title, SOURCES.get(text) ?? text, more);
-  row.title = burst.map((mark) => mark.text).join("\n");
-  return row;
-}

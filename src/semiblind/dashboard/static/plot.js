@@ -1,4 +1,4 @@
-// The look that all charts share. A chart is {traces, layout, legend}.
+// The look that all charts share. A chart is {traces, layout, legend} or {table, legend}.
 
 import { element, fill } from "./text.js";
 
@@ -25,13 +25,14 @@ export const notice = (text) => ({
   showarrow: false,
 });
 
-export function draw(figure, { traces, layout, legend }) {
+export function draw(figure, { traces, layout, legend, table }) {
   const entry = ([sign, colour, name]) => {
     const icon = element("i", "", sign);
     icon.style.color = colour;
     return element("li", "", icon, name);
   };
   fill(figure.querySelector(".legend"), legend.map(entry));
+  if (table) return fill(figure.querySelector(".plot"), [table]);
   Plotly.react(
     figure.querySelector(".plot"),
     traces,

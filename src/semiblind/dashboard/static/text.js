@@ -11,6 +11,14 @@ export function element(tag, className, ...children) {
 export const plain = (text) =>
   text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
+export const fromTemplate = (id) =>
+  document.getElementById(id).content.firstElementChild.cloneNode(true);
+
+// A screen reader speaks at every change, and a visitor loses what they have selected.
+export function say(target, text) {
+  if (target.textContent !== text) target.textContent = text;
+}
+
 // Leaves unchanged content alone, so that a visitor's selection and focus survive an update.
 export function fill(parent, children) {
   [...parent.children].slice(children.length).forEach((extra) => extra.remove());
@@ -39,9 +47,26 @@ export function latency(ms) {
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 export function duration(seconds) {
+  seconds = Math.max(seconds, 0);
   if (seconds < 120) return `${number(seconds)} s`;
   if (seconds < 7200) return `${number(seconds / 60)} min`;
   return seconds < 172800 ? `${number(seconds / 3600)} h` : `${number(seconds / 86400)} days`;
+}
+
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+const WHOLE_NAME_CHARS = 24;
+
+// Long names keep their ends, and each place where they part from one of the others.
+export function shortened(names) {
+  const spelled = names.map((name) => [...name]);
+  return spelled.map((name) => {
+    if (name.length <= WHOLE_NAME_CHARS) return name.join("");
+    const forks = spelled.map((other) => name.findIndex((letter, at) => letter !== other[at]));
+    const kept = (at) =>
+      at < 6 || at >= name.length - 6 || forks.some((fork) => fork >= 0 && Math.abs(at - fork) < 5);
+    return name.map((letter, at) => (kept(at) ? letter : kept(at - 1) ? "…" : "")).join("");
+  });
 }
 
 export function clock(unixSeconds) {
