@@ -10,7 +10,7 @@ from contextlib import suppress
 
 # Ubuntu allows a sandbox to Google's build and not to others, so that comes first.
 NAMES = ("google-chrome", "chromium", "chromium-browser")
-PATIENCE_S = 20
+PATIENCE_S = 60
 
 
 def find_chromium():

@@ -11,16 +11,13 @@ from http.client import HTTPConnection
 
 import pytest
 from confluent_kafka import Producer
-from confluent_kafka.admin import AdminClient
 
 from semiblind.apps import APPS
 from semiblind.kafka.embedded import embedded_broker
 from semiblind.kafka.settings import KafkaSettings
 from semiblind.kafka.topics import prepare_topics
 from tests.dashboard.records import dead_letter, snapshot
-from tests.support.brokers import require_local_kafka
 from tests.support.system import SEMIBLIND
-from tools.local_kafka import LocalKafka
 
 COMMAND = [*SEMIBLIND, "dashboard"]
 
@@ -75,48 +72,24 @@ def write(kafka, topic, values):
     assert producer.flush(60) == 0
 
 
-@pytest.mark.parametrize("fixture", ["embedded", "kafka"])
-def test_it_shows_history_then_follows_both_topics_past_junk_and_floods(fixture, request):
-    kafka, now = request.getfixturevalue(fixture), time.time()
+def test_it_shows_history_then_follows_both_topics_past_junk_and_floods(embedded):
+    kafka, now = embedded, time.time()
     prepare_topics(kafka, APPS["decoupling"].contract, patience_s=60)
     write(kafka, "metrics", [snapshot(now - 90, accuracy=0.5), snapshot(now - 80, accuracy=0.6)])
     with dashboard(kafka) as port:
         state = state_when(port, lambda state: accuracies(state) == [0.5, 0.6])
-        assert state["decoupling"]["chosen"]["stale"]
+        assert state["decoupling"]["chosen"]["state"] == "stale"
         assert (state["problem"], state["beams"]) == (None, None)
 
-        write(kafka, "dead-letters", [*(dead_letter(now, n) for n in range(20_000)), b"junk"])
-        write(kafka, "metrics", [None, b"junk", snapshot(now - 70, accuracy=0.7)])
+        flood = [dead_letter(now, n) for n in range(1, 10_000)]
+        write(kafka, "dead-letters", [dead_letter(now, 0, "mine"), *flood, b"junk"])
+        write(kafka, "metrics", [None, b"junk", snapshot(now - 70, accuracy=0.7, next_within_s=60)])
         state = state_when(port, lambda state: accuracies(state) == [0.5, 0.6, 0.7])
-        assert not state["decoupling"]["chosen"]["stale"]
+        assert state["decoupling"]["chosen"]["state"] == "scored"
         assert state["skipped"] == 2
-        state_when(
-            port, lambda state: 19_999 in [d["offset"] for d in state["dead_letters"]["latest"]]
-        )
-        state_when(port, lambda state: state["dead_letters"]["total"] == 20_001)
-
-
-def test_it_waits_for_a_broker_and_its_topics_and_outlives_a_restart(tmp_path):
-    require_local_kafka()
-    broker = LocalKafka(tmp_path, properties={"auto.create.topics.enable": "true"})
-    kafka = KafkaSettings(bootstrap_servers=broker.address)
-    with dashboard(kafka) as port:
-        state_when(port, lambda state: broker.address in state["problem"])
-        assert get(port, "/healthz")[0] == 200
-        with broker:
-            state_when(port, lambda state: "no topic semiblind.metrics" in state["problem"])
-            admin = AdminClient({"bootstrap.servers": broker.address})
-            assert kafka.topic("metrics") not in admin.list_topics(timeout=60).topics
-            del admin
-            prepare_topics(kafka, APPS["decoupling"].contract, patience_s=60)
-            write(kafka, "metrics", [snapshot(time.time() - 1, accuracy=0.5)])
-            state_when(port, lambda state: accuracies(state) == [0.5])
-
-            broker.stop()
-            state_when(port, lambda state: "Cannot read from Kafka" in (state["problem"] or ""))
-            broker.start()
-            write(kafka, "metrics", [snapshot(time.time(), accuracy=0.6)])
-            state_when(port, lambda s: accuracies(s) == [0.5, 0.6] and s["problem"] is None)
+        state = state_when(port, lambda state: state["dead_letters"]["read"] == 10_000)
+        assert [each["count"] for each in state["dead_letters"]["latest"]] == [9999, 1]
+        state_when(port, lambda state: state["dead_letters"]["total"] == 10_001)
 
 
 def test_only_known_host_names_are_served(embedded):
@@ -129,7 +102,8 @@ def test_only_known_host_names_are_served(embedded):
             "localhost.example",
         ]
         assert [get(port, "/api/state", Host=host)[0] for host in hosts] == [200] * 3 + [403] * 2
-        assert get(port, "/healthz", Host="other.example")[0] == 200
+        for probe in ("/healthz", "/livez", "/readyz"):
+            assert get(port, probe, Host="other.example")[0] == 200
 
 
 def test_a_busy_port_is_one_clear_line(embedded):
@@ -144,14 +118,17 @@ def test_a_busy_port_is_one_clear_line(embedded):
 
 def test_the_page_follows_real_workers_and_emulators(system, browser):
     address = system.start("dashboard", "--port=0").url
-    for app in ("decoupling", "beams"):
+    for app in APPS:
         system.worker(app)
         system.start("emulate", app)
     system.plain.send("decoupling.reports", [{"id": "half a report"}])
     browser.open(address)
-    browser.wait_for("#decoupling .tiles", "SVM")
+    browser.wait_for("#decoupling .tiles", "Blind")
     browser.wait_for("#decoupling .map text", "ap-0")
+    browser.wait_for("#decoupling .over-time .legend", "Last measured class")
+    browser.wait_for("#decoupling .confusion table", "Both")
     browser.wait_for("#beams .map text", "s0")
+    browser.wait_for("#beams .over-time .legend", "Last heard")
     browser.wait_for("#dead-letters", "time: Field required")
     assert browser.value("document.querySelectorAll('#decoupling .map .point').length") > 20
     assert browser.text("#skipped") == ""

@@ -50,7 +50,7 @@ class Letters:
             self._repeats += 1
             return
         key = letter.get("key")
-        example = {
+        example: dict[str, Any] = {
             "time": at,
             "topic": topic,
             "partition": letter["partition"],

@@ -1,10 +1,10 @@
 """A study's progress, on standard error."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
-from rich.console import Console
-from rich.progress import track
+from semiblind.progress import progress_bar
 
 Step = TypeVar("Step")
 
@@ -17,12 +17,12 @@ class Progress(Protocol):
 
 def show_progress(steps: Sequence[Step], stage: str) -> Iterator[Step]:
     """A bar in a terminal; elsewhere, a line as the stage starts."""
-    console = Console(stderr=True, markup=False, highlight=False)
-    if console.is_terminal:
-        yield from track(steps, f"{stage:<32}", console=console)
-    else:
-        console.print(f"{stage} ({len(steps):,} steps)")
-        yield from steps
+    if not sys.stderr.isatty():
+        print(f"{stage} ({len(steps):,} steps)", file=sys.stderr, flush=True)
+    with progress_bar(stage, len(steps)) as advance:
+        for step in steps:
+            yield step
+            advance(1)
 
 
 def no_progress(steps: Sequence[Step], stage: str) -> Iterable[Step]:

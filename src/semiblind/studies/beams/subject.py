@@ -13,7 +13,7 @@ from semiblind.errors import UserError
 from semiblind.measurements.records import BeamRecording
 from semiblind.models.beams.samples import MAX_CELLS, Measurements
 from semiblind.names import natural_order
-from semiblind.producers.beams.player import BeamPlayer
+from semiblind.producers.beams.player import request_fields
 from semiblind.studies.beams.settings import MIN_ROWS, StudySettings
 from semiblind.studies.report import counted
 
@@ -78,8 +78,10 @@ def choose_subject(recording: BeamRecording, settings: StudySettings) -> Subject
             f"{source} has {counted(len(usable), 'sweep')} with a value for a beam other than the "
             f"serving one; the study needs {MIN_ROWS}. `semiblind evaluate` takes fewer"
         )
-    player = BeamPlayer(recording, "study")
-    requests = [player.question(row, now=0.0) for row in rows.tolist()]
+    requests = [
+        cast(Request, {"id": f"study:{row}", "time": 0.0, **request_fields(recording, row)})
+        for row in rows.tolist()
+    ]
     data = Measurements(requests, beams, others, np.ones(len(rows), dtype=bool)).rows(usable)
     split = split_by_time(data, settings.test_share)
     fields = set().union(*split.training.requests)

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from semiblind.arrays import IntArray
+from semiblind.models.decoupling.levels import Levels, highest
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.decoupling.thresholds import Offset, Thresholds
 from semiblind.studies.decoupling.subject import Subject
@@ -28,7 +29,9 @@ def fixed_thresholds(
     """The score, and each labelled row's class from 2.6 GHz alone."""
     thresholds = Thresholds()
     if subject.mmwave is not None:
-        thresholds.learn(subject.sub6, subject.mmwave, memory_reports=len(subject.classes))
+        bands = subject.sub6, subject.mmwave
+        sub6, mmwave = bands if subject.bands_share_aps else map(_highest_only, bands)
+        thresholds.learn(sub6, mmwave, memory_reports=len(subject.classes))
     predicted = thresholds.predict(subject.sub6, settings)
     score = ThresholdScore(
         k_offset_db=thresholds.k.db,
@@ -38,6 +41,10 @@ def fixed_thresholds(
         accuracy=(predicted == subject.classes).mean(),
     )
     return score, predicted
+
+
+def _highest_only(band: Levels) -> Levels:
+    return Levels(highest(band.rsrp_dbm)[:, None], highest(band.k_db)[:, None], band.has_k)
 
 
 def _origin(offset: Offset) -> Origin:

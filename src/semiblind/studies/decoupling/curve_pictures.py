@@ -1,12 +1,13 @@
 """Pictures of the results: the paper's figures 6 and 7, and ours."""
 
+from operator import attrgetter
+
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from semiblind.studies.decoupling.algorithm_1 import KERNELS
 from semiblind.studies.decoupling.results import Results
-from semiblind.studies.decoupling.stream import POLICIES, StreamPoint, StreamScores
+from semiblind.studies.decoupling.stream import POLICIES, RIVALS, StreamPoint, StreamScores
 from semiblind.studies.report import Cell, Picture
 from semiblind.studies.style import BASELINE_COLOUR, COLOURS, Canvas
 
@@ -37,7 +38,7 @@ def _curve_picture(
             axes.plot(sizes, mean, color=colour, label=f"SVM, {KERNELS[kernel]} kernel")
             low, high = np.clip([mean - sd, mean + sd], 0, 1)
             axes.fill_between(sizes, low, high, color=colour, alpha=0.2, lw=0)
-        _draw_baseline(axes, baseline)
+        axes.axhline(baseline, color=BASELINE_COLOUR, ls="--", lw=1.2, label=RIVALS["thresholds"])
         axes.set(xlabel="Training rows", ylabel=label, xlim=(0, None), ylim=(None, 1.02))
         canvas.legend(columns=3)
 
@@ -53,36 +54,32 @@ def _curve_picture(
 
 def stream_picture(stream: StreamScores) -> Picture:
     def draw(canvas: Canvas) -> None:
-        [axes] = canvas.panels(1, 7.0, 4.0)
-        for (policy, name), colour, marker in zip(
-            POLICIES.items(), COLOURS[2::-1], "sDo", strict=True
-        ):
+        [axes] = canvas.panels(1, 7.0, 4.4)
+        looks = zip(POLICIES.items(), COLOURS[2::-1], "sDo", strict=True)
+        for (policy, name), colour, marker in looks:
+            own = [point for point in stream.points if point.policy == policy]
             share, accuracy, lowest, highest = np.array(
-                [
-                    (
-                        point.mmwave_share,
-                        point.accuracy,
-                        point.accuracy_lowest,
-                        point.accuracy_highest,
-                    )
-                    for point in stream.points
-                    if point.policy == policy
-                ]
+                [(p.mmwave_share, p.accuracy, p.accuracy_lowest, p.accuracy_highest) for p in own]
             ).T
             axes.plot(share, accuracy, color=colour, marker=marker, label=name)
             axes.vlines(share, lowest, highest, color=colour, lw=1)
-        _draw_baseline(axes, stream.points[0].baseline_accuracy)
+        measuring = sorted(
+            (point for point in stream.points if point.policy != "paper"),
+            key=attrgetter("mmwave_share"),
+        )
+        shares = [point.mmwave_share for point in measuring]
+        for (rival, name), dashes in zip(RIVALS.items(), ("-", ":", "--"), strict=True):
+            scores = [point.rivals[rival] for point in measuring]
+            axes.plot(shares, scores, color=BASELINE_COLOUR, ls=dashes, lw=1.2, label=name)
         axes.set(xlabel="Reports that measure 28 GHz", ylabel="Accuracy", ylim=(None, 1.0))
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
-        canvas.legend(columns=4)
+        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        canvas.legend(columns=2)
 
     caption = (
         "Accuracy in stream order against the share of reports that measure 28 GHz, both after the "
-        "training window. Bars span the runs. The thresholds learn nothing after that window."
+        "training window. Bars span the runs, and the simple rules are grey."
     )
-    rows = [list(point.model_dump().values()) for point in stream.points]
-    return Picture("stream", caption, draw, list(StreamPoint.model_fields), rows)
-
-
-def _draw_baseline(axes: Axes, value: float) -> None:
-    axes.axhline(value, color=BASELINE_COLOUR, ls="--", lw=1.2, label="Fixed thresholds")
+    fields = [name for name in StreamPoint.model_fields if name != "rivals"]
+    rows = [[*attrgetter(*fields)(p), *(p.rivals[name] for name in RIVALS)] for p in stream.points]
+    return Picture("stream", caption, draw, [*fields, *RIVALS], rows)

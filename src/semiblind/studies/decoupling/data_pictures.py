@@ -96,6 +96,8 @@ def regions_picture(
         f"The true classes of {len(shown):,} rows, by their highest K and RSRP (the paper's figure "
         "3). At 2.6 GHz, a point outside its class's region is one that fixed thresholds get wrong."
     )
+    if any(np.isnan(values).any() for name, values in columns.items() if name.endswith("dbm")):
+        caption += " A row that heard nothing in a band has no point there."
     rows = list(zip(*(values.tolist() for values in columns.values()), strict=True))
     return Picture("regions", caption, draw, list(columns), rows)
 

@@ -1,5 +1,7 @@
 """Words and arranges the decoupling study's report."""
 
+from operator import itemgetter
+
 from semiblind.models.decoupling.paper import PAPER_C, PAPER_GAMMA
 from semiblind.producers.scenario import DecouplingScenario
 from semiblind.studies.decoupling.algorithm_1 import (
@@ -21,9 +23,11 @@ from semiblind.studies.decoupling.data_pictures import (
 )
 from semiblind.studies.decoupling.results import Results
 from semiblind.studies.decoupling.settings import StudySettings
-from semiblind.studies.decoupling.stream import POLICIES
+from semiblind.studies.decoupling.stream import POLICIES, RIVALS
 from semiblind.studies.decoupling.subject import Subject
 from semiblind.studies.report import Block, Cell, Report, Section, Table, counted
+
+MOSTLY = 0.9
 
 _PAPER = (
     "Chergui et al., Classification Algorithms for Semi-Blind Uplink/Downlink Decoupling in "
@@ -36,10 +40,10 @@ def build_report(
 ) -> Report:
     """`scenario` is the one that was emulated, if any."""
     sections = [
-        Section("Summary", [summary_table(results)]),
+        Section("Summary", [summary_table(results), *_doubts(results)]),
         Section("The data", _data(subject, results, settings, scenario)),
         Section("Algorithm 1: the SVM", _algorithm_1(results)),
-        Section("Algorithm 2: fixed thresholds", _algorithm_2(results)),
+        Section("Algorithm 2: fixed thresholds", _algorithm_2(subject, results)),
         Section("Ours: stream order", _stream(results, settings)),
     ]
     facts = _facts(subject, settings)
@@ -79,8 +83,29 @@ def summary_table(results: Results) -> Table:
         if point.policy == "paper" or (point.policy, point.budget) == default:
             name = f"{POLICIES[point.policy].lower()}, measuring {point.mmwave_share:.1%}"
             rows.append([f"Stream order, {name}", point.accuracy])
+        if (point.policy, point.budget) == default:
+            rival = max(RIVALS, key=point.rivals.__getitem__)
+            name = f"Stream order, best simple rule at that cost: {RIVALS[rival].lower()}"
+            rows.append([name, point.rivals[rival]])
     caption = "Accuracy of the class from 2.6 GHz alone. Each section says which rows it scores."
     return Table("summary", caption, ["Experiment", "Accuracy"], rows)
+
+
+def _doubts(results: Results) -> list[str]:
+    usual, count = max(results.class_counts.items(), key=itemgetter(1))
+    share, found = count / results.labelled_rows, []
+    if share >= MOSTLY:
+        found.append(f"Always answering class {usual} scores {share:.3f}, so these mean little.")
+    return found if results.stream.points else [*found, _too_few(results, "Stream order")]
+
+
+def _too_few(results: Results, what: str) -> str:
+    stream = results.stream
+    return (
+        f"{what} is left out, because the rows are too few. Of {stream.rows:,}, the "
+        f"{stream.scored_rows:,} that follow the training window and have a class could be scored; "
+        f"{stream.scored_rows_needed:,} are needed. --rows sets the most that are played."
+    )
 
 
 def _data(
@@ -135,7 +160,7 @@ def _algorithm_1(results: Results) -> list[Block]:
     ]
 
 
-def _algorithm_2(results: Results) -> list[Block]:
+def _algorithm_2(subject: Subject, results: Results) -> list[Block]:
     score = results.thresholds
     origins = {"data": "estimated from these rows", "paper": "the paper's, for lack of data"}
     rows: list[list[Cell]] = [
@@ -143,10 +168,11 @@ def _algorithm_2(results: Results) -> list[Block]:
         ["RSRP offset (dB)", score.rsrp_offset_db, origins[score.rsrp_offset_from]],
         ["Accuracy", score.accuracy, f"on all {results.labelled_rows:,} labelled rows"],
     ]
+    unpaired = " Here the bands have different APs, so each band's highest value is compared."
     return [
         "The class rule is applied to the 2.6 GHz values, with each threshold moved by the mean of "
         "2.6 GHz minus 28 GHz. This too is the paper's protocol: it takes the offsets from the "
-        "rows that it scores.",
+        "rows that it scores." + ("" if subject.bands_share_aps else unpaired),
         Table("thresholds", "Fixed thresholds.", ["Quantity", "Value", "Source"], rows),
     ]
 
@@ -157,9 +183,9 @@ def _stream(results: Results, settings: StudySettings) -> list[Block]:
     if stream.rows < results.rows:
         played = f"The first {stream.rows:,} of {results.rows:,} rows (--rows)"
     if not stream.points:
-        return [f"{played} have no class after the training window, so there is nothing to score."]
+        return [_too_few(results, "This experiment")]
     rows: list[list[Cell]] = [
-        [POLICIES[p.policy], p.budget, p.mmwave_share, p.accuracy, p.baseline_accuracy]
+        [POLICIES[p.policy], p.budget, p.mmwave_share, p.accuracy, *map(p.rivals.get, RIVALS)]
         for p in stream.points
     ]
     return [
@@ -171,11 +197,14 @@ def _stream(results: Results, settings: StudySettings) -> list[Block]:
         f"and refit. The default learner audits {settings.learner().audit_share:.0%}, and spends "
         "the rest of its budget on probes: reports that the SVM is unsure of. The measured share "
         "also counts the end of the first window and any later one, so it can exceed the budget.",
+        "Three simple rules are scored on the same rows, with as many measurements: repeat the "
+        "class that the UE last measured, answer the commonest measured class, and apply the "
+        "fixed thresholds.",
         stream_picture(stream),
         Table(
             "policies",
-            f"Means of {counted(settings.runs, 'run')} with different audit draws.",
-            ["Measuring", "Budget", "Measured share", "Accuracy", "Fixed thresholds"],
+            f"Accuracy, as means of {counted(settings.runs, 'run')} with different audit draws.",
+            ["Measuring", "Budget", "Measured share", "semiblind", *RIVALS.values()],
             rows,
         ),
     ]

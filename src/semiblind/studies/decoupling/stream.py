@@ -6,7 +6,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
-from semiblind.evaluation.decoupling import DecouplingEvaluation, evaluate_decoupling, true_classes
+from semiblind.apps import DECOUPLING
+from semiblind.evaluation.decoupling import DecouplingEvaluation, true_classes
+from semiblind.evaluation.run import score
 from semiblind.measurements.records import DecouplingRecording
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.studies.decoupling.settings import StudySettings
@@ -21,6 +23,15 @@ POLICIES: dict[Policy, str] = {
 }
 AUDIT_SHARES = (0.02, 0.05, 0.10, 0.20)
 PROBE_BUDGETS = (0.04, 0.07, 0.10, 0.20)
+RIVALS = {
+    "last_class": "Last measured class",
+    "commonest_class": "Commonest class",
+    "thresholds": "Fixed thresholds",
+}
+MIN_SCORED_ROWS = 500
+"""Then the smallest budget buys ten measurements."""
+MIN_SCORED_ROWS_OF_A_UE = 20
+"""A UE obeys in its next report, so each one's first two carry the window into the scored rows."""
 
 
 class StreamPoint(BaseModel):
@@ -33,13 +44,18 @@ class StreamPoint(BaseModel):
     accuracy_lowest: float
     accuracy_highest: float
     baseline_accuracy: float
+    rivals: dict[str, float]
+    """Each simple rule on the same rows, measuring as large a share."""
 
 
 class StreamScores(BaseModel):
     rows: int
     training_samples: int
+    scored_rows: int
+    """Those after the window that have a class."""
+    scored_rows_needed: int
     points: list[StreamPoint]
-    """Empty if no row after the training window has a class."""
+    """Empty if the scored rows are too few."""
 
 
 class _Trial(NamedTuple):
@@ -62,27 +78,39 @@ def stream_scores(
     # The paper's profile draws nothing at random, so one run says it all.
     steps = [(0, _Trial("paper", 0.0)), *product(range(study.runs), trials)]
     runs: dict[_Trial, list[DecouplingEvaluation]] = {}
-    if true_classes(recording, base)[window:].any():
+    scored = np.count_nonzero(true_classes(recording, base)[window:])
+    needed = max(MIN_SCORED_ROWS, MIN_SCORED_ROWS_OF_A_UE * len(set(recording.ue)))
+    if scored >= needed:
         for run, trial in progress(steps, "Stream order"):
-            settings = _settings(base, trial, seed=study.seed + run)
-            runs.setdefault(trial, []).append(evaluate_decoupling(recording, settings))
+            runs.setdefault(trial, []).append(_play(recording, base, trial, study.seed + run))
     points = [_point(trial, results) for trial, results in runs.items()]
-    return StreamScores(rows=len(recording), training_samples=window, points=points)
+    return StreamScores(
+        rows=len(recording),
+        training_samples=window,
+        scored_rows=scored,
+        scored_rows_needed=needed,
+        points=points,
+    )
 
 
-def _settings(base: DecouplingSettings, trial: _Trial, seed: int) -> DecouplingSettings:
+def _play(
+    recording: DecouplingRecording, base: DecouplingSettings, trial: _Trial, seed: int
+) -> DecouplingEvaluation:
     changes: dict[Policy, dict[str, object]] = {
         "paper": {"profile": "paper"},
         "audits": {"probes": False, "audit_share": trial.budget, "mmwave_budget": trial.budget},
         "probes": {"mmwave_budget": trial.budget},
     }
-    return DecouplingSettings.model_validate(
+    settings = DecouplingSettings.model_validate(
         base.model_dump() | changes[trial.policy] | {"seed": seed}
     )
+    result: DecouplingEvaluation = score(DECOUPLING, recording, lambda _: settings)
+    return result
 
 
 def _point(trial: _Trial, runs: list[DecouplingEvaluation]) -> StreamPoint:
     accuracy = np.array([run.accuracy for run in runs])
+    rivals = {name: float(np.mean([run.rivals[name] for run in runs])) for name in runs[0].rivals}
     return StreamPoint(
         policy=trial.policy,
         budget=trial.budget,
@@ -90,5 +118,6 @@ def _point(trial: _Trial, runs: list[DecouplingEvaluation]) -> StreamPoint:
         accuracy=accuracy.mean(),
         accuracy_lowest=accuracy.min(),
         accuracy_highest=accuracy.max(),
-        baseline_accuracy=float(np.mean([run.baseline_accuracy for run in runs])),
+        baseline_accuracy=rivals["thresholds"],
+        rivals=rivals,
     )

@@ -35,6 +35,12 @@ class Subject:
         return self.recording.cluster[0]
 
     @property
+    def bands_share_aps(self) -> bool:
+        """Whether a column is the same AP in both bands, as in the paper."""
+        sub6, mmwave = self.recording.sub6, self.recording.mmwave or self.recording.sub6
+        return sub6.aps == mmwave.aps and sub6.rsrp_dbm.shape == mmwave.rsrp_dbm.shape
+
+    @property
     def features(self) -> FloatArray:
         """(labelled rows, features): each K and RSRP at 2.6 GHz that has a value in some row."""
         values = np.hstack([self.sub6.k_db, self.sub6.rsrp_dbm])
