@@ -8,7 +8,15 @@ from typing import Any, BinaryIO
 
 from semiblind.errors import UserError
 from semiblind.measurements.rrc import asn1
-from semiblind.measurements.rrc.messages import DAMAGED, NEEDED, STARTING, Message, Notes, Sent
+from semiblind.measurements.rrc.messages import (
+    DAMAGED,
+    NEEDED,
+    STARTING,
+    Message,
+    Notes,
+    Sent,
+    keep_latest,
+)
 
 HINT = "Expected a capture of F1AP, with ciphering off (nea0); see docs/testbed.md"
 MAX_PACKET_BYTES = 1024 * 1024
@@ -147,9 +155,7 @@ class _Sctp:
     def _join(self, sender: int, number: int, flags: int, part: bytes) -> bytes | None:
         if (sender, number) in self._seen:
             return None
-        self._seen[sender, number] = None
-        if len(self._seen) > _REMEMBERED_CHUNKS:
-            self._seen.popitem(last=False)
+        keep_latest(self._seen, (sender, number), None, _REMEMBERED_CHUNKS)
         expected, before = self._parts.pop(sender, (None, b""))
         if flags & _FIRST_PART:
             self._notes.add(DAMAGED, expected is not None)

@@ -22,6 +22,7 @@ from semiblind.measurements.rrc.messages import (
     REPORT,
     Message,
     Notes,
+    keep_latest,
     whole,
 )
 
@@ -126,9 +127,9 @@ class Connections:
     def _connection(self, context: str) -> _Connection:
         if context not in self._open:
             uses = self._uses.get(context, 0) + 1
-            _keep(self._uses, context, uses, MAX_CONNECTIONS)
+            keep_latest(self._uses, context, uses, MAX_CONNECTIONS)
             ue = context if uses == 1 else f"{context}#{uses}"
-            _keep(self._open, context, _Connection(ue), MAX_CONNECTIONS)
+            keep_latest(self._open, context, _Connection(ue), MAX_CONNECTIONS)
         self._open.move_to_end(context)
         return self._open[context]
 
@@ -142,7 +143,7 @@ class Connections:
         self.frequencies |= after.frequencies
         transaction = message.body.get("rrc-TransactionIdentifier")
         sent = _Unconfirmed(message.time_s, transaction, before, bool(cell_group(fields)))
-        _keep(self._unconfirmed, message.context, sent, _MAX_UNCONFIRMED)
+        keep_latest(self._unconfirmed, message.context, sent, _MAX_UNCONFIRMED)
 
     def _confirm(self, message: Message) -> None:
         """A hand-over is a reconfiguration that is confirmed under another context."""
@@ -236,10 +237,3 @@ class Connections:
         if index == NO_VALUE:
             self._notes.add(_NO_VALUE)
         return None if index in (None, NO_VALUE) else whole(index, NO_VALUE) - INDEX_OF_0_DBM
-
-
-def _keep(entries: OrderedDict[str, Any], key: str, value: Any, most: int) -> None:
-    entries[key] = value
-    entries.move_to_end(key)
-    if len(entries) > most:
-        entries.popitem(last=False)

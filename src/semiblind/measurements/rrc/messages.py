@@ -1,6 +1,6 @@
 """RRC messages as all three formats give them, and the count of what could not be used."""
 
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -77,3 +77,11 @@ def whole(value: Any, highest: int) -> int:
     if type(value) is not int or not 0 <= value <= highest:
         raise ValueError(f"expected 0 to {highest}")
     return value
+
+
+def keep_latest(entries: OrderedDict[Any, Any], key: Any, value: Any, most: int) -> None:
+    """Set an entry. Past `most`, the one that was set longest ago is forgotten."""
+    entries[key] = value
+    entries.move_to_end(key)
+    if len(entries) > most:
+        entries.popitem(last=False)

@@ -44,6 +44,9 @@ class Rows(ABC):
         """The frequency whose cells are named by their PCI alone; for decoupling, one a band."""
         self._clear()
 
+    def __len__(self) -> int:
+        return len(self._ues)
+
     @abstractmethod
     def add(self, report: UeReport) -> None:
         """Reports come in the order in which they were sent."""

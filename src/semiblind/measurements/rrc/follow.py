@@ -1,0 +1,136 @@
+"""Recordings in small batches, from the log of a running gNB."""
+
+import logging
+import time
+from collections import OrderedDict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from semiblind.arrays import FloatArray
+from semiblind.errors import UserError
+from semiblind.measurements.records import BeamRecording, DecouplingRecording, RecordedLevels
+from semiblind.measurements.rrc import gnb_log
+from semiblind.measurements.rrc.connections import MAX_CONNECTIONS, Connections
+from semiblind.measurements.rrc.messages import Notes, keep_latest
+from semiblind.measurements.rrc.rows import BeamRows, DecouplingRows, Rows
+from semiblind.measurements.rrc.tail import tail
+
+log = logging.getLogger(__name__)
+
+IDLE_S = 3.0
+"""Once the log has stood still for so long, a row no longer waits for its other band."""
+CLUSTER = "cluster-0"
+
+_LINES_TO_TELL = 200
+
+
+class _Serving(NamedTuple):
+    beam: str
+    rsrp_dbm: float
+    since_s: float
+    previous_beam: str | None
+
+
+def follow_decoupling(path: Path, from_start: bool) -> Iterator[DecouplingRecording | None]:
+    """The rows completed since the last batch, or None. It never waits, and never ends."""
+    for table in _tables(path, from_start, DecouplingRows):
+        if table is None:
+            yield None
+            continue
+        rows = table.drop_duplicates("report")
+        bands = (table[table["band"] == band] for band in ("sub6", "mmwave"))
+        (sub6_aps, sub6), (mmwave_aps, mmwave) = (_spread(b, b["cell"], rows) for b in bands)
+        yield DecouplingRecording(
+            ue=rows["ue"].tolist(),
+            cluster=[CLUSTER] * len(rows),
+            sub6=RecordedLevels(sub6, None, sub6_aps),
+            mmwave=RecordedLevels(mmwave, None, mmwave_aps, rows["mmw_measured"].to_numpy()),
+            classes=None,
+            position_m=None,
+            source=str(path),
+            time_s=rows["time_s"].to_numpy(),
+        )
+
+
+def follow_beams(path: Path, from_start: bool) -> Iterator[BeamRecording | None]:
+    """The rows completed since the last batch, or None. It never waits, and never ends."""
+    latest: OrderedDict[str, _Serving] = OrderedDict()
+    for table in _tables(path, from_start, BeamRows):
+        if table is None:
+            yield None
+            continue
+        table["name"] = table["cell"] + "/" + table["beam"]
+        rows = table[table["serving"]]
+        previous_beam, changes = [], []
+        for ue, beam, rsrp_dbm, time_s in rows[["ue", "name", "rsrp", "time_s"]].to_numpy():
+            before = latest.get(ue, _Serving(beam, np.nan, time_s, None))
+            stayed = before._replace(rsrp_dbm=rsrp_dbm)
+            now = stayed if beam == before.beam else _Serving(beam, rsrp_dbm, time_s, before.beam)
+            keep_latest(latest, ue, now, MAX_CONNECTIONS)
+            previous_beam.append(now.previous_beam)
+            changes.append((rsrp_dbm, rsrp_dbm - before.rsrp_dbm, max(time_s - now.since_s, 0)))
+        names = ("serving_rsrp_dbm", "rsrp_change_db", "time_in_beam_s")
+        yield BeamRecording(
+            rows["ue"].tolist(),
+            rows["cell"].tolist(),
+            rows["name"].tolist(),
+            previous_beam,
+            dict(zip(names, np.array(changes).T, strict=True)),
+            *_spread(table, table["name"], rows),
+            source=str(path),
+            reported="strongest",
+            time_s=rows["time_s"].to_numpy(),
+        )
+
+
+def _spread(
+    lines: pd.DataFrame, names: "pd.Series[str]", rows: pd.DataFrame
+) -> tuple[list[str], FloatArray]:
+    """The distinct names, and the levels (rows, names)."""
+    column, distinct = pd.factorize(names, sort=True)
+    levels = np.full((len(rows), len(distinct)), np.nan)
+    levels[pd.Index(rows["report"]).get_indexer(pd.Index(lines["report"])), column] = lines["rsrp"]
+    return distinct.tolist(), levels
+
+
+def _tables(path: Path, from_start: bool, kind: type[Rows]) -> Iterator[pd.DataFrame | None]:
+    """What is skipped is read too, as it holds the UEs' configurations."""
+    notes = Notes()
+    scanner, connections, rows = gnb_log.Scanner(notes), Connections(notes), kind(notes)
+    told: dict[str, int] = {}
+    grew_at = time.monotonic()
+    if not path.exists():
+        log.warning("waiting for %s to appear", path)
+    for data, is_first, is_old in tail(path):
+        if is_first:
+            _check_kind(path, data)
+            list(scanner.feed(b"", last=True))
+            scanner = gnb_log.Scanner(notes)
+            connections.restart()
+            rows.close()
+        for report in connections.reports(scanner.feed(data)):
+            if from_start or not is_old:
+                rows.add(report)
+        if data:
+            grew_at = time.monotonic()
+        elif time.monotonic() - grew_at >= IDLE_S:
+            rows.close()
+        table = rows.take(connections.frequencies) if len(rows) else pd.DataFrame()
+        for sentence, count in notes.counts.items():
+            if count >= 10 * told.get(sentence, 0):
+                log.warning("%s: %s", path, sentence.format(count))
+                told[sentence] = count
+        yield table.sort_values("time_s", kind="stable") if len(table) else None
+
+
+def _check_kind(path: Path, start: bytes) -> None:
+    is_binary = start.startswith(b"\x1f\x8b") or b"\0" in start[:64].lstrip(b"\0")
+    if not gnb_log.recognises(start) and (is_binary or start.count(b"\n") >= _LINES_TO_TELL):
+        raise UserError(
+            f"cannot follow {path}: expected the plain log of an OCUDU or srsRAN gNB. Any other "
+            "file can be replayed without --follow"
+        )
