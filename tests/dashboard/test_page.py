@@ -50,12 +50,11 @@ def test_decoupling_shows_its_figures_its_rivals_its_past_and_its_marks(browser,
 
     values = ["Blind", "95.0%", "97.0%", "300", "94.0%", "4.2", "10/s", "2.0 ms"]
     assert browser.text("#decoupling .tiles .value").split("\n") == values
-    assert browser.text("#decoupling .main .note") == "91% to 97% · 200 audits"
-    assert browser.text("#decoupling .warning .note").split("\n") == [
-        "Last measured class is ahead",
-        "of 900 asked · last 3 s ago",
-    ]
-    assert "3.1% of blind 28 GHz links wrong" in browser.text("#decoupling .tiles")
+    assert browser.text("#decoupling .main .note") == "91% to 97%\n200 audits"
+    assert browser.text("#decoupling .warning .note") == (
+        "Last measured class\nis ahead\nof 900 asked\nlast 3 s ago"
+    )
+    assert "3.1% wrong on 28 GHz" in browser.text("#decoupling .tiles")
     assert browser.lines("#decoupling .over-time") == {
         "semiblind": [0.96, 0.71, 0.95],
         "Last measured class": [0.97] * 3,

@@ -165,7 +165,7 @@ def test_the_worst_of_24_scopes_comes_first_and_long_names_differ(browser, stage
     assert browser.text(".scopes .worst[aria-pressed=true] span") == "40%, lowest"
     labels = browser.text(".scopes b").split("\n")
     assert len(set(labels)) == 24
-    assert max(map(len, labels)) < 30
+    assert labels[0] == "metropolitan…north-17…"
 
 
 def test_a_worker_that_falls_behind_is_a_warning(browser, stage):

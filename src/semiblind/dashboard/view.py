@@ -53,7 +53,7 @@ def app_view(scopes: Mapping[str, Scope], choice: Choice, now: float) -> dict[st
     elif chosen in found and chosen not in listed:
         listed.append(chosen)
     live = [scope for scope, state in states.items() if state != "stale"]
-    scored = [scope for scope in live if states[scope] == "scored"]
+    scored = [s for s in live if states[s] != "idle" and s.latest["accuracy"] is not None]
     worst = min(scored, key=_by_accuracy) if len(scored) > 1 else None
     return {
         "scopes": len(states),

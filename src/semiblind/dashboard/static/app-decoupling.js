@@ -29,15 +29,11 @@ export const measures = [audited("Accuracy", "thresholds")];
 
 export function tiles({ asked_share, mmwave_share, switches_per_100, wrong_switch_rate }) {
   const share = asked_share ?? mmwave_share;
+  const saved = share == null ? null : 1 - share;
+  const wrong = wrong_switch_rate == null ? "" : `\n${percent(wrong_switch_rate)} wrong on 28 GHz`;
   return [
-    ["Measuring saved", percent(share == null ? null : 1 - share), "reports with no 28 GHz asked"],
-    [
-      "Switches per 100",
-      number(switches_per_100, 1),
-      wrong_switch_rate == null
-        ? "reports of a UE"
-        : `${percent(wrong_switch_rate)} of blind 28 GHz links wrong`,
-    ],
+    ["Measuring saved", percent(saved), "of reports were not asked for 28 GHz"],
+    ["Class switches", number(switches_per_100, 1), `per 100 reports${wrong}`],
   ];
 }
 

@@ -3,7 +3,7 @@
 import { INK, notice } from "./plot.js";
 import { plain } from "./text.js";
 
-const LABELLED_SITES = 20;
+const LABELLED_SITES = 10;
 const LABEL_CHARS = 12;
 
 const label = (name) =>
@@ -21,6 +21,7 @@ export class AreaMap {
     const ues = [...new Map(scopes.flatMap(({ ues }) => ues).map((ue) => [ue.ue, ue])).values()];
     const [x, y] = this.#widen(scopes[0].scope, [...sites, ...ues]);
     const at = (points) => ({ x: points.map((p) => p.x_m), y: points.map((p) => p.y_m) });
+    const labelled = [sites, scopes[0].sites, []].find(({ length }) => length <= LABELLED_SITES);
     const empty = !sites.length && !ues.length;
     const axis = { ticksuffix: " m", nticks: 5, tickangle: 0, visible: !empty };
     return {
@@ -38,8 +39,8 @@ export class AreaMap {
         },
         {
           ...at(sites),
-          mode: sites.length > LABELLED_SITES ? "markers" : "markers+text",
-          text: sites.map(({ name }) => label(name)),
+          mode: "markers+text",
+          text: sites.map((site) => (labelled.includes(site) ? label(site.name) : "")),
           textposition: "top center",
           hoverinfo: "text",
           hovertext: sites.map(({ name }) => plain(name)),

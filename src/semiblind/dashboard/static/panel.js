@@ -138,25 +138,25 @@ export class Panel {
         training ? "Training" : "Blind",
         training
           ? app.whileTraining
-          : `${spoken(latest.source, app.names)} · ${model}`,
+          : `${capital(spoken(latest.source, app.names))}\n${model}`,
         latest.phase,
       ],
       [
         this.#measure.label,
         percent(own),
-        [range, counted(audits, "audit")].filter(Boolean).join(" · "),
+        [range, counted(audits, "audit")].filter(Boolean).join("\n"),
         "main",
       ],
       [
         "Best simple rule",
         percent(best?.score),
-        best ? `${best.label}${ahead ? " is ahead" : ""}` : "on the same audits",
+        best ? `${best.label}${ahead ? "\nis ahead" : ""}` : "on the same audits",
         ahead ? "rival warning" : "rival",
       ],
       [
         "Audits received",
         number(received),
-        asked == null ? "not reported" : `of ${number(asked)} asked · ${lastAudit}`,
+        asked == null ? "not reported" : `of ${number(asked)} asked\n${lastAudit}`,
         asked >= 20 && received < asked / 2 ? "audits warning" : "audits",
       ],
       ...app.tiles(latest),

@@ -36,7 +36,7 @@ export class Picker {
       const made = button(
         scope,
         scope === chosen?.latest.scope,
-        worst ? "worst" : state,
+        worst ? `${state} worst` : state,
         element("b", "", names[at]),
         element("span", "", worst ? `${figure}, lowest` : figure),
       );

@@ -56,16 +56,28 @@ export function duration(seconds) {
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 const WHOLE_NAME_CHARS = 24;
+const WORD_CHARS = 12;
 
-// Long names keep their ends, and each place where they part from one of the others.
+// Of a long name, the first word stays, and the words where it parts from each of the others.
 export function shortened(names) {
   const spelled = names.map((name) => [...name]);
   return spelled.map((name) => {
     if (name.length <= WHOLE_NAME_CHARS) return name.join("");
-    const forks = spelled.map((other) => name.findIndex((letter, at) => letter !== other[at]));
-    const kept = (at) =>
-      at < 6 || at >= name.length - 6 || forks.some((fork) => fork >= 0 && Math.abs(at - fork) < 5);
-    return name.map((letter, at) => (kept(at) ? letter : kept(at - 1) ? "…" : "")).join("");
+    const forks = spelled
+      .filter((other) => other !== name)
+      .map((other) => name.findIndex((letter, at) => letter !== other[at] || !name[at + 1]));
+    const kept = new Set();
+    const keep = (from, step, words) => {
+      for (let at = from; name[at] && Math.abs(at - from) < WORD_CHARS; at += step) {
+        if (at !== from && /[^\p{L}\p{N}]/u.test(name[at]) && --words === 0) break;
+        kept.add(at);
+      }
+    };
+    for (const fork of new Set([0, ...forks])) {
+      keep(fork, 1, 1);
+      keep(fork, -1, 2);
+    }
+    return name.map((letter, at) => (kept.has(at) ? letter : kept.has(at - 1) ? "…" : "")).join("");
   });
 }
 
