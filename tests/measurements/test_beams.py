@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from semiblind.errors import UserError
 from semiblind.measurements.beams import read_beams
+from semiblind.measurements.settings import FileSettings
 
 TWO_UES = """\
 ue,time,serving_beam,distance_m,x_m,y_m,rsrp_a/1,rsrp_a/2,rsrp_b/1
@@ -26,16 +27,18 @@ def timed(*times, heading="time"):
 
 def test_a_deepsense_file_is_read_as_pandas_reads_it(data):
     path = data / "beams" / "deepsense_3.csv"
-    log, expected = read_beams(path), pd.read_csv(path)
-    assert log.beams == [f"s0/{beam}" for beam in range(64)]
-    assert_allclose(log.rsrp_dbm, expected.filter(like="rsrp_"))
-    assert_allclose(log.features["x_change_m"], expected.groupby("ue")["x_m"].diff(), atol=1e-9)
+    recording, expected = read_beams(path), pd.read_csv(path)
+    assert recording.beams == [f"s0/{beam}" for beam in range(64)]
+    assert_allclose(recording.rsrp_dbm, expected.filter(like="rsrp_"))
+    assert_allclose(
+        recording.features["x_change_m"], expected.groupby("ue")["x_m"].diff(), atol=1e-9
+    )
 
 
 def test_history_comes_from_the_same_ues_earlier_rows(save):
-    log = read_beams(save(TWO_UES))
-    assert log.site == ["a", "b", "a", "a", "b", "b"]
-    assert log.previous_beam == [None, None, None, "a/1", None, "a/2"]
+    recording = read_beams(save(TWO_UES))
+    assert recording.site == ["a", "b", "a", "a", "b", "b"]
+    assert recording.previous_beam == [None, None, None, "a/1", None, "a/2"]
     expected = {
         "serving_rsrp_dbm": [-80, -70, -83, -82, -71, -90],
         "rsrp_change_db": [nan, nan, -3, 1, -1, -8],
@@ -46,7 +49,7 @@ def test_history_comes_from_the_same_ues_earlier_rows(save):
         "time_in_beam_s": [0, 0, 2, 0, 5, 0],
     }
     for name, values in expected.items():
-        assert_array_equal(log.features[name], values, err_msg=name)
+        assert_array_equal(recording.features[name], values, err_msg=name)
 
 
 def test_no_feature_looks_at_a_later_row(save):
@@ -59,19 +62,45 @@ def test_no_feature_looks_at_a_later_row(save):
 
 def test_the_files_own_columns_win_over_derived_ones(save):
     header = "serving_beam,serving_rsrp_dbm,previous_beam,time_in_beam_s,rsrp_a/1"
-    log = read_beams(save(f"{header}\na/1,-75,c/4,9,-80\na/1,,-,,-81\n"))
-    assert log.previous_beam == ["c/4", None]
-    assert_array_equal(log.features["serving_rsrp_dbm"], [-75, -81])
-    assert_array_equal(log.features["time_in_beam_s"], [9, nan])
+    recording = read_beams(save(f"{header}\na/1,-75,c/4,9,-80\na/1,,-,,-81\n"))
+    assert recording.previous_beam == ["c/4", None]
+    assert_array_equal(recording.features["serving_rsrp_dbm"], [-75, -81])
+    assert_array_equal(recording.features["time_in_beam_s"], [9, nan])
+
+
+def at(*places):
+    rows = "".join(f"{place},a/1,-80\n" for place in places)
+    return "Latitude,Longitude,serving_beam,rsrp_a/1\n" + rows
 
 
 def test_degrees_become_metres_that_float32_can_tell_apart(save):
-    rows = ["45,179.9995", "45.001,179.9995", "45,-179.9995", "45.000001,179.9995", ","]
-    text = "Latitude,Longitude,serving_beam,rsrp_a/1\n" + "".join(f"{r},a/1,-80\n" for r in rows)
-    features = read_beams(save(text)).features
+    places = "45,179.9995", "45.001,179.9995", "45,-179.9995", "45.000001,179.9995"
+    features = read_beams(save(at(*places))).features
+    east, north = (np.float32(features[name]) for name in ("x_m", "y_m"))
     # At 45 degrees on WGS 84, a degree is 111,132 m of latitude and 78,847 m of longitude.
-    assert_allclose(np.float32(features["y_m"]), [0, 111.132, 0, 0.111, nan], atol=1e-3)
-    assert_allclose(np.float32(features["x_m"]), [0, 0, 78.847, 0, nan], atol=1e-3)
+    apart_m = np.hypot(east - east[0], north - north[0])
+    assert_allclose(apart_m, [0, 111.132, 78.847, 0.111], atol=0.02, rtol=1e-3)
+    assert_allclose(features["y_change_m"][1:3], [111.132, -111.132], atol=0.01)
+    assert_allclose(features["x_change_m"][1:3], [0, 78.847], atol=0.01)
+
+
+def test_a_place_has_the_same_metres_in_every_file(save):
+    one = read_beams(save(at("48.1,11.5", "48.2,11.6"))).features
+    other = read_beams(save(at("47.9,12.1", "48.2,11.6", "48.1,11.5"))).features
+    for name in ("x_m", "y_m"):
+        assert_array_equal(one[name], other[name][:0:-1])
+
+
+def test_speed_is_right_across_the_edge_of_a_tile(save):
+    recording = read_beams(save(at("46.7499,8", "46.7501,8")))
+    assert_allclose(recording.features["speed_mps"][1], 22.23, atol=0.01)
+    assert "another tile" in recording.notes[0]
+
+
+def test_a_receiver_with_no_fix_gives_no_position(save):
+    recording = read_beams(save(at("48.1,11.5", "0,0")))
+    assert np.isnan(recording.features["x_m"][1])
+    assert "no position" in recording.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -83,6 +112,16 @@ def test_degrees_become_metres_that_float32_can_tell_apart(save):
         timed("2024-03-01T14:00:00.5Z", "2024-03-01T15:00:02+01:00"),
         timed("01/03/2024 14:05:00.5", "01/03/2024 14:05:02"),
         timed("14:05:00.5", "14:05:02"),
+        timed("23:59:59.5", "00:00:01"),
+        timed("12:59:59.5 PM", "1:00:01 pm"),
+        timed("12/01/2024 23:59:59.5", "13/01/2024 00:00:01"),
+        timed("1/12/24 11:59:59.5 PM", "1/13/24 12:00:01 AM"),
+        timed("1 Mar 2024 23:59:59,5", "2 Mar 2024 00:00:01"),
+        timed("2024.03.01_23.59.59.500", "2024.03.02_00.00.01"),
+        timed(1700000000500, 1700000002000),
+        timed(1700000000500000000, 1700000002000000000),
+        timed(500, 2000, heading="Time (ms)"),
+        timed("2024-03-01;23:59:59.5", "2024-03-02;00:00:01", heading="Date;Time"),
         {
             "Data": [
                 ["Timestamp", "serving_beam", "rsrp_a/1"],
@@ -96,38 +135,52 @@ def test_time_may_be_seconds_or_dates(save, content):
     assert_allclose(read_beams(save(content)).features["time_in_beam_s"], [0, 1.5])
 
 
+@pytest.mark.parametrize(
+    ("time_format", "times"),
+    [
+        ("%d/%m/%Y %H:%M:%S", ["01/02/2024 23:59:59", "02/02/2024 00:00:02"]),
+        ("%Y%m%d%H%M%S", [20240301235959, 20240302000002]),
+        ("%M:%S.%f", ["59:58.5", "00:01.5"]),
+        ("days", [45352.5, 45352.5 + 3 / 86400]),
+    ],
+)
+def test_a_time_that_needs_its_format_is_refused_and_then_read(save, time_format, times):
+    with pytest.raises(UserError, match="--time-format"):
+        read_beams(save(timed(*times)))
+    recording = read_beams(save(timed(*times)), FileSettings(time_format=time_format))
+    assert_allclose(np.diff(recording.time_s), [3], atol=1e-4)
+
+
 def test_day_numbers_are_not_taken_for_seconds_unless_the_heading_says_so(save):
     times = 45352.5, 45352.50002
     with pytest.raises(UserError, match=r"row 2: time .* day numbers"):
         read_beams(save(timed(*times)))
-    log = read_beams(save(timed(*times, heading="time_s")))
-    assert_allclose(log.features["time_in_beam_s"], [0, 2e-5], atol=1e-9)
+    recording = read_beams(save(timed(*times, heading="time_s")))
+    assert_allclose(recording.features["time_in_beam_s"], [0, 2e-5], atol=1e-9)
 
 
 def test_column_order_and_letter_case_do_not_change_the_beams(save):
-    log = read_beams(save("RSRP_S0/10,RSRP_S0/2,Serving_Beam\n-10,-2,s0/2\n-10,-2,10\n"))
-    assert (log.beams, log.serving_beam) == (["s0/2", "s0/10"], ["s0/2", "s0/10"])
-    assert_array_equal(log.rsrp_dbm[0], [-2, -10])
+    recording = read_beams(save("RSRP_S0/10,RSRP_S0/2,Serving_Beam\n-10,-2,s0/2\n-10,-2,10\n"))
+    assert (recording.beams, recording.serving_beam) == (["s0/2", "s0/10"], ["s0/2", "s0/10"])
+    assert_array_equal(recording.rsrp_dbm[0], [-2, -10])
 
 
 def test_users_can_name_their_beam_columns(save):
     columns = {"rsrp_roof/*": "Beam *", "serving_beam": "SSB"}
-    log = read_beams(save("SSB,Beam 0,Beam 1\n1,-90,-80\n"), columns=columns)
-    assert (log.beams, log.serving_beam) == (["roof/0", "roof/1"], ["roof/1"])
+    recording = read_beams(save("SSB,Beam 0,Beam 1\n1,-90,-80\n"), FileSettings(columns=columns))
+    assert (recording.beams, recording.serving_beam) == (["roof/0", "roof/1"], ["roof/1"])
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("ue,rsrp_a/1\ncar,-80\n", "no column serving_beam"),
+        ("Beam 1,Beam 2\n7,12\n", "numbers and no levels"),
         ("serving_beam,rsrp_a/1,rsrp_b/1\n1,-80,-80\n", "row 2: serving_beam .* SITE/BEAM"),
-        ("serving_beam,rsrp_a/1,rsrp_a/2\na/1,,-80\n", "row 2: serving_beam .* with a value"),
+        ("serving_beam,rsrp_a/1,rsrp_a/2\na/1,,-80\n", "no row that can be used: .* has no level"),
         ("serving_beam,distance_m,rsrp_a/1\na/1,-5,-80\n", 'row 2: distance_m is "-5"'),
-        (timed(5, 4), "row 3: time .* sort the file by time"),
         (timed(5, "noon"), 'row 3: time is "noon"'),
-        (timed("01/02/2024 23:59", "02/02/2024 00:01"), "row 3: time .* year-first dates"),
     ],
 )
-def test_a_bad_beam_log_is_refused_with_the_cause(save, content, message):
+def test_a_bad_beam_recording_is_refused_with_the_cause(save, content, message):
     with pytest.raises(UserError, match=message):
         read_beams(save(content))

@@ -1,4 +1,4 @@
-"""What both readers share, shown on decoupling logs."""
+"""What both readers share, shown on decoupling files."""
 
 import gzip
 from math import nan
@@ -7,10 +7,10 @@ import pytest
 import xlwt
 from numpy.testing import assert_array_equal
 
-from semiblind.cli.file_options import parse_columns
 from semiblind.errors import UserError
-from semiblind.measurements import sheets
+from semiblind.measurements import sources
 from semiblind.measurements.decoupling import read_decoupling
+from semiblind.measurements.settings import FileSettings
 
 HEADER = "ue,P_sub6_cell_1,P_sub6_cell_2,Class"
 CLEAN = f"{HEADER}\nJosé,-86.5,-108.25,3\nb,-90,,1\n"
@@ -43,36 +43,35 @@ SAVED_DIFFERENTLY = {
 }
 
 
-def assert_is_the_clean_log(log):
-    assert log.ue == ["José", "b"]
-    assert_array_equal(log.sub6.rsrp_dbm, [[-86.5, -108.25], [-90, nan]])
-    assert_array_equal(log.classes, [3, 1])
+def assert_is_the_clean_recording(recording):
+    assert recording.ue == ["José", "b"]
+    assert_array_equal(recording.sub6.rsrp_dbm, [[-86.5, -108.25], [-90, nan]])
+    assert_array_equal(recording.classes, [3, 1])
 
 
 @pytest.mark.parametrize("content", SAVED_DIFFERENTLY.values(), ids=SAVED_DIFFERENTLY)
 def test_how_a_file_was_saved_changes_nothing(save, content):
-    assert_is_the_clean_log(read_decoupling(save(content, "drive")))
+    assert_is_the_clean_recording(read_decoupling(save(content, "drive")))
 
 
 def test_users_can_name_their_own_columns(save):
     path = save(CLEAN.replace(HEADER, "IMSI,RSRP AP1,rsrp ap2,Label"))
-    columns = parse_columns(["ue=imsi", "P_sub6_cell_*=RSRP AP*", " Class = Label "])
-    assert_is_the_clean_log(read_decoupling(path, columns=columns))
+    columns = {"ue": "imsi", "P_sub6_cell_*": "RSRP AP*", "Class": "Label"}
+    assert_is_the_clean_recording(read_decoupling(path, FileSettings(columns=columns)))
 
 
 @pytest.mark.parametrize(
-    ("pairs", "message"),
+    ("columns", "message"),
     [
-        (["ue"], "expected OURS=THEIRS"),
-        (["ue=a", "ue=b"], 'both "a" and "b"'),
-        (["IMSI=ue"], "Our name comes first"),
-        (["ue=IMSI"], 'no column is named "IMSI"'),
-        (["P_sub6_cell_*=RSRP"], r"one \* on each side"),
+        ({"IMSI": "ue"}, "Our name comes first"),
+        ({"ue": "IMSI"}, 'no column is named "IMSI"'),
+        ({"P_sub6_cell_*": "RSRP"}, r"one \* on each side"),
+        ({"P_sub6_cell_1": "ue", "rsrp": "Class"}, "different layouts"),
     ],
 )
-def test_a_wrong_column_mapping_is_explained(save, pairs, message):
+def test_a_wrong_column_mapping_is_explained(save, columns, message):
     with pytest.raises(UserError, match=message):
-        read_decoupling(save(CLEAN), columns=parse_columns(pairs))
+        read_decoupling(save(CLEAN), FileSettings(columns=columns))
 
 
 def test_two_sheets_with_measurements_need_a_choice(save):
@@ -80,15 +79,15 @@ def test_two_sheets_with_measurements_need_a_choice(save):
     with pytest.raises(UserError, match=r"Monday, Tuesday .* --sheet"):
         read_decoupling(path)
     with pytest.raises(UserError, match='no sheet "Friday"; it has Monday, Tuesday'):
-        read_decoupling(path, sheet="Friday")
-    assert_is_the_clean_log(read_decoupling(path, sheet="tuesday"))
+        read_decoupling(path, FileSettings(sheet="Friday"))
+    assert_is_the_clean_recording(read_decoupling(path, FileSettings(sheet="tuesday")))
 
 
 @pytest.mark.parametrize(
     ("row", "message"),
     [
         ("c,n/a dBm,-90,1", 'P_sub6_cell_1 is "n/a dBm"; expected a number or an empty cell'),
-        ("c,-90,-inf,1", 'P_sub6_cell_2 is "-inf"; expected a number from -1000 to 1000'),
+        ("c,-90,-inf,1", 'P_sub6_cell_2 is "-inf"; expected a level. If that is the file'),
         ("c,-9_0,-90,1", 'P_sub6_cell_1 is "-9_0"'),
         ("c,-90,-90,5", 'Class is "5"; expected a number from 1 to 4'),
         ("c,-90,-90,2.5", 'Class is "2.5"; expected 1, 2, 3 or 4'),
@@ -145,7 +144,7 @@ def test_a_missing_file_and_a_folder_are_refused(tmp_path):
 
 
 def test_the_size_limit_counts_unpacked_bytes(save, monkeypatch):
-    monkeypatch.setattr(sheets, "MAX_FILE_BYTES", 2**20)
+    monkeypatch.setattr(sources, "MAX_FILE_BYTES", 2**20)
     with pytest.raises(UserError, match="more than 1 MiB"):
         read_decoupling(save(gzip.compress((CLEAN + "\n" * 2**20).encode())))
 

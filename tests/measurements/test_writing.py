@@ -21,55 +21,64 @@ SUFFIXES = [".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".xls"]
 FORMULAS = ["=1+1", "+1", "-2+3", "@SUM(A1)", "'=1+1", "#N/A", "007", 'a,"b";\nc']
 
 
-def log_of(ues, rsrp_dbm=-80.0):
+def recording_of(ues, rsrp_dbm=-80.0):
     band = RecordedLevels(np.full((len(ues), 1), rsrp_dbm), None)
     return DecouplingRecording(ues, ["centre"] * len(ues), band, None, np.ones(len(ues), int), None)
 
 
 def assert_same(read, written):
-    assert_equal(asdict(replace(read, source="")), asdict(written))
+    assert_equal(plain(replace(read, source="", notes=())), plain(written))
+
+
+def plain(recording):
+    """With what None stands for filled in."""
+    fields = asdict(recording)
+    for band in filter(None, map(fields.get, ["sub6", "mmwave"])):
+        if band["measured"] is None:
+            band["measured"] = ~np.isnan(band["rsrp_dbm"]).all(axis=1)
+    return fields
 
 
 @pytest.fixture(scope="module")
-def beam_log():
+def beam_recording():
     return record_beams(load_beam_scenario(), 40)
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
-def test_a_recorded_decoupling_log_reads_back_exactly(tmp_path, suffix):
-    log, path = record_decoupling(load_decoupling_scenario(), 70), tmp_path / f"drive{suffix}"
-    write_decoupling(log, path)
-    assert_same(read_decoupling(path), log)
+def test_a_recorded_decoupling_recording_reads_back_exactly(tmp_path, suffix):
+    recording, path = record_decoupling(load_decoupling_scenario(), 70), tmp_path / f"drive{suffix}"
+    write_decoupling(recording, path)
+    assert_same(read_decoupling(path), recording)
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
-def test_a_recorded_beam_log_reads_back_exactly(tmp_path, beam_log, suffix):
+def test_a_recorded_beam_recording_reads_back_exactly(tmp_path, beam_recording, suffix):
     path = tmp_path / f"drive{suffix}"
-    write_beams(beam_log, path)
-    known = {name: v for name, v in beam_log.features.items() if not np.isnan(v).all()}
-    assert_same(read_beams(path), replace(beam_log, features=known))
+    write_beams(beam_recording, path)
+    known = {name: v for name, v in beam_recording.features.items() if not np.isnan(v).all()}
+    assert_same(read_beams(path), replace(beam_recording, features=known))
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_names_that_look_like_formulas_and_long_numbers_read_back(tmp_path, suffix):
-    log, path = log_of(FORMULAS, rsrp_dbm=0.1 + 0.2), tmp_path / f"drive{suffix}"
-    write_decoupling(log, path)
-    assert_same(read_decoupling(path), log)
+    recording, path = recording_of(FORMULAS, rsrp_dbm=-0.1 - 0.2), tmp_path / f"drive{suffix}"
+    write_decoupling(recording, path)
+    assert_same(read_decoupling(path), recording)
 
 
 @given(
     name=st.text("=+-@'\",;|\t\n aé1", min_size=1).filter(lambda name: name == name.strip()),
-    rsrp_dbm=st.floats(-1000, 1000),
+    rsrp_dbm=st.floats(-499, -1e-9),
 )
 def test_any_name_and_number_survive_csv(tmp_path_factory, name, rsrp_dbm):
-    log, path = log_of([name], rsrp_dbm), tmp_path_factory.getbasetemp() / "any.csv"
-    write_decoupling(log, path)
-    assert_same(read_decoupling(path), log)
+    recording, path = recording_of([name], rsrp_dbm), tmp_path_factory.getbasetemp() / "any.csv"
+    write_decoupling(recording, path)
+    assert_same(read_decoupling(path), recording)
 
 
 def test_a_spreadsheet_sees_names_as_text(tmp_path):
     for suffix in (".csv", ".xlsx", ".xls"):
-        write_decoupling(log_of(FORMULAS), tmp_path / f"drive{suffix}")
+        write_decoupling(recording_of(FORMULAS), tmp_path / f"drive{suffix}")
     with (tmp_path / "drive.csv").open(newline="") as file:
         assert not {row[0][0] for row in csv.reader(file)} & set("=+-@")
     new = openpyxl.load_workbook(tmp_path / "drive.xlsx").active["A"][1:]
@@ -82,7 +91,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     path = tmp_path / "drive.xlsx"
     path.write_text("yesterday")
     with pytest.raises(UserError, match="control character"):
-        write_decoupling(log_of(["ok", "bell\a"]), path)
+        write_decoupling(recording_of(["ok", "bell\a"]), path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["yesterday"]
 
 

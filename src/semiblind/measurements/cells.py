@@ -52,3 +52,16 @@ def as_text(value: object) -> str:
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
     return "" if value is None else str(value)
+
+
+def number_or_nan(cell: str) -> float:
+    try:
+        return parse_number(cell)
+    except ValueError:
+        return math.nan
+
+
+def printable(text: str, limit: int = 60) -> str:
+    """A user's text, safe and short enough for a message."""
+    shown = "".join(char if char.isprintable() else " " for char in text[:limit])
+    return shown + "..." * (len(text) > limit)

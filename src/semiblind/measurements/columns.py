@@ -1,105 +1,172 @@
 """Which of a file's columns is which of ours."""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Literal
 
-from semiblind.contracts.limits import MAX_DECIBELS, MAX_METRES
+from semiblind.contracts.beams import REQUEST
+from semiblind.contracts.fields import number_bounds
+from semiblind.contracts.limits import MAX_ID_CHARS
 from semiblind.errors import UserError
 
-Bounds = tuple[float, float]
-DECIBELS: Bounds = (-MAX_DECIBELS, MAX_DECIBELS)
-METRES: Bounds = (-MAX_METRES, MAX_METRES)
+BOUNDS = number_bounds(REQUEST)
+DECIBELS = BOUNDS["serving_rsrp_dbm"]
+IGNORED = "-"
+"""As THEIRS in `--column OURS=THEIRS`."""
 
-_UNIT = re.compile(r"\s*[(\[](dbm?|m|s|m/s|deg|°)[)\]]$", re.IGNORECASE)
+_UNIT = re.compile(r"\s?[(\[](dbm?|m|[mun]?s|m/s|mhz|deg|°)[)\]]$", re.IGNORECASE)
+_SPACING = re.compile(r"[\s_-]+")
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
     """Our spelling."""
-    bounds: Bounds | None = None
-    """None for text."""
+    kind: Literal["text", "id", "number", "level"] = "text"
+    """An id names a cell or beam, and may be missing. A level is an RSRP."""
+    bounds: tuple[float, float] = DECIBELS
+    hint: str = ""
+    """What to try if a number is out of bounds."""
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind in ("number", "level")
 
 
-@dataclass(frozen=True)
+def spellings(column: Column, *others: str) -> dict[str, Column]:
+    """An entry of `Layout.fixed` for each name that a column goes by."""
+    return dict.fromkeys([column.name.casefold(), *others], column)
+
+
+@dataclass(frozen=True, eq=False)
 class Layout:
-    """The columns of one kind of log."""
+    """One way to lay out an app's measurements."""
 
+    shape: Literal["wide", "ranked", "long"]
     fixed: Mapping[str, Column]
     """By folded name."""
-    measurement: Callable[[str], Column | None]
-    """The per-AP or per-beam column that a heading names. A header has at least one."""
+    numbered: Callable[[str], Column | None]
+    """The column of one AP, beam or neighbour that a heading names."""
     expected: str
     """The needed columns, for messages."""
+    needs: Sequence[Collection[str]] = field(default=())
+    """A header has one of each of these groups. With no groups, it has a numbered column."""
 
     def column(self, heading: str) -> Column | None:
-        return self.fixed.get(fold(heading)) or self.measurement(tidy(heading))
+        return self.fixed.get(fold(heading)) or self.numbered(tidy(heading))
+
+    def is_whole(self, names: Collection[str]) -> bool:
+        if self.needs:
+            return all(any(name in names for name in group) for group in self.needs)
+        return any(name.casefold() not in self.fixed for name in names)
 
 
 def tidy(heading: str) -> str:
     """Without the spaces around it, a unit in brackets after it, or a comment sign before it."""
-    return _UNIT.sub("", heading.lstrip("\ufeff#").strip())
+    return _UNIT.sub("", heading.lstrip("\ufeff#").strip()).rstrip()
 
 
+@lru_cache(maxsize=4096)
 def fold(heading: str) -> str:
     """The form in which headings are compared."""
-    return re.sub(r"[\s_-]+", "_", tidy(heading).casefold())
+    return _SPACING.sub("_", tidy(heading).casefold())
+
+
+@dataclass(frozen=True)
+class Header:
+    layout: Layout
+    cells: list[str]
+    columns: dict[int, Column]
+    """Ours, by position."""
 
 
 class Headings:
     """Reads a row as a header, with the user's own names (ours: theirs, `*` for AP or beam)."""
 
-    def __init__(self, layout: Layout, mapping: Mapping[str, str]) -> None:
-        self.layout = layout
-        self._mapping = mapping
+    def __init__(self, layouts: Sequence[Layout], mapping: Mapping[str, str]) -> None:
+        self._mapping = {ours: theirs for ours, theirs in mapping.items() if theirs != IGNORED}
+        self._ignored = mapping.keys() - self._mapping.keys()
+        self._layouts = layouts
+        self.expected = "; or ".join(dict.fromkeys(layout.expected for layout in layouts))
         for ours, theirs in mapping.items():
-            if ours.count("*") != theirs.count("*") or ours.count("*") > 1:
+            if theirs != IGNORED and not ours.count("*") == theirs.count("*") <= 1:
                 raise UserError(f"--column {ours}={theirs}: expected one * on each side, or none")
-            if not any(layout.column(ours.replace("*", part)) for part in ("1", "s0/1")):
-                names = ", ".join(dict.fromkeys(column.name for column in layout.fixed.values()))
+            if not any(_knows(layout, ours) for layout in layouts):
+                names = dict.fromkeys(c.name for each in layouts for c in each.fixed.values())
                 raise UserError(
                     f'--column {ours}={theirs}: "{ours}" is none of our columns. Our name comes '
-                    f"first. Expected {layout.expected}; the other names are {names}"
+                    f"first. Expected {self.expected}. The other names are {', '.join(names)}"
                 )
+        self._layouts = [each for each in layouts if all(_knows(each, o) for o in self._mapping)]
+        if not self._layouts:
+            raise UserError(
+                f"--column names columns of different layouts ({', '.join(self._mapping)}); "
+                f"expected {self.expected}"
+            )
 
-    def match(self, cells: list[str]) -> dict[int, Column]:
-        """Our columns by position. Empty if the row is no header."""
-        mapped = {
-            index: column
+    def match(self, cells: list[str]) -> Header | None:
+        """By the first layout that fits. None if the row is no header."""
+        named = {
+            index: cell
             for index, cell in enumerate(cells)
-            for ours, theirs in self._mapping.items()
-            if (column := self._mapped(ours, theirs, cell))
+            if 0 < len(cell) <= 2 * MAX_ID_CHARS and cell[0] != "-"
         }
-        taken = set(mapped.values())
-        found = {
-            index: column
-            for index, cell in enumerate(cells)
-            if (column := self.layout.column(cell)) and column not in taken
-        } | mapped
-        if not any(self.layout.measurement(column.name) for column in found.values()):
-            return {}
-        return dict(sorted(found.items()))
+        for layout in self._layouts:
+            columns = self._columns(layout, named)
+            if layout.is_whole({column.name for column in columns.values()}):
+                return Header(layout, cells, columns)
+        return None
 
-    def check(self, cells: list[str], place: str) -> None:
-        """Refuses a header that lacks a mapped column, or has one of ours twice."""
+    def check_mapped(self, cells: list[str], place: str) -> None:
+        """Refuses a header that lacks a column of the user's."""
         for ours, theirs in self._mapping.items():
-            if not any(self._mapped(ours, theirs, cell) for cell in cells):
+            if not any(_mapped(self._layouts[0], ours, theirs, cell) for cell in cells):
                 raise UserError(
                     f'{place}: no column is named "{theirs}" (--column {ours}={theirs})'
                 )
+
+    def check(self, header: Header, place: str) -> None:
+        """Also refuses a header that has one of our columns twice."""
+        self.check_mapped(header.cells, place)
         seen: dict[str, int] = {}
-        for index, column in self.match(cells).items():
+        for index, column in header.columns.items():
             first = seen.setdefault(column.name.casefold(), index)
             if first != index:
                 raise UserError(
                     f"{place}: columns {first + 1} and {index + 1} are both {column.name}; "
-                    "rename or remove one"
+                    f"rename one, or choose with --column {column.name}=THEIRS"
                 )
 
-    def _mapped(self, ours: str, theirs: str, cell: str) -> Column | None:
-        if "*" not in theirs:
-            return self.layout.column(ours) if fold(cell) == fold(theirs) else None
-        before, after = (re.escape(part) for part in tidy(theirs).split("*"))
-        match = re.fullmatch(f"{before}(.+){after}", tidy(cell), re.IGNORECASE)
-        return self.layout.column(ours.replace("*", match[1])) if match else None
+    def _columns(self, layout: Layout, named: dict[int, str]) -> dict[int, Column]:
+        """The user's names win over ours, and ours over their other spellings."""
+        mapped = {
+            index: column
+            # A name in full wins over a pattern that fits it too.
+            for ours, theirs in sorted(self._mapping.items(), key=lambda pair: "*" not in pair[0])
+            for index, cell in named.items()
+            if (column := _mapped(layout, ours, theirs, cell))
+        }
+        taken = {*mapped.values(), *map(layout.column, self._ignored)}
+        found = {
+            index: column
+            for index, cell in named.items()
+            if index not in mapped and (column := layout.column(cell)) and column not in taken
+        }
+        exact = {i: column for i, column in found.items() if fold(named[i]) == fold(column.name)}
+        taken |= set(exact.values())
+        others = {index: column for index, column in found.items() if column not in taken}
+        return dict(sorted((others | exact | mapped).items()))
+
+
+def _knows(layout: Layout, ours: str) -> bool:
+    return any(layout.column(ours.replace("*", part)) for part in ("1", "s0/1"))
+
+
+def _mapped(layout: Layout, ours: str, theirs: str, cell: str) -> Column | None:
+    if "*" not in theirs:
+        return layout.column(ours) if fold(cell) == fold(theirs) else None
+    before, after = (re.escape(part) for part in tidy(theirs).split("*"))
+    match = re.fullmatch(f"{before}(.+){after}", tidy(cell), re.IGNORECASE)
+    return layout.column(ours.replace("*", match[1])) if match else None

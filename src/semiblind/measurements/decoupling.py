@@ -1,110 +1,152 @@
-"""Decoupling logs, with the column names of Chergui et al.'s published data."""
+"""Decoupling recordings, with the column names of Chergui et al.'s published data."""
 
-import re
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from semiblind.arrays import FloatArray, IntArray
-from semiblind.contracts.limits import MAX_APS
+from semiblind.arrays import BoolArray, IntArray
 from semiblind.errors import UserError
-from semiblind.measurements.columns import DECIBELS, Column, Layout, fold
+from semiblind.measurements.bands import per_named_ap, per_numbered_ap, read_bands
+from semiblind.measurements.columns import Column, Layout, spellings
+from semiblind.measurements.marks import refuse_undeclared
+from semiblind.measurements.messages import ReportCollector
 from semiblind.measurements.positions import POSITION_COLUMNS, read_position_m
+from semiblind.measurements.reading import Data, Format, read_table, within_memory
+from semiblind.measurements.readings import long_layout, ranked_layout, yes_or_no
 from semiblind.measurements.records import DecouplingRecording, RecordedLevels
+from semiblind.measurements.reports import UE_COLUMNS, common_fields, names, order_lines
 from semiblind.measurements.settings import DEFAULTS, FileSettings
-from semiblind.measurements.table import Table, read_table
-from semiblind.measurements.writing import write_table
+from semiblind.measurements.table import Table, each, empty_rows
+from semiblind.measurements.times import TIME_COLUMNS
+from semiblind.measurements.writing import write_recording
 
-_PER_AP = re.compile(r"([kp])_(sub6|mmw)_cell_(\d{1,18})")
-
-
-def _per_ap_column(heading: str) -> Column | None:
-    match = _PER_AP.fullmatch(fold(heading))
-    return match and Column(f"{match[1].upper()}_{match[2]}_cell_{int(match[3])}", DECIBELS)
-
-
-_LAYOUT = Layout(
-    fixed={
-        "ue": Column("ue"),
-        "cluster": Column("cluster"),
-        "class": Column("Class", (1, 4)),
-        **POSITION_COLUMNS,
-    },
-    measurement=_per_ap_column,
-    expected="P_sub6_cell_N for each AP (and any of K_sub6_cell_N, P_mmw_cell_N, K_mmw_cell_N)",
+_FIXED = {
+    **spellings(Column("cluster")),
+    **spellings(Column("Class", "number", (1, 4))),
+    **spellings(Column("mmw_measured")),
+    **UE_COLUMNS,
+    **TIME_COLUMNS,
+    **POSITION_COLUMNS,
+}
+_EXPECTED = "P_sub6_cell_N for each AP (and any of K_sub6_cell_N, P_mmw_cell_N, K_mmw_cell_N)"
+_FORMAT = Format(
+    [
+        Layout("wide", _FIXED, per_numbered_ap, _EXPECTED),
+        Layout("wide", _FIXED, per_named_ap, _EXPECTED),
+        ranked_layout(_FIXED),
+        long_layout(_FIXED | spellings(Column("k_db", "number"))),
+    ],
+    ReportCollector,
 )
 
 
-def read_decoupling(
-    data: Path | Sequence[Path], settings: FileSettings = DEFAULTS
-) -> DecouplingRecording:
-    """`columns` maps our names to the file's. APs are ordered by their number."""
-    [path] = [data] if isinstance(data, Path) else data
-    table = read_table(path, _LAYOUT, settings.sheet, settings.columns)
-    aps = sorted({int(name.rpartition("_")[2]) for name in table.numbers if "_cell_" in name})
-    if len(aps) > MAX_APS:
-        raise UserError(f"{table.source} has columns for {len(aps)} APs; the limit is {MAX_APS}")
-    sub6, mmwave, classes = _band(table, "sub6", aps), _band(table, "mmw", aps), _classes(table)
-    if sub6 is None:
-        raise UserError(f"{table.source} has no 2.6 GHz RSRP; expected P_sub6_cell_N for each AP")
-    if mmwave is None and classes is None:
+@within_memory()
+def read_decoupling(data: Data, settings: FileSettings = DEFAULTS) -> DecouplingRecording:
+    """From a path, several paths or a DataFrame. APs are ordered by their number or name."""
+    table = read_table(data, _FORMAT, settings)
+    refuse_undeclared(table, in_dbm=True)
+    table.refuse(table.numbers("Class") % 1 > 0, "Class", "1, 2, 3 or 4")
+    recording = _recording(table, settings)
+    if np.isnan(recording.sub6.rsrp_dbm).all():
+        raise _no_sub6(table)
+    if recording.mmwave is None and recording.classes is None:
         raise UserError(
             f"{table.source} has nothing to learn from; expected classes in a column Class, "
-            "or 28 GHz values in P_mmw_cell_N"
+            "or 28 GHz values in P_mmw_cell_N or in rows of that band"
         )
-    spellings: dict[str, str] = {}
-    cluster = table.names("cluster", default="cluster-0")
+    return recording
+
+
+def _no_sub6(table: Table) -> UserError:
+    return UserError(f"{table.source} has no 2.6 GHz RSRP; expected P_sub6_cell_N for each AP")
+
+
+def _recording(table: Table, settings: FileSettings) -> DecouplingRecording:
+    bands = read_bands(order_lines(table, settings.time_format))
+    table, sub6, mmwave = bands.table, bands.sub6, bands.mmwave
+    if sub6 is None:
+        raise _no_sub6(table)
+    is_empty = ~(_measured(sub6) | table.any_filled(["mmw_measured"]))
+    is_empty &= mmwave is None or ~_measured(mmwave)
+    table, kept = table.without(is_empty, "no measurement"), np.flatnonzero(~is_empty)
+    sub6, mmwave = _rows(sub6, kept), mmwave and _rows(mmwave, kept)
+    table.note(empty_rows(sub6.rsrp_dbm), "with nothing heard at 2.6 GHz")
+
+    classes = np.nan_to_num(table.numbers("Class")).astype(np.int64)
+    mmwave = mmwave and _settle_empty_rows(table, mmwave, classes, settings)
+    spelled: dict[str, str] = {}
+    cluster = each(
+        names(table, "cluster", "cluster-0"), lambda n: spelled.setdefault(n.casefold(), n)
+    )
     return DecouplingRecording(
-        ue=table.names("ue", default="ue-0"),
-        cluster=[spellings.setdefault(name.casefold(), name) for name in cluster],
-        sub6=sub6,
+        cluster=cluster.tolist(),
+        sub6=replace(sub6, measured=None),
         mmwave=mmwave,
-        classes=classes,
+        classes=classes if classes.any() else None,
         position_m=read_position_m(table),
-        source=table.source,
+        **common_fields(table),
     )
 
 
-def write_decoupling(log: DecouplingRecording, path: Path) -> None:
+def write_decoupling(recording: DecouplingRecording, path: Path) -> None:
     """In the format that the suffix names."""
-    cells: dict[str, FloatArray | list[str]] = {"ue": log.ue, "cluster": log.cluster}
-    if log.position_m is not None:
-        cells["x_m"], cells["y_m"] = log.position_m.T
-    for name, band in (("sub6", log.sub6), ("mmw", log.mmwave)):
-        for quantity, values in (("K", band.k_db), ("P", band.rsrp_dbm)) if band else ():
-            for ap, column in enumerate(values.T if values is not None else (), 1):
-                cells[f"{quantity}_{name}_cell_{ap}"] = column
-    if log.classes is not None:
-        cells["Class"] = np.where(log.classes > 0, log.classes, np.nan)
-    write_table(cells, path)
+    cells: dict[str, Any] = {"ue": recording.ue, "cluster": recording.cluster}
+    if recording.time_s is not None:
+        cells["time_s"] = recording.time_s
+    if recording.position_m is not None:
+        cells["x_m"], cells["y_m"] = recording.position_m.T
+    for name, band in (("sub6", recording.sub6), ("mmw", recording.mmwave)):
+        cells |= _band_cells(name, band) if band else {}
+    cells["mmw_measured"] = _measured(recording.mmwave).astype(int) if recording.mmwave else 0
+    if recording.classes is not None:
+        cells["Class"] = np.where(recording.classes > 0, recording.classes, np.nan)
+    write_recording(recording, cells, path)
 
 
-def _band(table: Table, band: str, aps: list[int]) -> RecordedLevels | None:
-    rsrp_dbm, k_db = _per_ap(table, f"P_{band}", aps), _per_ap(table, f"K_{band}", aps)
-    if rsrp_dbm is None and k_db is not None:
-        raise UserError(f"{table.source} has K_{band}_cell_N but no values in P_{band}_cell_N")
-    return None if rsrp_dbm is None else RecordedLevels(rsrp_dbm, k_db)
+def _band_cells(name: str, band: RecordedLevels) -> dict[str, Any]:
+    """Named APs move to the left, each with its name beside it, so that few columns hold them."""
+    parts: dict[str, Any] = {"K": band.k_db, "P": band.rsrp_dbm}
+    if band.aps is not None:
+        is_absent = np.isnan(band.rsrp_dbm)
+        order = np.argsort(is_absent, axis=1, kind="stable")[:, : max((~is_absent).sum(1).max(), 1)]
+        parts = {"ID": np.where(is_absent, "", np.array(band.aps, dtype=object)), **parts}
+        parts = {q: np.take_along_axis(v, order, axis=1) for q, v in parts.items() if v is not None}
+    return {
+        f"{quantity}_{name}_cell_{ap}": column
+        for quantity, values in parts.items()
+        if values is not None
+        for ap, column in enumerate(values.T, 1)
+    }
 
 
-def _per_ap(table: Table, prefix: str, aps: list[int]) -> FloatArray | None:
-    """(rows, APs). None if the file has no such value."""
-    names = [f"{prefix}_cell_{ap}" for ap in aps]
-    absent = [name for name in names if name not in table.numbers]
-    if absent == names:
-        return None
-    if absent:
+def _measured(band: RecordedLevels) -> BoolArray:
+    return ~empty_rows(band.rsrp_dbm) if band.measured is None else band.measured
+
+
+def _rows(band: RecordedLevels, rows: IntArray) -> RecordedLevels:
+    k_db = None if band.k_db is None else band.k_db[rows]
+    return RecordedLevels(band.rsrp_dbm[rows], k_db, band.aps, _measured(band)[rows])
+
+
+def _settle_empty_rows(
+    table: Table, band: RecordedLevels, classes: IntArray, settings: FileSettings
+) -> RecordedLevels | None:
+    """Says of every row whether it measured 28 GHz. None if no row did."""
+    says = yes_or_no(table, "mmw_measured")
+    is_heard = ~empty_rows(band.rsrp_dbm)
+    measured = is_heard | (says == 1) | (_measured(band) & (says != 0))
+    is_open = ~measured & np.isnan(says) & (classes == 0)
+    if is_open.any() and settings.empty is None and measured.any():
         raise UserError(
-            f"{table.source} has no column {absent[0]}; expected the same APs in every group "
-            "of columns (leave the cells empty for an AP that was not measured)"
+            f"{table.place(int(is_open.argmax()))}: there is no 28 GHz value, as in "
+            f"{is_open.sum():,} of {len(table):,} rows. Give --empty not-heard if there was no "
+            "coverage, which makes them class 1, or --empty not-measured if the UE did not look"
         )
-    values = np.column_stack([table.numbers[name] for name in names])
-    return None if np.isnan(values).all() else values
-
-
-def _classes(table: Table) -> IntArray | None:
-    values = np.nan_to_num(table.numbers.get("Class", np.zeros(0)))
-    fractions = np.flatnonzero(values % 1)
-    if len(fractions):
-        raise table.error(int(fractions[0]), "Class", values[fractions[0]], "1, 2, 3 or 4")
-    return values.astype(np.int64) if values.any() else None
+    if settings.empty == "not-heard":
+        measured |= is_open
+    if not measured.any():
+        return None
+    table.note(~measured & (classes == 0), "with 28 GHz not measured, which cannot be scored")
+    return replace(band, measured=None if np.array_equal(measured, is_heard) else measured)

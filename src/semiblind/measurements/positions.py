@@ -1,50 +1,86 @@
 """Positions in metres, from `x_m` and `y_m` or from `lat` and `lon`."""
 
 import numpy as np
+import pymap3d  # type: ignore[import-untyped]
 
-from semiblind.arrays import FloatArray
+from semiblind.arrays import FloatArray, IntArray
 from semiblind.errors import UserError
-from semiblind.measurements.columns import METRES, Column
+from semiblind.measurements.columns import BOUNDS, Column, spellings
 from semiblind.measurements.table import Table
 
+_IF_METRES = ". If these are metres, give --column x_m=lon --column y_m=lat"
 POSITION_COLUMNS = {
-    "x_m": Column("x_m", METRES),
-    "y_m": Column("y_m", METRES),
-    **dict.fromkeys(["lat", "latitude"], Column("lat", (-90, 90))),
-    **dict.fromkeys(["lon", "lng", "longitude"], Column("lon", (-180, 360))),
+    **spellings(Column("x_m", "number", BOUNDS["x_m"])),
+    **spellings(Column("y_m", "number", BOUNDS["y_m"])),
+    **spellings(Column("lat", "number", (-90, 90), _IF_METRES), "latitude"),
+    **spellings(Column("lon", "number", (-180, 360), _IF_METRES), "lng", "longitude"),
 }
 
-_WGS84_RADIUS_M = 6_378_137.0
-_WGS84_ECCENTRICITY_SQUARED = 6.694_379_990_14e-3
+_TILE_DEG = 4
+_CORNER_LON_LAT_DEG = np.array([2.55, 2.75])
+"""Of one tile. It puts the edges between most large cities, and off the round numbers."""
 
 
 def read_position_m(table: Table) -> FloatArray | None:
-    """(rows, 2), east and north. Degrees count from the first row that has both."""
-    metres = _pair(table, "x_m", "y_m")
-    if metres is not None:
-        return metres
-    degrees = _pair(table, "lon", "lat")
+    """(rows, 2), east and north.
+
+    Degrees count from the middle of their tile of a fixed grid. So a place has the same metres
+    in every file, and they are small enough for float32.
+    """
+    degrees = _degrees(table)
+    if degrees is None:
+        return _pair(table, "x_m", "y_m")
+    table.note(
+        (table.matrix(["lon", "lat"]) == 0).all(axis=1), "at 0° N 0° E, taken as no position"
+    )
+    tile = np.floor((degrees - _CORNER_LON_LAT_DEG) / _TILE_DEG)
+    tile[:, 0] %= 360 / _TILE_DEG
+    known = np.isfinite(tile).all(axis=1)
+    table.note(
+        known & (tile != tile[known.argmax()]).any(axis=1),
+        "in another tile of the map than the first, where x_m and y_m have another origin",
+    )
+    middle = _CORNER_LON_LAT_DEG + (tile + 0.5) * _TILE_DEG
+    middle[:, 1] = middle[:, 1].clip(-90, 90)
+    return _east_north_m(degrees, middle)
+
+
+def read_steps_m(table: Table, before: IntArray) -> FloatArray | None:
+    """(rows, 2): the way east and north from each row's `before`, also across a tile's edge."""
+    if (degrees := _degrees(table)) is not None:
+        steps_m = _east_north_m(degrees, degrees[before])
+    elif (metres := _pair(table, "x_m", "y_m")) is not None:
+        steps_m = metres - metres[before]
+    else:
+        return None
+    return np.where(before[:, None] >= 0, steps_m, np.nan)
+
+
+def _degrees(table: Table) -> FloatArray | None:
+    """(rows, 2): longitude and latitude, unless the table has metres."""
+    metres, degrees = _pair(table, "x_m", "y_m"), None
+    if metres is None or len(table.files) > 1:
+        degrees = _pair(table, "lon", "lat")
     if degrees is None:
         return None
-    origin = degrees[np.isfinite(degrees).all(axis=1).argmax()]
-    return _east_north_m(degrees, origin)
+    # A receiver with no fix writes zeros.
+    degrees[(degrees == 0).all(axis=1) | np.isnan(degrees).any(axis=1)] = np.nan
+    if metres is None:
+        return None if np.isnan(degrees).all() else degrees
+    file = table.places[:, 0]
+    if not np.isin(file[np.isfinite(degrees[:, 0])], file[np.isfinite(metres[:, 0])]).all():
+        raise UserError(f"{table.source}: some files have metres and others degrees; use one kind")
+    return None
 
 
 def _pair(table: Table, first: str, second: str) -> FloatArray | None:
     for present, absent in ((first, second), (second, first)):
-        if present in table.numbers and absent not in table.numbers:
+        if present in table and absent not in table:
             raise UserError(f"{table.source} has the column {present} but not {absent}")
-    if first not in table.numbers:
-        return None
-    pair = np.column_stack([table.numbers[first], table.numbers[second]])
-    return None if np.isnan(pair).all() else pair
+    return table.matrix([first, second]) if table.has(first) or table.has(second) else None
 
 
 def _east_north_m(lon_lat_deg: FloatArray, origin_deg: FloatArray) -> FloatArray:
-    """Scales angles by the WGS 84 ellipsoid's radii of curvature at the origin."""
-    latitude = np.radians(origin_deg[1])
-    flattening = 1 - _WGS84_ECCENTRICITY_SQUARED * np.sin(latitude) ** 2
-    east_radius_m = _WGS84_RADIUS_M * np.cos(latitude) / np.sqrt(flattening)
-    north_radius_m = _WGS84_RADIUS_M * (1 - _WGS84_ECCENTRICITY_SQUARED) / flattening**1.5
-    offset_deg = (lon_lat_deg - origin_deg + 180) % 360 - 180
-    return np.asarray(np.radians(offset_deg) * [east_radius_m, north_radius_m])
+    (lon, lat), (origin_lon, origin_lat) = lon_lat_deg.T, origin_deg.T
+    east_m, north_m, _ = pymap3d.geodetic2enu(lat, lon, 0, origin_lat, origin_lon, 0)
+    return np.column_stack([east_m, north_m])

@@ -1,35 +1,33 @@
-"""A file as sheets of text cells. Its content names its format, whatever its suffix says."""
+"""A file as sheets of text cells.
+
+pandas' readers would fill a short row, and turn #DIV/0! into an empty cell, without a word.
+"""
 
 import csv
-import gzip
 import io
-import re
-import warnings
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import openpyxl
 import webencodings
 import xlrd
 
 from semiblind.errors import UserError
+from semiblind.measurements.cells import as_text
+from semiblind.measurements.sources import Source, check_size, intact
 
-MAX_FILE_BYTES = 512 * 2**20
-"""After unpacking."""
-
+MAX_ROW_CHARS = 2**20
 SEPARATORS = ",;\t| "
-FORMATS = "CSV, TSV, gzip of either, xls or xlsx"
-
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+FORMATS = "CSV, TSV, xls or xlsx, or gzip or zip of these"
 
 Row = tuple[int, list[str]]
 """The number that an editor shows beside a row, and its cells."""
+
+
+class NoTableError(UserError):
+    """The file holds something else than measurements, as a README in a zip does."""
 
 
 @dataclass(frozen=True)
@@ -40,83 +38,71 @@ class Sheet:
     """None for a text file."""
     rows: Callable[[int], Iterator[Row]]
     """Gives the rows after this number."""
+    lines: int = 0
+    """How many, if that is known beforehand."""
 
 
-def open_sheets(path: Path) -> list[Sheet]:
-    content = _content(path)
-    with _intact(path):
-        kind = xlrd.inspect_format(content=content)
-    if kind == "xls":
-        with _intact(path):
-            book = xlrd.open_workbook(file_contents=content, logfile=io.StringIO())
-        return [Sheet(sheet.name, partial(_xls_rows, sheet)) for sheet in book.sheets()]
-    if kind == "xlsx":
-        with _intact(path):
-            _check_size(
-                path, sum(m.file_size for m in zipfile.ZipFile(io.BytesIO(content)).filelist)
-            )
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-        return [Sheet(sheet.title, partial(_xlsx_rows, path, sheet)) for sheet in book.worksheets]
-    if kind is not None:
-        raise UserError(f"{path} is in {kind} format; expected {FORMATS}")
-    text, _ = webencodings.decode(content, "utf-8")
+def open_sheets(source: Source) -> list[Sheet]:
+    head = source.head()
+    if head.startswith((xlrd.XLS_SIGNATURE, xlrd.ZIP_SIGNATURE)):
+        with intact(source.name):
+            return _workbook(source.name, source.content())
+    _, lines = source.measure()
+    text, encoding = webencodings.decode(head, "utf-8")
     if "\0" in text:
-        raise UserError(f"{path} is not a table that can be read; expected {FORMATS}, in UTF-8")
-    return [Sheet(None, partial(_text_rows, path, text, separator)) for separator in SEPARATORS]
+        raise NoTableError(
+            f"{source.name} is not a table that can be read; expected {FORMATS}, in UTF-8"
+        )
+    return [
+        Sheet(None, partial(_text_rows, source, encoding.name, separator), lines)
+        for separator in SEPARATORS
+    ]
 
 
-def _content(path: Path) -> bytes:
-    try:
-        _check_size(path, path.stat().st_size)
-        with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-            content = stream.read(MAX_FILE_BYTES + 1)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise UserError(f"{path} is damaged or cut short ({error})") from error
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from error
-    _check_size(path, len(content))
-    if not content:
-        raise UserError(f"{path} is empty")
-    return content
+def _workbook(name: str, content: bytes) -> list[Sheet]:
+    kind = xlrd.inspect_format(content=content)
+    if kind == "xls":
+        book = xlrd.open_workbook(file_contents=content, logfile=io.StringIO())
+        return [Sheet(sheet.name, partial(_xls_rows, sheet)) for sheet in book.sheets()]
+    if kind != "xlsx":
+        raise NoTableError(f"{name} is in {kind} format; expected {FORMATS}")
+    import openpyxl
+
+    check_size(name, sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).filelist))
+    book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+    return [Sheet(sheet.title, partial(_xlsx_rows, name, sheet)) for sheet in book.worksheets]
 
 
-def _check_size(path: Path, size_bytes: int) -> None:
-    if size_bytes > MAX_FILE_BYTES:
-        raise UserError(f"{path} holds more than {MAX_FILE_BYTES / 2**20:g} MiB; split it")
+def _text_rows(source: Source, encoding: str, separator: str, after: int) -> Iterator[Row]:
+    last, room = after, MAX_ROW_CHARS
 
+    def lines(text: io.TextIOBase) -> Iterator[str]:
+        nonlocal room
+        while line := text.readline(room + 1):
+            room -= len(line)
+            if room < 0:
+                raise UserError(
+                    f"{source.name}, row {last + 1} is longer than {MAX_ROW_CHARS:,} characters; "
+                    "expected a line for each row of a table"
+                )
+            yield line.removeprefix("\ufeff")
 
-@contextmanager
-def _intact(path: Path) -> Iterator[None]:
-    """The workbook libraries raise errors of any type at damage, and warn about styling."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except UserError:
-        raise
-    except Exception as error:
-        raise UserError(
-            f"{path} is damaged, cut short or protected by a password ({error})"
-        ) from error
-
-
-def _text_rows(path: Path, text: str, separator: str, after: int) -> Iterator[Row]:
-    lines = (line.group() for line in _LINE.finditer(text))
-    for _ in range(after):
-        next(lines)
-    # A title may hold any quotes. Below the header, a stray one would swallow rows.
-    strict = after > 0
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    last = after
-    try:
-        for cells in reader:
-            last = after + reader.line_num
-            yield last, cells
-    except csv.Error as error:
-        if strict:
-            raise UserError(
-                f"{path}, row {last + 1}: a quotation mark is unpaired or a cell too long ({error})"
-            ) from error
+    with source.open() as file, io.TextIOWrapper(file, encoding, "replace", newline="") as text:
+        for _ in range(after):
+            text.readline()
+        # A title may hold any quotes. Below the header, a stray one would swallow rows.
+        strict = after > 0
+        reader = csv.reader(lines(text), delimiter=separator, skipinitialspace=True, strict=strict)
+        try:
+            for cells in reader:
+                last, room = after + reader.line_num, MAX_ROW_CHARS
+                yield last, cells
+        except csv.Error as error:
+            if strict:
+                raise UserError(
+                    f"{source.name}, row {last + 1}: a quotation mark is unpaired or a cell too "
+                    f"long ({error})"
+                ) from error
 
 
 def _xls_rows(sheet: Any, after: int) -> Iterator[Row]:
@@ -132,22 +118,16 @@ def _xls_text(cell: Any, datemode: int) -> str:
         return str(bool(cell.value))
     if cell.ctype == xlrd.XL_CELL_DATE and 0 <= cell.value < 1e6:
         return str(xlrd.xldate_as_datetime(cell.value, datemode))
-    return _text(cell.value)
+    return as_text(cell.value)
 
 
-def _xlsx_rows(path: Path, sheet: Any, after: int) -> Iterator[Row]:
+def _xlsx_rows(name: str, sheet: Any, after: int) -> Iterator[Row]:
     # Some programs state a wrong size, and openpyxl would stop there.
     sheet.reset_dimensions()
     rows = enumerate(sheet.iter_rows(min_row=after + 1, values_only=True), after + 1)
     while True:
-        with _intact(path):
+        with intact(name):
             row = next(rows, None)
         if row is None:
             return
-        yield row[0], [_text(value) for value in row[1]]
-
-
-def _text(value: object) -> str:
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
-    return "" if value is None else str(value)
+        yield row[0], [as_text(value) for value in row[1]]

@@ -11,7 +11,9 @@ from typing import Any
 import pandas as pd
 
 from semiblind.errors import UserError
+from semiblind.measurements import rrc
 from semiblind.measurements.cells import as_text, protect
+from semiblind.measurements.records import BeamRecording, DecouplingRecording
 
 _SHEET = "Measurements"
 _MOST_ROWS_AND_COLUMNS = {".xls": (65_535, 256), ".xlsx": (1_048_575, 16_384)}
@@ -19,7 +21,10 @@ _MOST_ROWS_AND_COLUMNS = {".xls": (65_535, 256), ".xlsx": (1_048_575, 16_384)}
 
 def check_writable(path: Path, rows: int = 0, columns: int = 0) -> None:
     """Refuses now what would fail later: the suffix, the folder, or a table too large for it."""
-    _writer(path)
+    if _is_signalling(path):
+        rrc.check_installed(path)
+    else:
+        _writer(path)
     if path.is_dir():
         raise UserError(f"cannot write {path}: it is a directory")
     if not path.parent.is_dir():
@@ -38,10 +43,29 @@ def write_table(columns: pd.DataFrame | Mapping[str, Any], path: Path) -> None:
     """Text stays text, and the index is left out. Only a complete file replaces an old one."""
     frame = pd.DataFrame(columns)
     check_writable(path, *frame.shape)
+    _replace(path, partial(_writer(path), frame))
+
+
+def write_recording(
+    recording: BeamRecording | DecouplingRecording, columns: Mapping[str, Any], path: Path
+) -> None:
+    """Its columns as a table or, by the suffix, what a gNB would have logged or captured."""
+    if _is_signalling(path):
+        check_writable(path)
+        _replace(path, partial(rrc.write_reports, recording))
+    else:
+        write_table(columns, path)
+
+
+def _is_signalling(path: Path) -> bool:
+    return path.name.lower().endswith(rrc.SUFFIXES)
+
+
+def _replace(path: Path, write: Callable[[Path], None]) -> None:
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             draft = Path(folder, path.name)
-            _writer(path)(frame, draft)
+            write(draft)
             draft.replace(path)
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}") from error

@@ -1,0 +1,76 @@
+"""Beams' names, SITE/BEAM, from the many ways in which files give them."""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+
+from semiblind.contracts.beams import BEAM_PATTERN
+from semiblind.contracts.limits import MAX_ID_CHARS
+from semiblind.errors import UserError
+from semiblind.measurements.cells import printable
+from semiblind.measurements.reports import codes
+from semiblind.measurements.table import Values
+
+ONE_SITE = "s0"
+"""The site of beams that name no cell."""
+CELL = "cell"
+"""Where cells name no beams, they are the beams of this site. Elsewhere, a cell's own level."""
+
+_BEAM = re.compile(BEAM_PATTERN)
+_NUMBER = re.compile(r"\D*?0*(\d+)(@.*)?")
+
+
+def is_full(name: str) -> bool:
+    return _BEAM.fullmatch(name) is not None
+
+
+class Spelling:
+    """Gives each site and beam one spelling, whatever the letter case: the first that it meets."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._known: dict[str, str] = {}
+
+    def __call__(self, beam: str) -> str:
+        if len(beam) > MAX_ID_CHARS or "\ufffd" in beam or not is_full(beam):
+            raise UserError(
+                f'{self._source}: "{printable(beam)}" names no valid beam; expected SITE/BEAM in '
+                f"at most {MAX_ID_CHARS} characters of UTF-8 text"
+            )
+        site, _, part = beam.partition("/")
+        site = self._known.setdefault(site.casefold(), site)
+        return self._known.setdefault(beam.casefold(), f"{site}/{part}")
+
+    def of_pairs(self, cell: Values, beam: Values, *, with_beams: bool) -> Values:
+        """From a cell and a beam in it, such as a PCI and an SSB index. Either may be empty."""
+
+        def name(cell: str, beam: str) -> str:
+            if is_full(cell + beam) and not (cell and beam):
+                return self(cell + beam)
+            return self(f"{cell or ONE_SITE}/{beam or CELL}" if with_beams else f"{CELL}/{cell}")
+
+        pair = codes(cell, beam)
+        first = np.unique(pair, return_index=True)[1]
+        return np.array(list(map(name, cell[first], beam[first])), dtype=object)[pair]
+
+
+def short_names(beams: list[str]) -> dict[str, list[int]]:
+    """The beams that a name with no site may mean: one of the only site, or all of one cell."""
+    by_cell: dict[str, list[int]] = defaultdict(list)
+    by_part: dict[str, list[int]] = defaultdict(list)
+    by_number: dict[str, list[int]] = defaultdict(list)
+    for index, beam in enumerate(beams):
+        site, _, part = beam.casefold().partition("/")
+        for cell in {site, site.partition("@")[0]}:
+            by_cell[cell].append(index)
+        by_part[part].append(index)
+        if number := _NUMBER.fullmatch(part):
+            by_number[number[1]].append(index)
+    alone = {name: found for name, found in (by_number | by_part).items() if len(found) == 1}
+    return dict(by_cell) | alone if only_site(beams) else alone | by_cell
+
+
+def only_site(beams: list[str]) -> str | None:
+    sites = {beam.partition("/")[0].casefold() for beam in beams}
+    return beams[0].partition("/")[0] if len(sites) == 1 else None

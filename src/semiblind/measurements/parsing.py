@@ -1,0 +1,113 @@
+"""Turns the cells under a header into checked columns, a block of rows at a time."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from semiblind.arrays import FloatArray, IntArray
+from semiblind.contracts.limits import MAX_ID_CHARS
+from semiblind.measurements.cells import (
+    MISSING,
+    as_text,
+    has_decimal_comma,
+    may_be_thousands,
+    parse_number,
+    unprotect,
+)
+from semiblind.measurements.columns import DECIBELS, Column, Header
+from semiblind.measurements.marks import Marks
+from semiblind.measurements.table import Values, cell_error
+
+_WHOLE = re.compile(r"(\d+)[.,]0+")
+_NO_ID = MISSING | {"-1", str(2**31 - 1)}
+
+
+class _CellError(Exception):
+    """The cell, and what was expected of it."""
+
+
+class Parser:
+    """The same for text files, workbooks and DataFrames."""
+
+    def __init__(self, source: str, header: Header, marks: Marks, *, is_text: bool) -> None:
+        self._source, self._header, self._marks, self._is_text = source, header, marks, is_text
+        self._blocks: dict[str, list[Values]] = {c.name: [] for c in header.columns.values()}
+        self._commas = False
+        self._doubts: dict[bool, tuple[str, str, str]] = {}
+
+    def add(self, rows: Sequence[int] | IntArray, columns: Sequence[Values]) -> None:
+        """Each of our columns in the header's order, as floats or as objects of any type."""
+        for (index, column), cells in zip(self._header.columns.items(), columns, strict=True):
+            heading = self._header.cells[index].strip()
+            if cells.dtype == float and column.is_numeric:
+                codes, distinct = np.arange(len(cells)), cells
+            else:
+                codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+            place = partial(self._place, rows, codes, distinct)
+            try:
+                if not column.is_numeric:
+                    values = np.array([self._text(column, cell) for cell in distinct], object)
+                else:
+                    values = self._numbers(column, distinct)
+                    if doubt := distinct.dtype == object and self._doubt(column, distinct):
+                        self._doubts.setdefault("," in doubt, (place(doubt), heading, doubt))
+            except _CellError as error:
+                raise cell_error(place(error.args[0]), heading, *error.args) from None
+            self._blocks[column.name].append(values[codes])
+
+    def finish(self) -> dict[str, Values]:
+        """1,234 m is read as 1.234 m only in a file whose other numbers have decimal commas."""
+        if doubt := self._doubts.get(not self._commas):
+            raise cell_error(*doubt, "one decimal mark in the file, and no thousands separator")
+        return {name: np.concatenate(self._blocks.pop(name)) for name in list(self._blocks)}
+
+    def _place(
+        self, rows: Sequence[int] | IntArray, codes: IntArray, distinct: Values, cell: object
+    ) -> str:
+        return f"{self._source}, row {rows[int((distinct == cell)[codes].argmax())]}"
+
+    def _text(self, column: Column, cell: object) -> str:
+        text = "" if cell != cell else as_text(cell).strip()
+        text = unprotect(text) if self._is_text else text
+        if len(text) > MAX_ID_CHARS:
+            raise _CellError(cell, f"at most {MAX_ID_CHARS} characters")
+        if "\ufffd" in text:
+            raise _CellError(cell, 'UTF-8 text; save the file as "CSV UTF-8"')
+        if column.kind != "id":
+            return text
+        text = whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+        return "" if text.casefold() in _NO_ID else text
+
+    def _numbers(self, column: Column, cells: Values) -> FloatArray:
+        if cells.dtype == object:
+            numbers = np.fromiter(map(partial(self._number, column), cells), float, len(cells))
+        else:
+            numbers = cells
+        values, wrong = self._marks.apply(column, numbers)
+        if wrong.any():
+            index = wrong.argmax()
+            raise _CellError(cells[index], self._marks.expected(column, numbers[index]))
+        return values
+
+    def _number(self, column: Column, cell: object) -> float:
+        try:
+            return parse_number(cell if type(cell) is str else as_text(cell))
+        except ValueError:
+            if self._marks.is_word(as_text(cell)):
+                return self._marks.WORD
+            hint = ", or --not-heard VALUE if it means no signal" * (column.kind == "level")
+            raise _CellError(cell, f"a number or an empty cell{hint}") from None
+
+    def _doubt(self, column: Column, cells: Values) -> str | None:
+        """Notes any decimal comma, and returns a cell whose mark could separate thousands."""
+        texts = [cell for cell in cells if type(cell) is str]
+        if column.bounds[1] <= DECIBELS[1]:
+            self._commas = self._commas or "," in "".join(texts)
+            return None
+        doubts = list(filter(may_be_thousands, texts))
+        self._commas = self._commas or any(map(has_decimal_comma, set(texts) - set(doubts)))
+        unlike = (doubt for doubt in doubts if ("," in doubt) != self._commas)
+        return next(unlike, doubts[0] if doubts else None)

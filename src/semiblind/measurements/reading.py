@@ -1,0 +1,212 @@
+"""Reads paths or a DataFrame into one table, a row for each of the input's."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from semiblind.errors import UserError
+from semiblind.measurements import rrc
+from semiblind.measurements.body import Body, find_body, no_header
+from semiblind.measurements.cells import as_text
+from semiblind.measurements.columns import Header, Headings, Layout, fold
+from semiblind.measurements.marks import Marks
+from semiblind.measurements.messages import Collector, is_json, read_messages
+from semiblind.measurements.parsing import Parser
+from semiblind.measurements.settings import FileSettings
+from semiblind.measurements.sheets import NoTableError, open_sheets
+from semiblind.measurements.sources import Source, open_sources
+from semiblind.measurements.table import Table, Values, blank, check_values, counted
+
+Data = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame
+
+_BLOCK_CELLS = 400_000
+
+
+@dataclass(frozen=True)
+class Format:
+    """What an app's files may look like."""
+
+    layouts: Sequence[Layout]
+    """The likeliest first."""
+    collector: type[Collector]
+
+
+def read_table(data: Data, form: Format, settings: FileSettings) -> Table:
+    headings, marks = Headings(form.layouts, settings.columns), Marks(settings.not_heard)
+    if isinstance(data, pd.DataFrame):
+        return _from_frame("the DataFrame", data, headings, marks)
+    tables, skipped = [], []
+    for source in open_sources(_paths(data)):
+        try:
+            tables.append(_from_source(source, form, settings, headings, marks))
+        except NoTableError as error:
+            if not source.in_zip:
+                raise
+            skipped.append((source.name, error))
+    if not tables:
+        raise max((error for _, error in skipped), key=lambda error: len(str(error)))
+    table = tables[0] if len(tables) == 1 else _joined(tables)
+    if skipped:
+        names = ", ".join(name for name, _ in skipped[:5]) + ", ..." * (len(skipped) > 5)
+        table.notes.append(f"{len(skipped):,} file(s) left out: no measurements found ({names})")
+    return table
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """For a file inside our limits, on a machine whose own are lower."""
+    try:
+        yield
+    except MemoryError:
+        raise UserError(
+            "there is not enough memory to read these measurements; split them"
+        ) from None
+
+
+def _paths(data: Any) -> list[Path]:
+    given = data if isinstance(data, list | tuple) else [data]
+    if not all(isinstance(path, str | os.PathLike) for path in given):
+        raise UserError(
+            f"expected a path, a list of paths or a DataFrame, not {type(data).__name__}"
+        )
+    return [Path(path).expanduser() for path in given]
+
+
+def _from_source(
+    source: Source, form: Format, settings: FileSettings, headings: Headings, marks: Marks
+) -> Table:
+    head = source.head()
+    notes: list[str] = []
+    if rrc.recognises(head):
+        with source.open() as stream:
+            frame, notes = rrc.read_reports(stream, source.name, form.collector.contract.name)
+    elif is_json(head):
+        frame = read_messages(source, form.collector())
+    else:
+        body = find_body(source.name, open_sheets(source), settings.sheet, headings)
+        return _from_body(body, marks)
+    return replace(_from_frame(source.name, frame, headings, marks), notes=notes)
+
+
+def _from_body(body: Body, marks: Marks) -> Table:
+    header, rows = body.header, body.rows()
+    check_values(body.source, body.sheet.lines, len(header.columns))
+    parser = Parser(body.source, header, marks, is_text=body.sheet.name is None)
+    numbers, is_data, count = [], [], 0
+    left_out: dict[str, list[int]] = defaultdict(list)
+    while block := list(islice(rows, _BLOCK_CELLS // len(header.cells))):
+        is_data.append(np.array([type(cells) is list for _, cells in block]))
+        for number, reason in block:
+            if isinstance(reason, str):
+                left_out[reason].append(number)
+        if data := [(number, cells) for number, cells in block if type(cells) is list]:
+            count += len(data)
+            check_values(body.source, count, len(header.columns))
+            numbers.append(np.array([number for number, _ in data]))
+            width = max(header.columns) + 1
+            grid = np.array([cells[:width] for _, cells in data], dtype=object)
+            parser.add(numbers[-1], [grid[:, index] for index in header.columns])
+    if not numbers:
+        raise NoTableError(f"{body.source} has no rows under its header")
+    kept = np.concatenate(is_data)
+    notes = [
+        counted(len(found), f"left out: {reason}", f"{body.source}, row {found[0]}")
+        for reason, found in left_out.items()
+    ]
+    table = _table(body.source, header, parser, np.concatenate(numbers))
+    return replace(table, row_of_input=np.where(kept, kept.cumsum() - 1, -1), notes=notes)
+
+
+def _from_frame(source: str, frame: pd.DataFrame, headings: Headings, marks: Marks) -> Table:
+    """Rows count from 0. A named index is a column, and an index of dates is the time."""
+    columns = [(as_text(name), cells) for name, cells in frame.items()]
+    names = {fold(name) for name, _ in columns}
+    for level in range(frame.index.nlevels):
+        index = frame.index.get_level_values(level)
+        is_time = index.dtype.kind in "mM" and not names & {"time", "time_s", "timestamp"}
+        name = as_text(index.name) or "time" * is_time
+        if name and fold(name) not in names:
+            columns.append((name, index.to_series()))
+    cells = [name for name, _ in columns]
+    header = headings.match(cells)
+    if header is None:
+        raise no_header(source, cells, headings)
+    headings.check(header, source)
+    if frame.empty:
+        raise NoTableError(f"{source} has no rows under its header")
+    parser, rows = Parser(source, header, marks, is_text=False), np.arange(len(frame))
+    parser.add(rows, [_cells(columns[index][1]) for index in header.columns])
+    return _table(source, header, parser, rows)
+
+
+def _cells(column: pd.Series) -> Values:
+    """Floats stay as they are. Integers do not become floats, which would round a long id."""
+    if column.dtype.kind == "m":
+        column = pd.Series(column.dt.total_seconds())
+    if column.dtype.kind == "f":
+        return column.to_numpy(float, na_value=np.nan)
+    return np.where(column.isna().to_numpy(), "", column.astype(object).to_numpy())
+
+
+def _table(source: str, header: Header, parser: Parser, rows: Values) -> Table:
+    return Table(
+        source,
+        [source],
+        header.layout,
+        {column.name: column for column in header.columns.values()},
+        {column.name: header.cells[index].strip() for index, column in header.columns.items()},
+        parser.finish(),
+        places=np.column_stack([np.zeros_like(rows), rows]),
+        row_of_input=np.arange(len(rows)),
+    )
+
+
+_ALIKE: dict[str, Callable[[Table], object]] = {
+    "the same layout": lambda table: table.layout,
+    "a time in all or none": lambda table: table.has("time"),
+    "a serving beam in all or none": lambda table: "serving_beam" in table or "serving" in table,
+}
+
+
+def _joined(tables: list[Table]) -> Table:
+    """One after the other. A column that a file lacks is empty there."""
+    first = tables[0]
+    for expected, trait in _ALIKE.items():
+        if other := next((table for table in tables if trait(table) != trait(first)), None):
+            raise UserError(f"{first.source} and {other.source} differ; expected {expected}")
+    spelled: dict[str, str] = {}
+    parts: dict[str, dict[int, Values]] = defaultdict(dict)
+    columns, headings = {}, {}
+    for file, table in enumerate(tables):
+        for name, values in table.values.items():
+            ours = spelled.setdefault(name.casefold(), name)
+            parts[ours][file] = values
+            columns[ours], headings[ours] = table.columns[name], table.headings[name]
+    source = f"{first.source} and {len(tables) - 1:,} more"
+    starts = np.cumsum([0, *map(len, tables)])
+    check_values(source, starts[-1], len(parts))
+    joined = {}
+    for name, by_file in parts.items():
+        joined[name] = blank(next(iter(by_file.values())), starts[-1])
+        for file, values in by_file.items():
+            joined[name][starts[file] : starts[file + 1]] = values
+    inputs = (table.row_of_input for table in tables)
+    return Table(
+        source,
+        [table.source for table in tables],
+        first.layout,
+        columns,
+        headings,
+        joined,
+        np.concatenate([table.places + np.array([file, 0]) for file, table in enumerate(tables)]),
+        np.concatenate([np.where(rows < 0, -1, rows + starts[i]) for i, rows in enumerate(inputs)]),
+        [note for table in tables for note in table.notes],
+    )

@@ -1,0 +1,224 @@
+"""Layouts that name a cell beside each level: long tables, and ranked neighbours."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from semiblind.arrays import BoolArray, FloatArray, IntArray
+from semiblind.errors import UserError
+from semiblind.measurements.cells import MISSING, as_text
+from semiblind.measurements.columns import Column, Layout, fold, spellings
+from semiblind.measurements.reports import Lines, codes
+from semiblind.measurements.table import Table, Values, check_values, counted, each
+from semiblind.names import natural_order
+
+FR2_FROM_MHZ, FR2_FROM_ARFCN, FR2_BANDS = 24_250, 2_016_667, range(257, 513)
+"""Where mmWave starts (TS 38.104, tables 5.2-2 and 5.4.2.1-1)."""
+
+_CARRIER = {
+    "band": Column("band"),
+    "arfcn": Column("arfcn", "number", (-1, 3_279_165)),
+    "frequency_mhz": Column("frequency_mhz", "number", (100, 300_000)),
+}
+SERVING_COLUMNS = {
+    **spellings(Column("serving_beam", "id"), "serving", "serving_cell", "serving_pci"),
+    **spellings(Column("serving_rsrp_dbm", "level"), "serving_rsrp"),
+}
+_PER_NEIGHBOUR = {"": Column("", "id"), "rsrp": Column("", "level"), "ssb": Column("", "id")}
+_NEIGHBOUR = re.compile(r"neighbou?r_?(rsrp|ssb|band|arfcn|frequency_mhz|)_?(\d{1,9})")
+_BAND_WORDS = {
+    **dict.fromkeys(["sub6", "sub-6", "fr1", "low", "mid", "lte", "4g"], False),
+    **dict.fromkeys(["mmwave", "mmw", "fr2", "high"], True),
+}
+_BAND = re.compile(r"(?:nr|lte|band)?\s*[nb]?(\d+(?:[.,]\d+)?)\s*(ghz|mhz)?")
+_YES_NO = {
+    **dict.fromkeys(["1", "1.0", "true", "yes", "y", "serving", "pcell", "pscell", "spcell"], 1),
+    **dict.fromkeys(["0", "0.0", "false", "no", "n", "neighbour", "neighbor", "detected"], 0),
+    **dict.fromkeys(["listed", "scell"], 0),
+    **dict.fromkeys(MISSING, np.nan),
+}
+
+
+def _per_neighbour(heading: str) -> Column | None:
+    if not (match := _NEIGHBOUR.fullmatch(fold(heading))):
+        return None
+    like = (_PER_NEIGHBOUR | _CARRIER)[match[1]]
+    return Column(_neighbour(match[1], int(match[2])), like.kind, like.bounds)
+
+
+def _neighbour(part: str, place: int) -> str:
+    """Our name for the column of a neighbour that a long table calls `part`."""
+    infix = {"cell": "", "": "", "beam": "ssb_"}.get(part, f"{part}_")
+    return f"neighbour_{infix}{place}"
+
+
+def ranked_layout(fixed: dict[str, Column]) -> Layout:
+    fixed = fixed | SERVING_COLUMNS | _CARRIER | {"serving_ssb": Column("serving_ssb", "id")}
+    return Layout("ranked", fixed, _per_neighbour, "neighbour_N and neighbour_rsrp_N")
+
+
+def long_layout(fixed: dict[str, Column]) -> Layout:
+    own = {
+        **spellings(Column("cell", "id"), "pci", "ap"),
+        **spellings(Column("beam", "id"), "ssb", "ssb_index"),
+        **spellings(Column("rsrp", "level"), "rsrp_dbm", "ss_rsrp"),
+        **spellings(Column("serving"), "is_serving"),
+        **spellings(Column("report")),
+    }
+    return Layout(
+        "long",
+        fixed | SERVING_COLUMNS | _CARRIER | own,
+        lambda heading: None,
+        "time, cell and rsrp in a row for each cell",
+        needs=[["rsrp"], ["cell", "beam"]],
+    )
+
+
+@dataclass(frozen=True)
+class Readings:
+    """A level and what it is the level of. Each field is (readings,)."""
+
+    report: IntArray
+    cell: Values
+    beam: Values
+    rsrp_dbm: FloatArray
+    k_db: FloatArray
+    is_serving: BoolArray
+    carrier: FloatArray
+    """The ARFCN or the frequency, if the file has one."""
+    is_mmwave: FloatArray
+    """1, 0, or NaN if the file does not say."""
+
+    def __getitem__(self, which: BoolArray | IntArray) -> Self:
+        return type(self)(*(getattr(self, part.name)[which] for part in fields(self)))
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+    @property
+    def is_named(self) -> BoolArray:
+        return np.asarray((self.cell != "") | (self.beam != ""))
+
+    def by_carrier(self) -> Self:
+        """With PCI@ARFCN for a cell if there are several carriers: a PCI is unique only on one."""
+        carriers = np.unique(self.carrier[np.isfinite(self.rsrp_dbm) & self.is_named])
+        if len(carriers) < 2 or np.isnan(carriers).any():
+            return self
+        suffix = each(
+            self.carrier, lambda number: "" if np.isnan(number) else f"@{as_text(number)}"
+        )
+        return replace(self, cell=np.where(self.cell != "", self.cell + suffix, ""))
+
+    def heard(self, table: Table) -> Self:
+        """Those with a level and a name."""
+        is_heard = np.isfinite(self.rsrp_dbm)
+        if (nameless := is_heard & ~self.is_named).any():
+            first = table.place(int(self.report[nameless].min()))
+            what = "left out: no cell is named beside it"
+            table.notes.append(counted(int(nameless.sum()), what, first, "level"))
+        return self[is_heard & ~nameless]
+
+    def spread(self, table: Table, name: Values, most: int, noun: str) -> tuple[list[str], Values]:
+        """The names in order, and (reports, names): the index of the strongest reading, or -1."""
+        column, distinct = pd.factorize(name)
+        if len(distinct) > most:
+            raise UserError(f"{table.source} has {len(distinct):,} {noun}; the limit is {most:,}")
+        check_values(table.source, len(table), len(distinct))
+        self._note_repeats(table, name)
+        ordered = natural_order(distinct)
+        column = pd.Index(ordered).get_indexer(pd.Index(distinct))[column]
+        weakest_first = np.argsort(self.rsrp_dbm, kind="stable")
+        index = np.full((len(table), len(ordered)), -1, np.int32)
+        index[self.report[weakest_first], column[weakest_first]] = weakest_first
+        return ordered, index
+
+    def _note_repeats(self, table: Table, name: Values) -> None:
+        repeats = pd.Index(codes(self.report, name, self.beam)).duplicated()
+        if repeats.any():
+            first = table.place(int(self.report[repeats].min()))
+            what = "left out: the report has a stronger one for the same cell or beam"
+            table.notes.append(counted(int(repeats.sum()), what, first, "level"))
+
+
+def picked(values: FloatArray, index: Values) -> FloatArray:
+    """The values of the readings that `Readings.spread` chose, and NaN elsewhere."""
+    return np.asarray(np.append(values, np.nan)[index])
+
+
+def read_readings(lines: Lines, *, with_bands: bool) -> tuple[Table, Readings]:
+    """A row for each report, and the readings in them."""
+    if lines.table.layout.shape == "long":
+        table = lines.table
+        is_serving = yes_or_no(table, "serving") == 1
+        own = ("cell", "beam", "rsrp", "k_db", "serving", *_CARRIER)
+        reports = lines.reports([name for name in table.values if name not in own])
+        return reports, _readings(table, lines.report, is_serving, str, with_bands).by_carrier()
+    table = lines.reports()
+    rows, parts = np.arange(len(table)), []
+    ours = {"cell": "serving_beam", "beam": "serving_ssb", "rsrp": "serving_rsrp_dbm"}
+    if table.has("serving_rsrp_dbm"):
+        if not table.has("serving_beam"):
+            raise UserError(
+                f"{table.source} has the serving cell's level but not its name; give that column "
+                "with --column serving_beam=THEIRS"
+            )
+        parts.append(_readings(table, rows, rows >= 0, lambda p: ours.get(p, p), with_bands))
+    places = {int(match[2]) for name in table.values if (match := _NEIGHBOUR.fullmatch(name))}
+    for place in sorted(places):
+        column = partial(_neighbour, place=place)
+        if column("rsrp") in table and column("cell") not in table:
+            raise UserError(
+                f"{table.source} has {table.headings[column('rsrp')]} but no {column('cell')}, "
+                "which says whose level it is; give it with --column 'neighbour_*=THEIRS*'"
+            )
+        parts.append(_readings(table, rows, rows < 0, column, with_bands))
+    return table, Readings.joined(parts).by_carrier()
+
+
+def yes_or_no(table: Table, name: str) -> FloatArray:
+    """1, 0, or NaN for an empty cell."""
+    hint = ". If it names the cell, give --column serving_beam=THEIRS" * (name == "serving")
+    return table.meanings(name, _YES_NO.get, f"1 or 0, or true or false{hint}")
+
+
+def _readings(
+    table: Table,
+    report: IntArray,
+    is_serving: BoolArray,
+    column: Callable[[str], str],
+    with_bands: bool,
+) -> Readings:
+    arfcn, mhz = table.numbers(column("arfcn")), table.numbers(column("frequency_mhz"))
+    is_mmwave = np.where(arfcn >= 0, arfcn >= FR2_FROM_ARFCN, np.nan)
+    is_mmwave = np.where(mhz > 0, mhz >= FR2_FROM_MHZ, is_mmwave)
+    if with_bands and np.isnan(is_mmwave).any():
+        expected = "sub6 or mmwave, a 3GPP band such as n78 or n260, or a frequency such as 28 GHz"
+        band = table.meanings(column("band"), _is_mmwave, expected)
+        is_mmwave = np.where(np.isnan(is_mmwave), band, is_mmwave)
+    return Readings(
+        report,
+        table.texts(column("cell")),
+        table.texts(column("beam")),
+        table.numbers(column("rsrp")),
+        table.numbers(column("k_db")),
+        is_serving,
+        np.where(arfcn >= 0, arfcn, mhz),
+        is_mmwave,
+    )
+
+
+def _is_mmwave(band: str) -> float | None:
+    if band in MISSING:
+        return np.nan
+    if not (match := _BAND.fullmatch(band)):
+        return _BAND_WORDS.get(band.replace(" ", ""))
+    number = float(match[1].replace(",", "."))
+    if match[2] is None and number <= FR2_BANDS[-1]:
+        return number in FR2_BANDS
+    return number * (1000 if match[2] == "ghz" else 1) >= FR2_FROM_MHZ

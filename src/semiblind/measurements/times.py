@@ -1,0 +1,130 @@
+"""The `time` column as seconds: since 1970 where it has dates, and else from its own origin."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from semiblind.arrays import FloatArray
+from semiblind.contracts.limits import MAX_SECONDS
+from semiblind.errors import UserError
+from semiblind.measurements.cells import MISSING, number_or_nan
+from semiblind.measurements.columns import Column, spellings
+from semiblind.measurements.table import Table, Values, each
+
+TIME_COLUMNS = {
+    **spellings(Column("time"), "timestamp", "time_s", "time_ms", "timestamp_ms", "datetime"),
+    **spellings(Column("date")),
+}
+
+_DAY_S = 86_400
+_UNITS_PER_S = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9, "days": 1 / _DAY_S}
+_UNIT = re.compile(r"[\s_(\[]([mun]?s)[)\]]?$")
+_YEARS_2000_TO_2100_S = (946_684_800, 4_102_444_800)
+_DAYS_1970_TO_2100 = (25_569, 73_051)
+_CLOCK = re.compile(
+    r"(?:(?P<date>.*?\w),?[\sT_]+)??(?P<h>\d\d?)(?P<mark>[:.])(?P<m>[0-5]\d)"
+    r"(?:(?P=mark)(?P<s>[0-6]\d)(?:[.,:](?P<part>\d+))?)?\s*(?P<half>[ap]m)?"
+    r"(?P<zone>\s*(?:Z|UTC|GMT)?\s*(?:[+-]\d\d:?\d\d)?)",
+    re.IGNORECASE,
+)
+_HOW = "say how they are written with --time-format, such as '%d/%m/%Y %H:%M:%S' or ms"
+
+
+def read_time_s(table: Table, time_format: str | None) -> FloatArray | None:
+    """(rows,), with NaN for an empty cell. None if the table has no times."""
+    texts = each(table.texts("time"), lambda text: "" if text.casefold() in MISSING else text)
+    given = texts != ""
+    if not given.any():
+        return None
+    if table.has("date") and (clock := _CLOCK.fullmatch(texts[given][0])) and not clock["date"]:
+        texts = np.where(given, table["date"] + " " + texts, "")
+    codes, distinct = pd.factorize(texts[given])
+    time_s = np.full(len(table), np.nan)
+    expected = f"seconds in every row, or dates such as 2024-03-01 14:05:09.2; or {_HOW}"
+    period_s = None
+    if time_format is not None and time_format not in _UNITS_PER_S:
+        seconds, expected = _by_pattern(distinct, time_format), f"a time like {time_format}"
+        if not re.search("%[djxcDF]", time_format):
+            period_s = _DAY_S if re.search("%[HIXT]", time_format) else 3600
+    elif time_format is not None or not np.isnan(number_or_nan(distinct[0])):
+        seconds = np.fromiter(map(number_or_nan, distinct), float, len(distinct))
+        seconds /= _UNITS_PER_S[time_format or _unit(table, seconds)]
+    else:
+        seconds = _by_pattern(distinct, "ISO8601")
+        if np.isnan(seconds).any():
+            seconds, period_s = _dates_s(distinct)
+    time_s[given] = seconds[codes]
+    table.refuse(given & ~(np.abs(time_s) <= MAX_SECONDS), "time", expected)
+    for file in range(len(table.files)) if period_s else ():
+        # A clock with no date starts again at midnight.
+        rows = given & (table.places[:, 0] == file)
+        turns = np.diff(time_s[rows], prepend=time_s[rows][:1]) / period_s
+        time_s[rows] -= np.where(abs(turns) > 0.8, np.sign(turns), 0).cumsum() * period_s
+    return time_s
+
+
+def _unit(table: Table, numbers: FloatArray) -> str:
+    """What the heading says, or what makes them dates of this century."""
+    if named := _UNIT.search(table.headings["time"].casefold()):
+        return named[1]
+    for unit in ("ms", "us", "ns"):
+        if _all_within(numbers / _UNITS_PER_S[unit], _YEARS_2000_TO_2100_S):
+            return unit
+    steps = np.diff(np.sort(numbers))
+    if len(steps) and _all_within(numbers, _DAYS_1970_TO_2100) and np.median(steps) < 60 / _DAY_S:
+        expected = (
+            "seconds or dates, but these look like a spreadsheet's day numbers. Give "
+            "--time-format days if they are, and --time-format s if they are seconds"
+        )
+        table.refuse(table["time"] != "", "time", expected)
+    return "s"
+
+
+def _all_within(numbers: FloatArray, span: tuple[int, int]) -> bool:
+    return not ((numbers < span[0]) | (numbers > span[1])).any()
+
+
+def _by_pattern(texts: Values, pattern: str, *, day_first: bool = False) -> FloatArray:
+    try:
+        dates = pd.to_datetime(texts, format=pattern, dayfirst=day_first, utc=True, errors="coerce")
+    except (ValueError, re.error) as error:
+        raise UserError(f"--time-format is {pattern}: {error}") from None
+    return np.array((dates - pd.Timestamp(0, tz="UTC")).total_seconds(), dtype=float)
+
+
+def _dates_s(texts: Values) -> tuple[FloatArray, int | None]:
+    """Times of day after a date in any spelling, and the clock's period if there is no date."""
+    parts = [_split(text) for text in texts]
+    clock_s = np.array([seconds for _, seconds in parts])
+    codes, days = pd.factorize(np.array([day for day, _ in parts], dtype=object))
+    if not days[0]:
+        return np.where(codes == 0, clock_s, np.nan), _DAY_S
+    return _days_s(days)[codes] + clock_s, None
+
+
+def _split(text: str) -> tuple[str, float]:
+    """The midnight before it as text, and the seconds since."""
+    found = _CLOCK.fullmatch(text)
+    if not found or (found["mark"] == "." and not (found["date"] and found["s"])):
+        return text, 0.0 if re.search(r"\d{4}", text) else np.nan
+    hour = int(found["h"])
+    if found["half"]:
+        hour = hour % 12 + 12 * (found["half"].casefold() == "pm")
+    seconds = hour * 3600 + int(found["m"]) * 60 + float(f"{found['s'] or 0}.{found['part'] or 0}")
+    day = f"{found['date']} 00:00:00{found['zone']}" if found["date"] else ""
+    return day, seconds if hour < 24 else np.nan
+
+
+def _days_s(days: Values) -> FloatArray:
+    """01/02/2024 is settled by a day above 12, and does not matter until another day follows."""
+    month_first = _by_pattern(days, "mixed")
+    numbers = [re.match(r"(\d\d?)\D(\d\d?)\D", day) for day in days]
+    orders = {int(n[1]) > 12 for n in numbers if n and max(int(n[1]), int(n[2])) > 12}
+    if not any(numbers) or orders == {False}:
+        return month_first
+    day_first = _by_pattern(days, "mixed", day_first=True)
+    if orders == {True}:
+        return day_first
+    agree = month_first - month_first[0] == day_first - day_first[0]
+    return np.where(agree, day_first, np.nan)
