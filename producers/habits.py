@@ -26,6 +26,7 @@ class Obedience(Generic[T]):
     """Decides which requests for a measurement are ignored, and holds back the late ones."""
 
     def __init__(self, habits: Habits, step_s: float, rng: np.random.Generator) -> None:
+        self.may_ignore = habits.ignored_share > 0 or habits.ignored_below_dbm is not None
         self._habits = habits
         self._rng = rng
         self._late_steps = math.ceil(round(habits.late_s / step_s, 6))

@@ -13,8 +13,8 @@ from semiblind.arrays import FloatArray
 from semiblind.contracts.beams import Candidates, Feedback, Request
 from semiblind.producers.announcements import change_event, layout_event
 from semiblind.producers.beams.world import NO_BEAM, Asking, BeamWorld
+from semiblind.producers.emulated import EmulatedFleet
 from semiblind.producers.fleet import Announcement
-from semiblind.producers.habits import Obedience
 from semiblind.producers.scenario import BeamScenario
 
 MAX_WAITING_BYTES = 32 * 1024 * 1024
@@ -36,25 +36,19 @@ class _LateSweep(NamedTuple):
     ue: int
 
 
-class BeamFleet:
-    """A `Fleet` of a scenario's UEs. None of them waits for its answer."""
+class BeamFleet(EmulatedFleet[_LateSweep]):
+    """A `Fleet` of vehicles in a beam network."""
 
     def __init__(self, scenario: BeamScenario, run_id: str) -> None:
         self.scenario = scenario
         self._world = world = BeamWorld(scenario)
-        self._id_stems = [f"{run_id}:{ue}:" for ue in world.ues]
+        super().__init__(scenario, world, run_id)
         self._column = {beam: column for column, beam in enumerate(world.beams)}
         self._waiting: OrderedDict[str, _Waiting] = OrderedDict()
         self._room = max(scenario.ues, MAX_WAITING_BYTES // (_REQUEST_BYTES + 8 * len(world.beams)))
         self._latest: dict[str, _Waiting] = {}
         self._now = 0.0
         self._obeyed_step = [-1] * scenario.ues
-        self._obedience = Obedience[_LateSweep](scenario.habits, scenario.step_s, world.habit_rng)
-
-    @property
-    def step_s(self) -> float:
-        """Simulated seconds that one step covers."""
-        return self.scenario.step_s
 
     def step(self, now: float) -> list[Request]:
         """A request from each UE whose serving beam has weakened."""

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from semiblind.arrays import FloatArray, IntArray
+from semiblind.producers.emulated import World
 from semiblind.producers.habits import strongest_only
 from semiblind.producers.radio.beamformed import BeamChannel
 from semiblind.producers.radio.links import from_db, to_db
 from semiblind.producers.radio.mobility import StreetDrive
 from semiblind.producers.scenario import BeamScenario
-from semiblind.producers.timeline import Timeline
+from semiblind.producers.scenario_parts import BeamChange
 
 NO_BEAM = -1
 NEIGHBOUR_LOAD = 0.5
@@ -36,24 +37,20 @@ class Asking(NamedTuple):
     """(rows, beams): the strongest few of a step ago, if requests bring their own levels."""
 
 
-class BeamWorld:
+class BeamWorld(World[BeamChange]):
     """Every UE measures its serving beam at every step, and starts on the strongest."""
 
     def __init__(self, scenario: BeamScenario) -> None:
-        # Separate streams keep the map and the routes the same whatever the UEs are told.
-        streams = np.random.default_rng(scenario.seed).spawn(4)
-        map_rng, ue_rng, self._fading_rng, self.habit_rng = streams
-        self.timeline = Timeline(scenario.step_s, scenario.changes)
-        self.ues = [f"ue-{ue}" for ue in range(scenario.ues)]
+        super().__init__(scenario, scenario.changes)
         self.beams = scenario.beams
         self.site_of_beam = [beam.partition("/")[0] for beam in self.beams]
         self._scenario = scenario
-        self._channel = BeamChannel(scenario, map_rng)
+        self._channel = BeamChannel(scenario, self._map_rng)
         sites_m = [(site.x_m, site.y_m) for site in scenario.sites]
         self._beam_position_m = np.repeat(sites_m, len(self.beams) // len(sites_m), axis=0)
 
-        self._speed_mps = ue_rng.uniform(*scenario.speed_mps, scenario.ues)
-        self._drive = StreetDrive(scenario.streets, scenario.sites, self._speed_mps, ue_rng)
+        self._speed_mps = self._ue_rng.uniform(*scenario.speed_mps, scenario.ues)
+        self._drive = StreetDrive(scenario.streets, scenario.sites, self._speed_mps, self._ue_rng)
         self._position_m = self._drive.advance(0)
         heard_dbm = self._channel.sweep(self._position_m, self._fading_rng)
         self._serving = heard_dbm.argmax(axis=1)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from semiblind.arrays import BoolArray, FloatArray, IntArray
+from semiblind.arrays import FloatArray, IntArray
 from semiblind.contracts.beams import Feedback
 from semiblind.contracts.decoupling import Decision, Measurement, Purpose, Report
 from semiblind.producers.announcements import change_event, layout_event
 from semiblind.producers.decoupling.world import DecouplingWorld, Moment
+from semiblind.producers.emulated import EmulatedFleet
 from semiblind.producers.fleet import Announcement
-from semiblind.producers.habits import Obedience
 from semiblind.producers.radio.dual_band import Levels
 from semiblind.producers.scenario import DecouplingScenario
 from semiblind.producers.scenario_parts import ApFailure
@@ -25,29 +25,21 @@ REMEMBERED_ASKS = 50_000
 _NO_LINK_ON_MMWAVE = 1
 
 
-class DecouplingFleet:
-    """A `Fleet` of a scenario's UEs. None of them waits for its decision."""
+class DecouplingFleet(EmulatedFleet[tuple[int, Purpose]]):
+    """A `Fleet` of pedestrians in decoupling clusters."""
 
     def __init__(self, scenario: DecouplingScenario, run_id: str) -> None:
         self.scenario = scenario
         self._world = world = DecouplingWorld(scenario)
-        self._id_stems = [f"{run_id}:{ue}:" for ue in world.ues]
+        super().__init__(scenario, world, run_id)
         self._ue_of_stem = {stem: ue for ue, stem in enumerate(self._id_stems)}
         self._aps = np.array(world.aps)
         self._ap_names = np.array([site.name for site in scenario.sites], object)[world.sites.T]
-        self._obedience = Obedience[tuple[int, Purpose]](
-            scenario.habits, scenario.step_s, world.habit_rng
-        )
-        self._on_mmwave = np.zeros(scenario.ues, bool)
+        self._on_mmwave: set[int] = set()
         self._latest: Moment | None = None
         self._asked: dict[int, Purpose] = {}
         self._audits_owed: Counter[int] = Counter()
         self._obeyed: OrderedDict[str, None] = OrderedDict()
-
-    @property
-    def step_s(self) -> float:
-        """Simulated seconds that one step covers."""
-        return self.scenario.step_s
 
     def step(self, now: float) -> list[Report]:
         """One report from each UE."""
@@ -67,11 +59,9 @@ class DecouplingFleet:
         asks = self._take_asks(moment.sub6)
         for ue, purpose in asks.items():
             reports[ue]["measured_for"] = purpose
-        measuring = self._measuring_anyway()
-        measuring[list(asks)] = True
-        ues = np.flatnonzero(measuring)
-        mmwave = self._measurements(world.reported(moment.mmwave), ues)
-        for ue, measurement in zip(ues.tolist(), mmwave, strict=True):
+        ues = list({*asks, *self._measuring_anyway()})
+        mmwave = self._measurements(world.reported(moment.mmwave), np.array(ues, np.intp))
+        for ue, measurement in zip(ues, mmwave, strict=True):
             reports[ue]["mmwave"] = measurement
         return reports
 
@@ -85,8 +75,10 @@ class DecouplingFleet:
             ue = self._ue_of_stem.get(answer["id"].rstrip("0123456789"))
             if ue is None or answer["id"] in self._obeyed:
                 continue
-            if follows_band:
-                self._on_mmwave[ue] = answer["decoupling_class"] != _NO_LINK_ON_MMWAVE
+            if follows_band and answer["decoupling_class"] != _NO_LINK_ON_MMWAVE:
+                self._on_mmwave.add(ue)
+            else:
+                self._on_mmwave.discard(ue)
             if purpose is not None:
                 self._obeyed[answer["id"]] = None
                 if len(self._obeyed) > REMEMBERED_ASKS:
@@ -140,16 +132,16 @@ class DecouplingFleet:
         for ue in self._audits_owed:
             asks[ue] = "audit"
         self._audits_owed -= Counter(self._audits_owed.keys())
-        best_dbm = np.fmax.reduce(sub6.rsrp_dbm[list(asks)], axis=1, initial=-np.inf).tolist()
-        return {
-            ue: purpose
-            for (ue, purpose), level_dbm in zip(asks.items(), best_dbm, strict=True)
-            if not self._obedience.ignores(level_dbm)
-        }
+        if not self._obedience.may_ignore:
+            return asks
+        best_dbm = np.fmax.reduce(sub6.rsrp_dbm, axis=1, initial=-np.inf)
+        return {ue: why for ue, why in asks.items() if not self._obedience.ignores(best_dbm[ue])}
 
-    def _measuring_anyway(self) -> BoolArray:
-        chance = self._world.habit_rng.random(self.scenario.ues)
-        return self._on_mmwave | (chance < self.scenario.habits.free_share)
+    def _measuring_anyway(self) -> set[int]:
+        if not (share := self.scenario.habits.free_share):
+            return self._on_mmwave
+        by_chance = self._world.habit_rng.random(self.scenario.ues) < share
+        return self._on_mmwave.union(np.flatnonzero(by_chance).tolist())
 
     def _measurements(self, levels: Levels, ues: IntArray) -> list[Measurement]:
         rows: list[list[Any]]

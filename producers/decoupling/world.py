@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from semiblind.arrays import FloatArray
+from semiblind.producers.emulated import World
 from semiblind.producers.habits import strongest_only
 from semiblind.producers.radio.dual_band import DualBandChannel, Levels
 from semiblind.producers.radio.mobility import TrackWalk, track_length_m
 from semiblind.producers.scenario import DecouplingScenario
-from semiblind.producers.scenario_parts import Circle, Line
-from semiblind.producers.timeline import Timeline
+from semiblind.producers.scenario_parts import Circle, DecouplingChange, Line
 
 
 class Moment(NamedTuple):
@@ -21,29 +21,25 @@ class Moment(NamedTuple):
     mmwave: Levels
 
 
-class DecouplingWorld:
+class DecouplingWorld(World[DecouplingChange]):
     """UEs are dealt to the clusters in turn, and to a cluster's tracks by their lengths."""
 
     def __init__(self, scenario: DecouplingScenario) -> None:
-        # Separate streams keep the map the same whatever the number of UEs.
-        streams = np.random.default_rng(scenario.seed).spawn(4)
-        map_rng, ue_rng, self._fading_rng, self.habit_rng = streams
+        super().__init__(scenario, scenario.changes)
         clusters, ues = scenario.clusters, scenario.ues
         names = list(clusters)
-        self.timeline = Timeline(scenario.step_s, scenario.changes)
-        self.ues = [f"ue-{ue}" for ue in range(ues)]
         self.clusters = [names[ue % len(names)] for ue in range(ues)]
         self.aps = [len(clusters[name]) for name in self.clusters]
         rsrp_only_share = scenario.rsrp_only_share if scenario.habits.k_factor else 1
-        self.reports_k = ue_rng.permutation(ues) >= round(rsrp_only_share * ues)
+        self.reports_k = self._ue_rng.permutation(ues) >= round(rsrp_only_share * ues)
 
         self.sites = np.full((max(self.aps), ues), -1)
         """(APs, UEs): where in the scenario's sites each of a UE's APs stands; -1 past the last."""
         for first, sites in enumerate(clusters.values()):
             self.sites[: len(sites), first :: len(names)] = np.array(sites)[:, None]
-        self._channel = DualBandChannel(scenario, map_rng)
+        self._channel = DualBandChannel(scenario, self._map_rng)
         self._walk = TrackWalk(
-            _deal_tracks(scenario), ue_rng.uniform(*scenario.speed_mps, ues), ue_rng
+            _deal_tracks(scenario), self._ue_rng.uniform(*scenario.speed_mps, ues), self._ue_rng
         )
         self._step_s = scenario.step_s
         self._habits = scenario.habits
