@@ -53,7 +53,7 @@ def test_the_papers_cluster_is_calibrated_to_the_papers_data(data, seed):
         for q in "KP"
     )
     recording = record_decoupling(load_decoupling_scenario().with_overrides(seed, 2000), 20_000)
-    sub6, mmwave = recording.sub6, log.mmwave
+    sub6, mmwave = recording.sub6, recording.mmwave
     assert np.nanmean(sub6.k_db - mmwave.k_db) == pytest.approx(k_offset, abs=2)
     assert np.nanmean(sub6.rsrp_dbm - mmwave.rsrp_dbm) == pytest.approx(rsrp_offset, abs=2)
     assert np.nanmedian(mmwave.k_db[mmwave.k_db < 0]) < -60
