@@ -70,16 +70,14 @@ def read_beams(data: Data, settings: FileSettings = DEFAULTS) -> BeamRecording:
     table = read_table(data, _FORMAT, settings)
     refuse_undeclared(table, in_dbm=False)
     recording = _recording(table, settings)
-    if (
-        table.layout is _BY_NUMBER
-        and not ((recording.rsrp_dbm < 0) | (recording.rsrp_dbm % 1 > 0)).any()
-    ):
+    levels = recording.rsrp_dbm
+    if table.layout is _BY_NUMBER and not ((levels < 0) | (levels % 1 > 0)).any():
         raise UserError(
-            f"{table.source}: {table.headings[table.levels()[-1]]} and the like hold beams' numbers "
-            f"and no levels; expected {_EXPECTED}, or neighbour_N and neighbour_rsrp_N. Name your "
-            "columns with --column OURS=THEIRS"
+            f"{table.source}: {table.headings[table.levels()[-1]]} and the like hold beams' "
+            f"numbers and no levels; expected {_EXPECTED}, or neighbour_N and neighbour_rsrp_N. "
+            "Name your columns with --column OURS=THEIRS"
         )
-    most = (~np.isnan(recording.rsrp_dbm)).sum(axis=1).max() + table.has("serving_rsrp_dbm")
+    most = (~np.isnan(levels)).sum(axis=1).max() + table.has("serving_rsrp_dbm")
     if table.layout.shape == "long" and most < 2:
         raise UserError(
             f"{table.source}: no report has more than one cell or beam, so there is nothing to "

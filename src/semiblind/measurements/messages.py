@@ -34,6 +34,7 @@ class Collector:
 
     def __init__(self) -> None:
         self.is_full = False
+        self.repeats = 0
         self._ids: set[tuple[str, str]] = set()
         self._rows: dict[str, array[int]] = defaultdict(lambda: array("i"))
         self._values: dict[str, array[float] | list[str]] = {}
@@ -42,11 +43,11 @@ class Collector:
     def __len__(self) -> int:
         return len(self._ids)
 
-    def add(self, message: Any) -> bool:
-        """False for a repeat, or once it is full."""
+    def add(self, message: Any) -> None:
         key = self.channel.key_of(message), self.id_of(message)
+        self.repeats += key in self._ids
         if key in self._ids or self.is_full:
-            return False
+            return
         cells = {name: value for name, value in self.cells(message).items() if value is not None}
         columns = len(self._values) + sum(name not in self._values for name in cells)
         self._bytes += len(repr(list(cells.values())).encode())
@@ -58,13 +59,12 @@ class Collector:
             or len(self) >= MAX_LINES - 1
         )
         if self.is_full:
-            return False
+            return
         for name, value in cells.items():
             values: Any = self._values.setdefault(name, [] if type(value) is str else array("d"))
             values.append(value)
             self._rows[name].append(len(self))
         self._ids.add(key)
-        return True
 
     def frame(self) -> pd.DataFrame:
         """In the columns that the readers take, and in time order."""
@@ -138,6 +138,10 @@ class FeedbackCollector(Collector):
     contract = beams.CONTRACT
     channel = contract.feedback or contract.questions
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._headings: dict[str, str] = {}
+
     def id_of(self, message: beams.Feedback) -> str:
         return message["request"]["id"]
 
@@ -159,9 +163,13 @@ class FeedbackCollector(Collector):
             **dict.fromkeys(DERIVED, np.nan),
             **{n: v for n in FEATURES if (v := request.get(n)) is not None},
             "reported": message.get("reported") or ("all" if is_sweep else "offered"),
-            f"rsrp_{request['serving_beam']}": np.nan,
-            **{f"rsrp_{beam}": np.nan if v is None else v for beam, v in levels.items()},
+            self._heading(request["serving_beam"]): np.nan,
+            **{self._heading(beam): np.nan if v is None else v for beam, v in levels.items()},
         }
+
+    def _heading(self, beam: str) -> str:
+        """Letter case does not tell columns apart."""
+        return self._headings.setdefault(beam.casefold(), f"rsrp_{beam}")
 
 
 COLLECTORS: dict[str, type[Collector]] = {

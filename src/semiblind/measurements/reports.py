@@ -42,7 +42,8 @@ class Lines:
             lines = first if name == "time" else np.flatnonzero(filled(table[name]))
             values[name] = blank(table[name], len(first))
             values[name][self.report[lines]] = table[name][lines]
-        table.notes.append(f"{len(table):,} rows make {len(first):,} reports")
+        if table.layout.shape != "long":
+            table.notes.append(f"{len(table):,} rows make {len(first):,} reports, one per instant")
         row_of_input = np.append(self.report, -1)[table.row_of_input]
         return replace(table, values=values, places=table.places[first], row_of_input=row_of_input)
 

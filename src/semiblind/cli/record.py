@@ -1,0 +1,147 @@
+"""`semiblind record`: live traffic into a measurement file."""
+
+import logging
+import math
+import signal
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from pydantic import ValidationError
+
+from semiblind.apps import App
+from semiblind.cli.interrupts import stop_on_signal
+from semiblind.cli.output import show
+from semiblind.cli.per_app import for_each_app
+from semiblind.errors import UserError
+from semiblind.kafka.settings import KafkaSettings
+
+if TYPE_CHECKING:
+    from semiblind.kafka.reader import Reader
+    from semiblind.measurements.messages import Collector
+
+log = logging.getLogger(__name__)
+
+_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+
+
+def record(
+    app: App,
+    file: Annotated[Path, typer.Argument(help=f"The file to write: {', '.join(_SUFFIXES)}.")],
+    kafka: KafkaSettings,
+    scope: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Only this cluster or site. Repeatable."),
+    ] = None,
+    duration: Annotated[
+        float | None, typer.Option(min=0, metavar="SECONDS", help="Stop after this long.")
+    ] = None,
+    rows: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
+    from_beginning: Annotated[
+        bool, typer.Option("--from-beginning", help="Start with what the topic already holds.")
+    ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the file if it is there.")
+    ] = False,
+) -> None:
+    """Save live traffic for `evaluate` and `study`, until Ctrl-C or a limit."""
+    from semiblind.kafka.connection import PATIENCE_S, connect
+    from semiblind.kafka.reader import Reader
+    from semiblind.kafka.topics import exists
+    from semiblind.measurements.messages import COLLECTORS
+    from semiblind.measurements.writing import check_writable
+
+    # A workbook's limits could lose the traffic at the end.
+    if not file.name.lower().endswith(_SUFFIXES):
+        raise UserError(f"cannot write {file}: expected a name ending in {', '.join(_SUFFIXES)}")
+    check_writable(file)
+    if file.exists() and not overwrite:
+        raise UserError(f"{file} is there already; choose another name, or give --overwrite")
+    collector = COLLECTORS[app.name]()
+    topic = kafka.topic(collector.channel.topic)
+    if not exists(connect(kafka, PATIENCE_S)[0], topic):
+        raise UserError(f"there is no topic {topic}; start a worker, or check --topic-prefix")
+    with Reader(kafka) as reader:
+        reader.follow([topic], since=0 if from_beginning else None)
+        stop = stop_on_signal()
+        log.info("recording %s; Ctrl-C saves %s", topic, file)
+        end = time.monotonic() + (math.inf if duration is None else duration)
+        try:
+            collect(
+                reader,
+                collector,
+                scope or (),
+                rows or math.inf,
+                lambda: stop.is_set() or time.monotonic() >= end,
+            )
+        finally:
+            # Also after an error, so that what has arrived is kept.
+            if len(collector):
+                with _uninterrupted():
+                    show(f"Wrote {len(collector):,} rows to {save(collector, file, overwrite)}.")
+    if not len(collector):
+        about = f" about {', '.join(scope)}" if scope else ""
+        hint = "" if from_beginning else "; --from-beginning takes what it already holds"
+        raise UserError(f"nothing{about} arrived on {topic}, so no file was written{hint}")
+
+
+def collect(
+    reader: "Reader",
+    collector: "Collector",
+    scopes: Collection[str],
+    rows: float,
+    is_over: Callable[[], bool],
+) -> None:
+    """Until it is over, or the collector has `rows` or is full."""
+    from semiblind.progress import progress_bar
+
+    channel, invalid = collector.channel, 0
+    with progress_bar("Recording", None if math.isinf(rows) else int(rows)) as on_rows:
+        while len(collector) < rows and not collector.is_full and not is_over():
+            before = len(collector)
+            for record in reader.poll(0.2):
+                try:
+                    message = channel.schema.validate_json(record.value() or b"null")
+                except ValidationError:
+                    invalid += 1
+                    continue
+                if len(collector) < rows and (not scopes or channel.key_of(message) in scopes):
+                    collector.add(message)
+            on_rows(len(collector) - before)
+    if invalid:
+        log.warning("left out %d record(s) that were no valid %s", invalid, channel.message)
+    if collector.repeats:
+        log.warning("left out %d record(s) that repeated an id", collector.repeats)
+    if collector.is_full:
+        log.warning("stopped, as one file holds no more rows or beams; --scope takes fewer")
+
+
+def save(collector: "Collector", file: Path, overwrite: bool) -> Path:
+    """Under a numbered name, if another program has made the file meanwhile."""
+    from semiblind.measurements.writing import write_table
+
+    if file.exists() and not overwrite:
+        names = (file.with_name(f"{number}-{file.name}") for number in count(2))
+        file = next(name for name in names if not name.exists())
+    write_table(collector.frame(), file)
+    return file
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """A long file takes longer to write than the grace after Ctrl-C."""
+    handlers = {
+        each: signal.signal(each, signal.SIG_IGN) for each in (signal.SIGINT, signal.SIGTERM)
+    }
+    if hasattr(signal, "alarm"):
+        signal.alarm(0)
+    yield
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+
+
+commands = for_each_app(record)
