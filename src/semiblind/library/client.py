@@ -47,8 +47,8 @@ class Client(Station[A]):
     """Asks a running app, from plain or asyncio code and from any thread. A context manager.
 
     `settings` are the Kafka settings, such as `bootstrap_servers`. Those left out come from the
-    variables and the config file, as for every command. An answer that takes longer than `timeout_s`
-    is given up, and a broker is waited for up to `patience_s`.
+    variables and the config file, as for every command. An answer that takes longer than
+    `timeout_s` is given up, and a broker is waited for up to `patience_s`.
     """
 
     @overload
