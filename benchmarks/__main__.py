@@ -6,6 +6,7 @@ import os
 import platform
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,20 +15,27 @@ import typer
 from threadpoolctl import threadpool_limits
 
 from benchmarks.comparison import compare
+from benchmarks.contender import PEERS
 from benchmarks.scaling import scale
-from benchmarks.workload import beam_workload, decoupling_workload
+from benchmarks.workload import Workload, beam_workload, decoupling_workload
 from semiblind.cli.output import figure, show, table
-from semiblind.contracts.fields import AppName
 from tools.local_kafka import LocalKafka, missing_tools
 
 RESULTS = Path(__file__).with_name("results.json")
-WORKLOADS = {"decoupling": decoupling_workload, "beams": beam_workload}
+WORKLOADS: dict[str, Callable[[], Workload]] = {
+    "decoupling": decoupling_workload,
+    "decoupling_named": lambda: decoupling_workload({"strongest": 4}),
+    "beams": beam_workload,
+}
 
 
 def main(
-    app: Annotated[AppName | None, typer.Option(help="Unset: both.")] = None,
+    app: Annotated[
+        str | None, typer.Option(help=f"One of {', '.join(WORKLOADS)}. Unset: all.")
+    ] = None,
     rounds: Annotated[int, typer.Option(min=1)] = 3,
     scaling: bool = True,
+    peer: Annotated[list[str] | None, typer.Option(help="Repeatable. Unset: all.")] = None,
 ) -> None:
     """Measure semiblind against its peers on a local Apache Kafka."""
     if missing := missing_tools():
@@ -39,9 +47,11 @@ def main(
             workload = WORKLOADS[each]()
             joblib.dump(workload.peer_models, Path(name) / "models")
             results["model_size"][each] = workload.model_size
-            results[each] = compare(workload, broker.address, Path(name), rounds)
+            is_variant = each != workload.app.name
+            peers = peer or (["plain_loop"] if is_variant else PEERS)
+            results[each] = compare(workload, peers, broker.address, Path(name), rounds)
             _show_comparison(each, results[each])
-            if scaling:
+            if scaling and not is_variant:
                 results["scaling"][each] = scale(workload, broker.address, Path(name), rounds)
                 rows = [[key, f"{value:,}"] for key, value in results["scaling"][each].items()]
                 show(table([f"{each}, semiblind alone", ""], rows), "")
@@ -63,8 +73,8 @@ def _show_comparison(app: str, results: dict[str, Any]) -> None:
     ]
     show(
         table([app, "CPU µs per message", "times ours", "p50 ms", "p99 ms"], rows),
-        f"semiblind's p99 is {ours['no_fit_p99_ms']:.1f} ms with no fit and "
-        f"{ours['fitting_p99_ms']:.1f} ms during fits. A backlog cost its fitting process "
+        f"semiblind's p99 is {figure(ours['no_fit_p99_ms'], '.1f')} ms with no fit and "
+        f"{figure(ours.get('fitting_p99_ms'), '.1f')} ms during fits. A backlog cost its fitting process "
         f"{ours['fit_cpu_s']:.2f} CPU seconds.\n",
     )
 

@@ -6,20 +6,18 @@ import sys
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 import psutil
 from confluent_kafka import Consumer, TopicPartition
 
-from benchmarks.workload import Workload, copy_name
-from semiblind.apps import APPS
+from benchmarks.workload import Traffic, Workload, copy_name
 from semiblind.kafka.reader import Reader
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.kafka.topics import home_partition, prepare_topics
+from semiblind.kafka.topics import prepare_topics
 from semiblind.kafka.writer import Writer
-from semiblind.stream_apps.state.saving import Footprint, save
+from semiblind.stream_apps.state.seeding import seed_state
 
 ROOT = Path(__file__).parents[1]
 PEERS = {
@@ -45,8 +43,8 @@ class Contender:
         self.key, self.workload, self._folder = key, workload, folder
         prefix = f"{key}-{uuid.uuid4().hex[:6]}."
         self.kafka = KafkaSettings(bootstrap_servers=servers, topic_prefix=prefix)
-        self._partitions = prepare_topics(self.kafka, APPS[workload.app].contract, 60).partitions
-        topics = APPS[workload.app].contract
+        topics = workload.app.contract
+        self._partitions = prepare_topics(self.kafka, topics, 60).partitions
         self.source, self.sink = prefix + topics.questions.topic, prefix + topics.answers.topic
         self.feedback = prefix + (topics.feedback.topic if topics.feedback else "")
         with Reader(self.kafka) as reader:
@@ -54,7 +52,7 @@ class Contender:
             reader.follow([self.source, self.sink])
         self.writer = Writer(self.kafka)
         self.processes: list[psutil.Popen] = []
-        self._offsets = Consumer({"bootstrap.servers": servers, "group.id": prefix + workload.app})
+        self._offsets = Consumer({"bootstrap.servers": servers, "group.id": prefix + topics.name})
         if key == "semiblind":
             self._save_learners(scope_copies)
         self.add_process()
@@ -76,7 +74,11 @@ class Contender:
 
     def add_process(self) -> None:
         """One more member of the consumer group."""
-        app, servers, prefix = self.workload.app, self.kafka.servers[0], self.kafka.topic_prefix
+        app, servers, prefix = (
+            self.workload.app.name,
+            self.kafka.servers[0],
+            self.kafka.topic_prefix,
+        )
         if self.key == "semiblind":
             options = [
                 f"--bootstrap-servers={servers}",
@@ -110,12 +112,26 @@ class Contender:
         """Records on its answer topic."""
         return sum(self._offsets.get_watermark_offsets(at)[1] for at in self._all(self.sink))
 
-    def feedback_is_committed(self) -> bool:
-        """Whether all feedback has been learned and saved."""
+    def has_committed(self) -> bool:
+        """Whether its group's offsets have reached the end of its input."""
+        topics = [self.source, self.feedback] if self.workload.feedback else [self.source]
         return all(
             max(at.offset, 0) == self._offsets.get_watermark_offsets(at)[1]
-            for at in self._offsets.committed(self._all(self.feedback))
+            for topic in topics
+            for at in self._offsets.committed(self._all(topic))
         )
+
+    def is_idle(self) -> bool:
+        """Whether it uses next to no CPU for a moment."""
+        before = self.cpu_s()
+        time.sleep(0.2)
+        return self.cpu_s() - before < 0.035
+
+    def send(self, traffic: Traffic) -> None:
+        """Returns once the broker has it all."""
+        self.writer.send_all(self.source, traffic.questions)
+        self.writer.send_all(self.feedback, traffic.feedback)
+        self.writer.confirm()
 
     def cpu_s(self) -> float:
         """User and system time of all its threads, without the fitting process."""
@@ -133,13 +149,9 @@ class Contender:
         return [TopicPartition(topic, number) for number in range(self._partitions)]
 
     def _save_learners(self, copies: int) -> None:
-        topics, changes = APPS[self.workload.app].contract, []
-        for scope, learner in self.workload.learners.items():
-            figures = learner.figures()
-            for name in (copy_name(scope, copy) for copy in range(copies)):
-                footprint = Footprint(name, home_partition(name, self._partitions))
-                change = footprint.update(learner, figures, epoch=0, now=time.time())
-                # A copied site gets no feedback, so it never refits and needs only its models.
-                is_copied_site = name != scope and self.workload.app == "beams"
-                changes.append(replace(change, samples=[]) if is_copied_site else change)
-        save(self.writer, self.kafka.topic(topics.state), self.kafka.topic(topics.samples), changes)
+        learners = {
+            copy_name(scope, copy): learner
+            for scope, learner in self.workload.learners.items()
+            for copy in range(copies)
+        }
+        seed_state(self.kafka, self.workload.app.contract, learners)

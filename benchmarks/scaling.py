@@ -9,7 +9,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from benchmarks.comparison import BACKLOG
 from benchmarks.contender import ENVIRONMENT, Contender
 from benchmarks.measure import backlog
 from benchmarks.workload import Workload
@@ -23,7 +22,7 @@ _EMULATOR_S = 3
 
 def scale(workload: Workload, servers: str, folder: Path, rounds: int) -> dict[str, Any]:
     """Medians, except for memory."""
-    log.info("%s: scaling", workload.app)
+    log.info("%s: scaling", workload.app.name)
     with ExitStack() as stack:
         workers = {
             copies: stack.enter_context(Contender("semiblind", workload, servers, folder, copies))
@@ -35,7 +34,7 @@ def scale(workload: Workload, servers: str, folder: Path, rounds: int) -> dict[s
         cases |= {"scopes_x10": (10, 10), "scopes_x100": (100, 100)}
         costs = [
             {
-                name: backlog(workers[scopes], workload.records(BACKLOG, ues, scopes))
+                name: backlog(workers[scopes], workload.traffic(workload.backlog, ues, scopes))
                 for name, (ues, scopes) in cases.items()
             }
             for _ in range(rounds)
@@ -50,19 +49,17 @@ def scale(workload: Workload, servers: str, folder: Path, rounds: int) -> dict[s
         workers[10].add_process()
         _wait_for_assignments(workers[10], 3)
         result["two_workers_per_s"] = median(
-            backlog(workers[10], workload.records(BACKLOG, 10, 10)).messages_per_s
+            backlog(workers[10], workload.traffic(workload.backlog, 10, 10)).messages_per_s
             for _ in range(rounds)
         )
         workers[10].stop()
 
         result |= _memory(workers[1])
         if workload.feedback:
-            count = BACKLOG // 3
-            cost = backlog(workers[1], workload.records(count), workload.feedback_records(count))
-            result["request_and_feedback_cpu_us"] = cost.cpu_us_per_message
+            result["request_and_feedback_cpu_us"] = result["base_cpu_us"]
         for name, megabytes in _resident_mb(workers[1]).items():
             result[f"{name}_mb"] = megabytes
-    result["emulator_per_s"] = _emulator_rate(workload.app, servers)
+    result["emulator_per_s"] = _emulator_rate(workload.app.name, servers)
     return {name: round(value, 1) for name, value in result.items()}
 
 
@@ -78,7 +75,7 @@ def _resident_mb(worker: Contender) -> dict[str, float]:
 
 def _memory(worker: Contender) -> dict[str, float]:
     """The most that the worker holds in the first and last tenth of a backlog of new UEs."""
-    template, before = worker.workload.records(_CHUNK, ue_copies=10**9), worker.answers()
+    template, before = worker.workload.traffic(_CHUNK, ue_copies=10**9).questions, worker.answers()
     for chunk in range(_NEW_UES // _CHUNK):
         marked = b'":"%d-' % chunk
         worker.writer.send_all(

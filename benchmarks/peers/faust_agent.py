@@ -27,5 +27,13 @@ async def answer_each(values: faust.StreamT[bytes]) -> None:
         await sink.send(key=answer["ue"].encode(), value=to_json(answer))
 
 
+if job.feedback:
+
+    @app.agent(app.topic(job.feedback, key_serializer="raw", value_serializer="raw"))
+    async def keep_each(values: faust.StreamT[bytes]) -> None:
+        async for value in values:
+            job.keep(value)
+
+
 asyncio.set_event_loop(app.loop)
 faust.Worker(app, loop=app.loop, loglevel="error", quiet=True).execute_from_commandline()

@@ -17,7 +17,7 @@ def run_loop(job: Job, work: Work) -> None:
         | {"group.id": job.group, "auto.offset.reset": "earliest", "fetch.queue.backoff.ms": 10}
     )
     producer = Producer(common | {"enable.idempotence": True, "linger.ms": 0.5})
-    consumer.subscribe([job.source])
+    consumer.subscribe([job.source, *filter(None, [job.feedback])])
     while True:
         if messages := [m for m in consumer.consume(4000, timeout=0.005) if m.error() is None]:
             for key, value in work(messages):

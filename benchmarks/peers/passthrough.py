@@ -3,4 +3,5 @@
 from benchmarks.peers.job import Job
 from benchmarks.peers.loop import run_loop
 
-run_loop(Job(), lambda messages: [(message.key(), message.value()) for message in messages])
+job = Job()
+run_loop(job, lambda batch: [(m.key(), m.value()) for m in batch if m.topic() == job.source])

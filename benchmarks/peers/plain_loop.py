@@ -10,7 +10,13 @@ job = Job()
 
 
 def work(messages: list[Message]) -> list[tuple[str, bytes]]:
-    answers = job.answer([job.validate(message.value()) for message in messages])
+    questions = []
+    for message in messages:
+        if message.topic() == job.source:
+            questions.append(job.validate(message.value() or b""))
+        else:
+            job.keep(message.value())
+    answers = job.answer(questions)
     return [(answer["ue"], to_json(answer)) for answer in answers]
 
 

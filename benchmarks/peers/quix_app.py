@@ -15,4 +15,6 @@ app = Application(
 frame = app.dataframe(app.topic(job.source, value_deserializer="bytes"))
 frame = frame.apply(lambda value: job.answer([job.validate(value)])[0])
 frame.to_topic(app.topic(job.sink, key_serializer="str"), key=lambda answer: answer["ue"])
+if job.feedback:
+    app.dataframe(app.topic(job.feedback, value_deserializer="bytes")).update(job.keep)
 app.run()

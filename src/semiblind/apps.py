@@ -54,7 +54,7 @@ class App:
     learner: Part
     """(scope, settings): a `Learner`."""
     stream_app: Part
-    """(settings): the `StreamApp` that a worker runs."""
+    """(settings_for): the `StreamApp` that a worker runs."""
     read: Part
     """(data, file_settings): a recording, from measurement files or a DataFrame."""
     write: Part

@@ -13,6 +13,7 @@ from semiblind.cli import (
     emulate,
     evaluate,
     model,
+    record,
     replay,
     run,
     study,
@@ -34,6 +35,7 @@ app.command()(demo)
 app.add_typer(run.commands, name="run")
 app.add_typer(emulate.commands, name="emulate")
 app.add_typer(replay.commands, name="replay")
+app.add_typer(record.commands, name="record")
 app.add_typer(evaluate.commands, name="evaluate")
 app.add_typer(compare.commands, name="compare")
 app.add_typer(model.app, name="model")

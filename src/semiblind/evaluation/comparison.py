@@ -11,8 +11,9 @@ import pandas as pd
 from semiblind.apps import App, find_app
 from semiblind.errors import UserError
 from semiblind.evaluation.result import as_html, axes, line_style
-from semiblind.evaluation.run import Data, score
+from semiblind.evaluation.run import score
 from semiblind.evaluation.settings import LoopSettings, offline_wishes, split_settings
+from semiblind.measurements.reading import Data
 from semiblind.measurements.settings import FileSettings
 from semiblind.progress import progress_bar
 

@@ -24,6 +24,8 @@ T = TypeVar("T")
 
 FEW_ROWS = 100
 
+_NULLABLE = {"int64": "Int64", "bool": "boolean"}
+
 
 class Scorer(ABC, Generic[T]):
     """Judges answers by all that a recording holds, of which the learner sees only a part."""
@@ -61,7 +63,7 @@ class Scorer(ABC, Generic[T]):
             result.notes.append(
                 f"Only {result.scored_rows} rows are scored, so chance plays a part."
             )
-        result.notes[:0] = self.notes
+        result.notes[:0] = [f"{note}." for note in self.notes]
         result._scorer = self
         return result
 
@@ -90,9 +92,11 @@ class Evaluation(BaseModel, ABC):
     def predictions(self) -> pd.DataFrame:
         """A row for each row of the input. One that was left out has no values."""
         scorer = self._scorer
-        table = scorer.table().convert_dtypes(convert_floating=False, infer_objects=False)
+        table = scorer.table()
         if scorer.row_of_input is not None:
-            table = table.reindex(scorer.row_of_input)
+            # These types can hold a missing value.
+            types = {name: _NULLABLE.get(kind.name, kind) for name, kind in table.dtypes.items()}
+            table = table.astype(types).reindex(scorer.row_of_input)
         index = scorer.input_index
         return table.set_axis(pd.RangeIndex(len(table)) if index is None else index)
 

@@ -1,8 +1,7 @@
 """Plays a recording to learners in this process: in row order, and repeatable."""
 
 import time
-from collections.abc import Callable, Sequence
-from os import PathLike
+from collections.abc import Callable
 from typing import Any, Literal, overload
 
 import pandas as pd
@@ -12,11 +11,9 @@ from semiblind.evaluation.beams import BeamEvaluation
 from semiblind.evaluation.decoupling import DecouplingEvaluation
 from semiblind.evaluation.result import Evaluation
 from semiblind.evaluation.settings import LoopSettings, offline_wishes, split_settings
+from semiblind.measurements.reading import Data
 from semiblind.measurements.settings import FileSettings
 from semiblind.producers.loop import Learners, play
-
-Data = str | PathLike[str] | Sequence[str | PathLike[str]] | pd.DataFrame
-"""A measurement file, several, or a DataFrame with a file's columns."""
 
 
 @overload
@@ -68,7 +65,7 @@ def score(
     player = app.player([recording], "evaluate", wishes, ends_at=float(int(time.time())))
     scorer = app.scorer(player, settings_for, learners)
     scorer.notes += recording.notes
-    scorer.row_of_input, scorer.input_index = getattr(recording, "row_of_input", None), input_index
+    scorer.row_of_input, scorer.input_index = recording.row_of_input, input_index
     for _, answers in play(player, learners):
         if player.finished:
             break
