@@ -1,0 +1,1 @@
+"""Why a scope is doing badly, in words, from what its worker has published."""
