@@ -8,7 +8,7 @@ from tests.dashboard.browser import NAMES, Browser, find_chromium
 from tests.dashboard.records import NOW
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def browser(tmp_path_factory):
     if find_chromium() is None:
         pytest.skip(f"no browser is on the path; looked for {', '.join(NAMES)}")

@@ -119,7 +119,9 @@ def test_the_page_outlives_each_of_three_brokers(browser, tmp_path):
 def test_the_page_reads_a_secured_broker_and_never_shows_the_password(browser, tmp_path):
     with secured_kafka(tmp_path) as secured:
         kafka = KafkaSettings(**secured.ways["SCRAM-SHA-512"])
-        plain = KafkaSettings(bootstrap_servers=secured.open_address)
+        plain = KafkaSettings(
+            bootstrap_servers=secured.open_address, topic_prefix=kafka.topic_prefix
+        )
         prepare_topics(plain, CONTRACT, patience_s=60)
         with System(kafka, tmp_path) as system:
             address = system.start("dashboard", "--port=0").url

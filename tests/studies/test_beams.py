@@ -10,15 +10,14 @@ import pytest
 from semiblind.errors import UserError
 from semiblind.measurements.beams import read_beams, write_beams
 from semiblind.measurements.records import BeamRecording
-from semiblind.models.beams import kpis
 from semiblind.studies.beams import imputation
 from semiblind.studies.beams.page import build_report
 from semiblind.studies.beams.results import run_experiments
-from semiblind.studies.beams.scoring import forest, lead, rank_by, rank_merits, score
+from semiblind.studies.beams.scoring import forest, lead, rank_by, score
 from semiblind.studies.beams.settings import StudySettings
 from semiblind.studies.beams.subject import choose_subject
 from semiblind.studies.progress import no_progress
-from semiblind.studies.report import write_report
+from semiblind.studies.writing import write_report
 
 QUICK = StudySettings(trees=3)
 
@@ -41,8 +40,8 @@ def road(rows=600, told_by="distance_m"):
     )
 
 
-def study(log, settings=QUICK):
-    return run_experiments(choose_subject(log, settings), settings, no_progress)
+def study(recording, settings=QUICK):
+    return run_experiments(choose_subject(recording, settings), settings, no_progress)
 
 
 @pytest.fixture(scope="module")
@@ -71,31 +70,18 @@ def test_the_finding_fails_when_the_serving_rsrp_tells_the_beam():
 
 
 def test_the_latest_rows_are_scored_and_never_learned_from():
-    log = road()
-    log.rsrp_dbm[420:] = np.roll(log.rsrp_dbm[420:], 5, axis=1)
-    split = choose_subject(log, QUICK).split
+    recording = road()
+    recording.rsrp_dbm[420:] = np.roll(recording.rsrp_dbm[420:], 5, axis=1)
+    split = choose_subject(recording, QUICK).split
     assert [each["id"] for each in split.test.requests] == [f"study:{r}" for r in range(420, 600)]
     assert score(rank_by(split, forest(QUICK.learner())), split.test)["hit_rate"]["1"] < 0.02
 
 
-def test_scores_equal_those_of_the_live_app():
-    rng, log = np.random.default_rng(1), road(200)
-    log = replace(log, rsrp_dbm=np.where(rng.random((200, 10)) < 0.3, np.nan, log.rsrp_dbm.round()))
-    test = choose_subject(log, QUICK).split.test
-    ranking = rank_merits(rng.random(test.rsrp_dbm.shape), test)
-    losses = [
-        kpis.losses_db(
-            [test.beams[column] for column in columns if column >= 0],
-            {beam: level for beam, level in zip(test.beams, row, strict=True) if level > -np.inf},
-        )
-        for columns, row in zip(ranking, test.rsrp_dbm.tolist(), strict=True)
-    ]
-    expected, ours = kpis.summarise(np.array(losses)), score(ranking, test)
-    assert (ours["hit_rate"], ours["rsrp_loss_db"]) == (
-        expected["hit_rate"],
-        expected["rsrp_loss_db"],
-    )
-    assert ours["between_sites"]["sweeps"] == sum(each["site"] == "s0" for each in test.requests)
+def test_rows_that_measured_a_few_beams_are_neither_learned_from_nor_scored():
+    subject = choose_subject(replace(road(), swept=np.arange(600) % 3 == 0), QUICK)
+    requests = subject.split.training.requests + subject.split.test.requests
+    assert [each["id"] for each in requests] == [f"study:{row}" for row in range(0, 600, 3)]
+    assert subject.partial_rows == 400
 
 
 def test_imputation_starts_from_a_window_audits_and_offered_beams():
@@ -112,25 +98,28 @@ def test_the_interval_of_a_lead_is_wide_when_the_rows_are_alike():
     assert lead(np.random.default_rng(0).permutation(in_runs), np.zeros(1000)).low > 0
 
 
-def test_a_bare_log_with_a_late_site_and_a_silent_row_still_gets_a_report(tmp_path):
-    log = road(120)
-    log.rsrp_dbm[3] = np.nan
-    log = replace(
-        log,
+def test_a_bare_recording_with_a_late_site_and_a_silent_row_still_gets_a_report(tmp_path):
+    recording = road(120)
+    recording.rsrp_dbm[3] = np.nan
+    recording = replace(
+        recording,
         site=["s0"] * 110 + ["<b>$"] * 10,
         serving_beam=["s0/0"] * 110 + ["<b>$/$"] * 10,
         features={"serving_rsrp_dbm": np.zeros(120)},
-        beams=log.beams[:1],
-        rsrp_dbm=log.rsrp_dbm[:, :1],
+        beams=recording.beams[:1],
+        rsrp_dbm=recording.rsrp_dbm[:, :1],
+        has_serving=False,
+        notes=("2 closing lines",),
     )
-    report = build_report(choose_subject(log, QUICK), study(log), QUICK)
+    report = build_report(choose_subject(recording, QUICK), study(recording), QUICK)
     page = write_report(report, tmp_path).read_text()
     assert "1 have no value" in page
+    assert all(note in page for note in ("2 closing lines", "no serving beam", "only 2 beams"))
     assert "the rows give no distance" in page
 
 
 def test_too_few_rows_are_refused():
-    with pytest.raises(UserError, match=r"has 99 rows .* needs 100"):
+    with pytest.raises(UserError, match=r"has 99 sweeps .* needs 100"):
         choose_subject(road(99), QUICK)
 
 
@@ -144,4 +133,4 @@ def test_the_command_repeats_the_study_and_writes_its_numbers(tmp_path):
     assert printed == study(read_beams(tmp_path / "road.csv")).model_dump(mode="json")
     drawn = pd.read_csv(tmp_path / "out/beams-baselines.csv").set_index(["model", "beams"]).hit_rate
     assert drawn["Default forest", 3] == pytest.approx(printed["hit_rate"]["3"])
-    assert (tmp_path / "out/beams.html").read_text().count("data:image/png") == 10
+    assert (tmp_path / "out/beams.html").read_text().count('src="data:image/png') == 10

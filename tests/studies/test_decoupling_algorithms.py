@@ -3,23 +3,21 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from semiblind.evaluation.decoupling import evaluate_decoupling
+from semiblind import evaluate
 from semiblind.measurements.decoupling import read_decoupling
-from semiblind.models.decoupling.settings import DecouplingSettings
-from semiblind.producers.recording import record_decoupling
-from semiblind.producers.scenario import load_decoupling_scenario
+from semiblind.studies.decoupling import stream
 from semiblind.studies.decoupling.algorithm_1 import Experiment, Split, score, split_rows
 from semiblind.studies.decoupling.algorithm_2 import fixed_thresholds
 from semiblind.studies.decoupling.data_pictures import principal_components
 from semiblind.studies.decoupling.settings import StudySettings
 from semiblind.studies.decoupling.stream import stream_scores
-from semiblind.studies.decoupling.subject import choose_subject, standardise
+from semiblind.studies.decoupling.subject import choose_subject
 from semiblind.studies.progress import no_progress
 
 DEFAULTS = StudySettings()
@@ -100,10 +98,12 @@ def test_a_window_succeeds_only_above_90_percent():
     assert (found.accuracy_lowest, found.accuracy_highest) == (19 / 25, 20 / 25)
 
 
-def test_scaling_takes_nothing_from_the_test_rows():
-    known = np.array([[1, 5, np.nan], [3, 5, np.nan]])
-    tested = np.array([[np.nan, 7, 1], [102, 5, 2]])
-    assert_array_equal(standardise(known, tested), [[-1, 2, 0], [100, 0, 0]])
+def test_an_ap_that_only_a_test_row_does_not_hear_counts_as_the_weakest_heard():
+    levels = np.random.default_rng(0).uniform(-100, -60, (120, 1))
+    classes = np.where(levels[:, 0] > -90, 3, 1)
+    levels[100:], classes[100:] = np.nan, 1
+    experiment = Experiment(levels, classes, Split(range(100, 101), np.arange(100, 120), 5), 0)
+    assert experiment.curve("rbf", 1, no_progress)[100].accuracy == 1
 
 
 def test_principal_components_are_scikit_learns():
@@ -114,17 +114,34 @@ def test_principal_components_are_scikit_learns():
     assert_allclose(explained, reference.explained_variance_ratio_)
 
 
-def test_stream_order_gives_what_evaluate_gives():
-    log = record_decoupling(load_decoupling_scenario().with_overrides(ues=5), 300)
-    found = stream_scores(log, StudySettings(runs=1, seed=4), no_progress)
-    points = {(point.policy, point.budget): point for point in found.points}
-    for key, settings in {
-        ("paper", 0): {"profile": "paper"},
-        ("audits", 0.1): {"probes": False, "audit_share": 0.1},
-        ("probes", 0.1): {},
-    }.items():
-        same = evaluate_decoupling(
-            log, DecouplingSettings(training_samples=100, seed=4, **settings)
-        )
-        assert points[key].accuracy == same.accuracy
-        assert points[key].mmwave_share == same.mmwave_share
+def walk(rows, ues=2):
+    """One AP, whose level swings slowly through every class."""
+    sub6 = -88 + 15 * np.sin(np.arange(rows) / 40)
+    noise = np.random.default_rng(0).normal(0, 2, rows)
+    columns = {"P_sub6_cell_1": sub6, "P_mmw_cell_1": sub6 - 23 + noise}
+    return pd.DataFrame({"ue": [f"ue-{row % ues}" for row in range(rows)], **columns})
+
+
+def test_stream_order_gives_what_evaluate_gives(monkeypatch):
+    monkeypatch.setattr(stream, "AUDIT_SHARES", [0.1])
+    monkeypatch.setattr(stream, "PROBE_BUDGETS", [0.1])
+    table = walk(750, ues=20)
+    found = stream_scores(read_decoupling(table), StudySettings(runs=1, seed=4), no_progress)
+    ways = [{"profile": "paper"}, {"probes": False, "audit_share": 0.1}, {}]
+    for point, way in zip(found.points, ways, strict=True):
+        same = evaluate("decoupling", table, training_samples=250, seed=4, **way)
+        assert (point.accuracy, point.mmwave_share) == (same.accuracy, same.mmwave_share)
+        assert point.rivals == same.rivals
+
+
+@pytest.mark.parametrize(("rows", "ues", "needed"), [(747, 1, 500), (1500, 60, 1200)])
+def test_stream_order_is_left_out_when_the_rows_are_too_few(rows, ues, needed):
+    found = stream_scores(read_decoupling(walk(rows, ues)), DEFAULTS, no_progress)
+    assert (found.points, found.scored_rows_needed) == ([], needed)
+
+
+def test_bands_with_different_aps_are_compared_by_their_highest_values():
+    table = walk(60).assign(P_sub6_cell_2=-130.0, P_mmw_cell_1=lambda t: t.P_sub6_cell_1 - 20)
+    subject = choose_subject(read_decoupling(table), None, DEFAULTS.learner())
+    found, _ = fixed_thresholds(subject, DEFAULTS.learner())
+    assert (found.rsrp_offset_db, found.accuracy) == pytest.approx((20, 1))

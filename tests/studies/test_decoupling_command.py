@@ -10,7 +10,7 @@ from semiblind.cli.main import app
 from semiblind.errors import UserError
 
 QUICK = ["--shuffles", "1", "--runs", "1"]
-PICTURES = {"layout", "regions", "pca", "accuracy", "success-rate", "stream"}
+PICTURES = {"layout", "regions", "pca", "accuracy", "success-rate"}
 
 
 def study(out, *arguments):
@@ -57,6 +57,12 @@ def test_every_picture_is_in_the_page_and_has_its_numbers(emulated):
     }
 
 
+def test_too_few_rows_get_no_stream_figures_and_the_report_says_so(emulated):
+    out, run = emulated
+    assert json.loads(run.stdout)["stream"]["points"] == []
+    assert "because the rows are too few" in (out / "decoupling.html").read_text()
+
+
 def test_the_seed_alone_decides_the_result(emulated, tmp_path):
     _, run = emulated
     assert study(tmp_path, "--rows", 400, "--json").stdout == run.stdout
@@ -64,15 +70,19 @@ def test_the_seed_alone_decides_the_result(emulated, tmp_path):
 
 
 def test_a_file_without_k_is_studied_and_what_is_left_out_is_said(tmp_path):
-    table = drive(200).assign(cluster=["<b>mall"] * 150 + ["park"] * 50, Class=2)
+    table = drive(900).assign(cluster=["<b>mall"] * 850 + ["park"] * 50, Class=2)
     table.loc[:9, ["P_mmw_cell_1", "Class"]] = np.nan
-    printed = study(tmp_path, saved(table, tmp_path), "--rows", 120).stdout
+    printed = study(tmp_path, saved(table, tmp_path), "--rows", 800, "--empty=not-measured").stdout
     assert "10 have no class" in printed
     assert "50 rows of other clusters" in printed
     page = (tmp_path / "decoupling.html").read_text()
-    assert "The first 120 of 150 rows" in page
-    assert "differs from this rule in 140 rows" in page
+    assert "The first 800 of 850 rows" in page
+    assert "differs from this rule in 840 rows" in page
     assert "<b>" not in page
+    assert "best simple rule at that cost" in printed
+    drawn = pd.read_csv(tmp_path / "decoupling-stream.csv")
+    assert (drawn["thresholds"] == 1).all()
+    assert (drawn[["last_class", "commonest_class"]] < 0.6).all(axis=None)
     values = pd.read_csv(tmp_path / "decoupling-thresholds.csv", index_col=0)["Value"]
     assert (values["RSRP offset (dB)"], values["Accuracy"]) == (20, 1)
 
@@ -83,6 +93,7 @@ def test_a_file_of_one_class_and_one_value_is_no_crash(tmp_path):
     )
     table = pd.concat([table, table.tail(70)])
     result = json.loads(study(tmp_path, saved(table, tmp_path), "--json").stdout)
+    assert "Always answering class 3 scores 1.000" in (tmp_path / "decoupling.html").read_text()
     assert result["rbf"]["30"]["accuracy"] == 1
     assert result["stream"]["points"] == []
 

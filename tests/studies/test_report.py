@@ -6,9 +6,11 @@ from html.parser import HTMLParser
 import pytest
 
 from semiblind.errors import UserError
+from semiblind.studies import style
 from semiblind.studies.progress import show_progress
-from semiblind.studies.report import Picture, Report, Section, Table, prepare_folder, write_report
-from semiblind.studies.style import new_figure, plain, plot_style
+from semiblind.studies.report import Picture, Report, Section, Table
+from semiblind.studies.style import plain, render_png
+from semiblind.studies.writing import prepare_folder, summary_text, write_report
 
 MARKUP = '"><script>alert(1)</script> $x^$'
 
@@ -26,24 +28,55 @@ class Page(HTMLParser):
         self.text.append(data)
 
 
+def labelled(text):
+    return lambda canvas: canvas.panels(1, 9, 2)[0].set_xlabel(plain(text, most=99))
+
+
+WIDE = ["Model", *(f"A long heading {number}" for number in range(7))]
+BLOCKS = [
+    MARKUP,
+    Table("scores", MARKUP, [MARKUP, "share"], [["=1+1", 2 / 3], [MARKUP, math.nan]]),
+    Table("wide", "Many columns.", WIDE, [["One for each serving beam", *[1234.5] * 7]]),
+    Picture("curve", MARKUP, labelled(MARKUP), ["x", "y"], [[1, -0.5]]),
+]
+REPORT = Report("trial", MARKUP, {MARKUP: MARKUP}, [Section(MARKUP, BLOCKS)], [MARKUP])
+
+
 @pytest.fixture(scope="module")
 def page(tmp_path_factory):
-    with plot_style():
-        figure = new_figure(2, 2)
-        figure.subplots().set_xlabel(plain(MARKUP))
-    blocks = [
-        MARKUP,
-        Table("scores", MARKUP, [MARKUP, "share"], [["=1+1", 2 / 3], [MARKUP, math.nan]]),
-        Picture("curve", MARKUP, figure, ["x", "y"], [[1, -0.5]]),
-    ]
-    report = Report("trial", MARKUP, {MARKUP: MARKUP}, [Section(MARKUP, blocks)])
-    return write_report(report, tmp_path_factory.mktemp("report") / "new" / "folder")
+    return write_report(REPORT, tmp_path_factory.mktemp("report") / "new" / "folder")
 
 
 def test_users_text_stays_text_in_the_page(page):
     parsed = Page(page)
     assert "script" not in [tag for tag, _ in parsed.tags]
-    assert parsed.text.count(MARKUP) == 9
+    assert [text.strip() for text in parsed.text].count(MARKUP) == 12
+    assert f"Note: {MARKUP}" in summary_text(REPORT)
+
+
+def test_a_phone_sees_every_column_and_figures_with_legible_text(page, browser):
+    browser.open(page.as_uri(), width=390)
+    browser.wait_for(".wide", "1,234.500")
+    edges = "[...document.querySelectorAll('td')].map(cell => cell.getBoundingClientRect().right)"
+    assert max(browser.value(edges)) <= 390
+    assert browser.value("document.documentElement.scrollWidth") == 390
+    last = "getComputedStyle(document.querySelector('.wide td:last-child'), '::before').content"
+    assert browser.value(last) == f'"{WIDE[-1]}"'
+    shown_px, drawn_px = browser.value("""{
+        const [image] = document.images;
+        image.decode().then(() => [image.width, image.naturalWidth]);
+    }""")
+    text_px = 10 / 72 * style.PHONE_DPI * shown_px / drawn_px
+    assert text_px > 12
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_name_in_any_script_is_drawn_or_spelled_out(monkeypatch, caplog):
+    render_png(labelled("東京\t\U0001f5fc"), narrow=False)
+    monkeypatch.setattr(style, "FONTS", ("DejaVu Sans", "Absent Sans"))
+    assert plain("東京/ü") == "[U+6771][U+4EAC]/ü"
+    render_png(labelled("東京"), narrow=False)
+    assert caplog.records == []
 
 
 def test_the_page_carries_its_figure_within_itself(page):

@@ -13,7 +13,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from semiblind.contracts.topics import DEAD_LETTERS, METRICS
 from semiblind.dashboard.board import Board
-from semiblind.kafka.connection import client_config, connect
+from semiblind.kafka.connection import client_config, connect, is_forbidden, lacking
 from semiblind.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -65,8 +65,6 @@ class _Feed:
             self._letters: board.add_dead_letter,
         }
         self._cursors: dict[tuple[str | None, int | None], Cursor] = {}
-        self._flowing = True
-        """Whether records come as fast as we read. Expired ones stay unread, and never come."""
 
     def follow(self, admin: AdminClient, consumer: Consumer) -> NoReturn:
         counts: dict[str, int] = {}
@@ -80,16 +78,17 @@ class _Feed:
                 consumer.assign([TopicPartition(*at, self._cursors[at].next) for at in places])
                 unassigned = False
             admin.poll(0)
+            flowing = self._read(consumer)
             board, cursors = self._board, self._cursors
             board.letters.written = sum(cursors[p].end for p in places if p[0] == self._letters)
             unread = sum(cursors[p].end - cursors[p].next for p in places if p[0] == self._metrics)
             if not counts[self._metrics]:
-                board.problem = f"There is no topic {self._metrics} yet."
-            elif unread > BACKLOG / 10 and self._flowing:
+                board.problem = f"There is no topic {self._metrics} yet, or none that we may read."
+            # Expired records stay unread, and never come.
+            elif unread > _BATCH and flowing:
                 board.problem = "Catching up with the metrics topic."
             else:
                 board.problem = None
-            self._read(consumer)
 
     def _partition_counts(self, admin: AdminClient) -> dict[str, int]:
         # Asking for one topic by name could create it.
@@ -112,12 +111,12 @@ class _Feed:
             moved |= self._cursors.setdefault(place, Cursor()).note_end(end, asked_at, backlog)
         return moved
 
-    def _read(self, consumer: Consumer) -> None:
-        """For one round."""
-        round_end, self._flowing = time.monotonic() + _ROUND_S, False
+    def _read(self, consumer: Consumer) -> bool:
+        """For one round. True if records came as fast as they were read."""
+        round_end, flowing = time.monotonic() + _ROUND_S, False
         while time.monotonic() < round_end:
             messages = consumer.consume(_BATCH, _ROUND_S / 4)
-            self._flowing |= len(messages) == _BATCH
+            flowing |= len(messages) == _BATCH
             now = time.time()
             for message in messages:
                 topic, offset = message.topic(), message.offset()
@@ -125,6 +124,7 @@ class _Feed:
                     raise KafkaException(error)
                 after = self._cursors[topic, message.partition()].take(offset)
                 self._sinks[topic](message.value(), now, after)
+        return flowing
 
 
 def feed(kafka: KafkaSettings, board: Board) -> NoReturn:
@@ -145,7 +145,9 @@ def feed(kafka: KafkaSettings, board: Board) -> NoReturn:
             with closing(Consumer(config)) as consumer:
                 reading.follow(admin, consumer)
         except KafkaException as error:
-            problem = f"Cannot read from Kafka at {kafka.bootstrap_servers}: {error.args[0].str()}."
+            cause = error.args[0]
+            why = lacking("the rights of a dashboard") if is_forbidden(cause) else cause.str()
+            problem = f"Cannot read from Kafka at {kafka.bootstrap_servers}: {why}."
             if problem != board.problem:
                 log.warning("%s Trying again.", problem)
             board.problem = problem

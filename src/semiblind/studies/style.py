@@ -15,6 +15,7 @@ from matplotlib.rcsetup import cycler
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 """Okabe and Ito's, which colour-blind readers can tell apart."""
 BASELINE_COLOUR = "#666666"
+DPI, PHONE_DPI = 130, 180
 PHONE_WIDTH_IN = 3.9
 """In 358 px, which a 390 px screen leaves, 10 pt text is then 12.7 px high."""
 
@@ -71,20 +72,23 @@ def render_png(draw: Callable[[Canvas], None], narrow: bool) -> bytes:
     with matplotlib.style.context(["default", _STYLE, {"font.family": _installed(FONTS)}]):
         canvas = Canvas(narrow)
         draw(canvas)
-        dpi = 180 if narrow else 130
+        dpi = PHONE_DPI if narrow else DPI
         canvas.figure.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
     return buffer.getvalue()
 
 
-def plain(text: str, most: int = 16) -> str:
+def plain(text: str, most: int = 20) -> str:
     """A user's text for a label. What no font here has is written as its code point."""
     fonts = [font_manager.get_font(font_manager.findfont(name)) for name in _installed(FONTS)]
-    label = "".join(
-        c if any(font.get_char_index(ord(c)) for font in fonts) else f"[U+{ord(c):04X}]"
-        for c in text
-    )
+    signs = [
+        sign if any(font.get_char_index(ord(sign)) for font in fonts) else f"[U+{ord(sign):04X}]"
+        for sign in text
+    ]
     # Names that start alike often differ at their end.
-    return label if len(label) <= most else f"{label[: most // 2]}…{label[-most // 2 :]}"
+    head, tail = signs[: len(signs) // 2], signs[len(signs) // 2 :]
+    while len(head) + len(tail) > 2 and sum(map(len, head + tail)) > most:
+        head, tail = (head[:-1], tail) if len(head) >= len(tail) else (head, tail[1:])
+    return "".join([*head, "…" * (len(head + tail) < len(signs)), *tail])
 
 
 @cache

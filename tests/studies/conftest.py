@@ -1,0 +1,1 @@
+from tests.dashboard.conftest import browser as browser
