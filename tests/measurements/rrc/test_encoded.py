@@ -183,7 +183,9 @@ def test_recorded_bands_read_back_in_whole_db(walk, tmp_path, name):
             assert levels == {str(ap + 1): max(round(truth[ap]), -156) for ap in strongest}
 
 
-FIELDS = ["measId", "physCellId", "ssb-Index", "rsrp", "ssbFrequency"]
+FIELDS = {name: name for name in ("measId", "physCellId", "ssbFrequency")}
+FIELDS |= {"ssb-Index": "ssb_Index", "rsrp": "measQuantityResults.rsrp"}
+"""tshark's name for each."""
 
 
 def numbers(value, field):
@@ -205,7 +207,7 @@ def test_tshark_finds_in_the_capture_what_the_log_says(
     columns = [
         "_ws.expert",
         "nr-rrc.servingCellMO",
-        *(f"nr-rrc.{f.replace('-', '_')}" for f in FIELDS),
+        *(f"nr-rrc.{f}" for f in FIELDS.values()),
     ]
     options = [f"-e{column}" for column in columns]
     lines = wireshark("tshark", "-r", tmp_path / "f1ap.pcap", "-Tfields", *options).splitlines()
@@ -214,5 +216,4 @@ def test_tshark_finds_in_the_capture_what_the_log_says(
         complaint, serving_object, *decoded = line.split("\t")
         assert (complaint, serving_object) == ("", "1" if "masterCellGroup" in body else "")
         logged = [",".join(map(str, numbers(json.loads(body), field))) for field in FIELDS]
-        # tshark gives the switches that ask for RSRP under the same name.
-        assert decoded == logged or ("measConfig" in body and decoded[::4] == logged[::4])
+        assert decoded == logged

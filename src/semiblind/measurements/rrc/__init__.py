@@ -12,7 +12,7 @@ from semiblind.measurements.records import BeamRecording, DecouplingRecording
 from semiblind.measurements.rrc import asn1, capture, gnb_log, hex_lines
 from semiblind.measurements.rrc.connections import Connections
 from semiblind.measurements.rrc.messages import Notes
-from semiblind.measurements.rrc.signalling import signalling
+from semiblind.measurements.rrc.signalling import messages_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,4 +58,4 @@ def write_reports(recording: BeamRecording | DecouplingRecording, path: Path) ->
     """What a gNB would have logged or captured of these UEs, by the suffix."""
     check_installed(path)
     writer = capture if path.suffix.lower() == ".pcap" else gnb_log
-    writer.write(signalling(recording), path)
+    writer.write(messages_of(recording), path)

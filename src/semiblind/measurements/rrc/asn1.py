@@ -70,8 +70,6 @@ def without_pdcp(pdu: bytes) -> bytes:
 @lru_cache(maxsize=64)
 def decode_cell_group(hexadecimal: str) -> Any:
     """The CellGroupConfig that a log shows only as octets. Empty if it cannot be decoded."""
-    if not installed():
-        return {}
     return as_json(_decode(_rrc("CellGroupConfig"), bytes.fromhex(hexadecimal)) or {})
 
 

@@ -38,7 +38,7 @@ _NO_FREQUENCY = "Left out {:,} result(s) of secondary cells whose frequency is n
 _OTHER_RADIO = "Left out {:,} report(s) on LTE or another radio."
 _GUESSED = (
     "For {:,} report(s) no servingCellMO could be read, so the primary cell was taken to be on the "
-    "lowest frequency with periodic reports. With the extra `rrc`, a log's cell groups are read."
+    "lowest frequency with periodic reports; see docs/testbed.md."
 )
 
 

@@ -50,12 +50,14 @@ class Scanner:
     def feed(self, piece: bytes, last: bool = False) -> Iterator[Message]:
         """The messages that this piece completes."""
         text, done = self._rest + piece.decode("latin-1"), 0
-        while (mark := text.find(_MARK, done)) >= 0:
+        following = text.find(_MARK)
+        while following >= 0:
+            mark, following = following, text.find(_MARK, following + 1)
             earliest = max(done, mark - _MAX_HEADING_BYTES)
             line = max(earliest, text.rfind("\n", earliest, mark) + 1)
-            end = text.find(_NEXT_LINE, mark, mark + MAX_MESSAGE_BYTES)
-            if end < 0:
-                end = min(len(text), mark + MAX_MESSAGE_BYTES)
+            end = min(len(text) if following < 0 else following, mark + MAX_MESSAGE_BYTES)
+            if (next_line := text.find(_NEXT_LINE, mark, end)) >= 0:
+                end = next_line
             try:
                 if message := _parse(text[line:mark], text[mark + len(_MARK) : end]):
                     yield message

@@ -46,7 +46,7 @@ class _Row(NamedTuple):
     """By measurement id, strongest first."""
 
 
-def signalling(recording: BeamRecording | DecouplingRecording) -> Iterator[Sent]:
+def messages_of(recording: BeamRecording | DecouplingRecording) -> Iterator[Sent]:
     """Each UE is configured, reports, and gets a new context whenever it changes its cell."""
     if isinstance(recording, BeamRecording):
         rows, arfcns = _beam_rows(recording), [MMWAVE_ARFCN]
