@@ -81,6 +81,7 @@ CAPTURES = {
         '"{n},5";"phone";"0x{upper}"\r',
         "2026-05-04 09:00:0{n}.120\tphone\t{spaced}",
         "2026-05-04T09:00:0{n}Z, phone, {hex},",
+        "2026/05/04 09:00:0{n} phone {spaced}\r\r",
         "177788520{n}000 phone {hex}\n",
     ],
 )
@@ -94,6 +95,12 @@ def test_lines_of_hex_give_the_vectors_values(saved, line):
     assert (recording.serving_beam, recording.ue) == (["cell/1", "cell/2", "cell/1"], ["phone"] * 3)
     assert np.diff(recording.time_s).tolist() == [1, 1]
     assert not [note for note in recording.notes if "Left out" in note]
+
+
+@pytest.mark.parametrize("line", ["{hex},a,1", "04/05/2026 09:00:00,a,{hex}", "nan a {hex}"])
+def test_lines_in_another_form_are_told_the_right_one(saved, line):
+    with pytest.raises(UserError, match=r"Expected lines of a time .* in that order"):
+        read_beams(saved(line.format(hex=VECTORS[0])))
 
 
 def test_lines_that_hold_no_report_are_counted(saved):
