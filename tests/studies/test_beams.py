@@ -114,7 +114,7 @@ def test_a_bare_recording_with_a_late_site_and_a_silent_row_still_gets_a_report(
     report = build_report(choose_subject(recording, QUICK), study(recording), QUICK)
     page = write_report(report, tmp_path).read_text()
     assert "1 have no value" in page
-    assert all(note in page for note in ("2 closing lines", "no serving beam", "only 2 beams"))
+    assert all(note in page for note in ("2 closing lines", "has no such help", "only 2 beams"))
     assert "the rows give no distance" in page
 
 

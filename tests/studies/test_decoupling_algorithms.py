@@ -125,7 +125,7 @@ def walk(rows, ues=2):
 def test_stream_order_gives_what_evaluate_gives(monkeypatch):
     monkeypatch.setattr(stream, "AUDIT_SHARES", [0.1])
     monkeypatch.setattr(stream, "PROBE_BUDGETS", [0.1])
-    table = walk(750, ues=20)
+    table = walk(750, ues=8)
     found = stream_scores(read_decoupling(table), StudySettings(runs=1, seed=4), no_progress)
     ways = [{"profile": "paper"}, {"probes": False, "audit_share": 0.1}, {}]
     for point, way in zip(found.points, ways, strict=True):
@@ -134,10 +134,11 @@ def test_stream_order_gives_what_evaluate_gives(monkeypatch):
         assert point.rivals == same.rivals
 
 
-@pytest.mark.parametrize(("rows", "ues", "needed"), [(747, 1, 500), (1500, 60, 1200)])
-def test_stream_order_is_left_out_when_the_rows_are_too_few(rows, ues, needed):
+@pytest.mark.parametrize(("rows", "ues", "scored"), [(747, 1, 498), (1500, 100, 1150)])
+def test_stream_order_is_left_out_when_the_rows_are_too_few(rows, ues, scored):
     found = stream_scores(read_decoupling(walk(rows, ues)), DEFAULTS, no_progress)
-    assert (found.points, found.scored_rows_needed) == ([], needed)
+    assert found.points == []
+    assert found.scored_rows == scored < found.scored_rows_needed
 
 
 def test_bands_with_different_aps_are_compared_by_their_highest_values():

@@ -44,7 +44,7 @@ _NAMES = {
 def build_report(subject: Subject, results: Results, settings: StudySettings) -> Report:
     learner = settings.learner()
     sections = [
-        Section("Summary", [summary_table(results), verdict(results)]),
+        Section("Summary", [summary_table(results), *verdict(results)]),
         Section("Forests against the baselines", _baselines(results)),
         Section("Forests and targets", _forests(results)),
         Section("Ways to regress many beams", _strategies(results, learner)),
@@ -60,23 +60,28 @@ def build_report(subject: Subject, results: Results, settings: StudySettings) ->
 def summary_table(results: Results) -> Table:
     scores = _headline(results) | _named(results.baselines)
     caption = (
-        f"Hit rate and mean RSRP loss by number of beams, on {results.test_rows:,} later rows."
+        f"On {results.test_rows:,} later rows. Top K is the hit rate: how often the first K "
+        "candidates hold the best beam. The loss is by how much the best of them is weaker."
     )
     return _table("summary", caption, scores)
 
 
-def verdict(results: Results) -> str:
+def verdict(results: Results) -> list[str]:
     """Whether the abstract's finding holds on these rows, for each of the two forests."""
     parts = [
         "The thesis's abstract finds that with the serving beam and its RSRP alone a forest does "
         "no better than the baselines, and that with distance it beats them."
     ]
     parts += [f"{_NAMES[name]}: {_judged(finding)}." for name, finding in results.finding.items()]
-    return " ".join(parts)
+    return parts
 
 
 def _judged(finding: Finding) -> str:
-    overall = {True: "it holds here", False: "it does not hold here", None: "half can be checked"}
+    overall = {
+        True: "it holds here",
+        False: "it does not hold here",
+        None: "only half can be checked",
+    }
     primary = "do no better" if finding.primary_no_better else "already beat the baselines"
     distance = {
         True: "with distance the forest beats them",
@@ -84,7 +89,7 @@ def _judged(finding: Finding) -> str:
         None: "the rows give no distance",
     }
     return (
-        f"{overall[finding.holds]}; primary features {primary}, "
+        f"{overall[finding.holds]}. Those two features {primary}, "
         f"and {distance[finding.distance_beats_baselines]}"
     )
 
@@ -112,8 +117,8 @@ def _notes(subject: Subject) -> list[str]:
     recording, notes = subject.recording, list(subject.recording.notes)
     if not recording.has_serving:
         notes.append(
-            "The data names no serving beam, so it is the best beam of the UE's previous sweep. "
-            "Only a UE that sweeps knows that; `semiblind evaluate` scores without this help."
+            "In this study every row is a sweep, so the serving beam is the best of the UE's row "
+            "before. Only a UE that sweeps knows that; `semiblind evaluate` has no such help."
         )
     if recording.reported == "strongest":
         notes.append(
@@ -143,7 +148,8 @@ def _headline(results: Results) -> dict[str, Score]:
 
 
 def _table(name: str, caption: str, scores: Mapping[str, Score]) -> Table:
-    columns = ["Model", "Top 1", "Top 3", "Top 8", "Loss 1 (dB)", "Loss 8 (dB)", "Between sites, 8"]
+    columns = ["Model", "Top 1", "Top 3", "Top 8"]
+    columns += ["Top 1 loss (dB)", "Top 8 loss (dB)", "Top 8 between sites"]
     rows: list[list[Cell]] = [
         [
             label,
@@ -262,6 +268,6 @@ def _features(results: Results, learner: BeamSettings) -> list[Block]:
         f"a 95% interval from {BLOCKS} consecutive blocks of test rows. A forest beats the "
         "baselines if the whole interval lies above zero."
     )
-    columns = ["Forest", "Features", "Leaves", "Top 3", "Lead", "From", "To"]
-    blocks += [Table("finding", caption, columns, rows), verdict(results)]
+    columns = ["Forest", "Features", "Leaves", "Top 3", "Lead", "Lead, at least", "Lead, at most"]
+    blocks += [Table("finding", caption, columns, rows), *verdict(results)]
     return blocks + ([importance_picture(results.importance)] if results.importance else [])

@@ -11,6 +11,9 @@ from semiblind.studies.decoupling.stream import POLICIES, RIVALS, StreamPoint, S
 from semiblind.studies.report import Cell, Picture
 from semiblind.studies.style import BASELINE_COLOUR, COLOURS, Canvas
 
+_FAR_BEHIND = 0.25
+"""A rule that is this much less accurate would squeeze the other curves together."""
+
 
 def accuracy_picture(results: Results) -> Picture:
     baseline = results.protocol.baseline_accuracy
@@ -70,7 +73,8 @@ def stream_picture(stream: StreamScores) -> Picture:
         shares = [point.mmwave_share for point in measuring]
         for (rival, name), dashes in zip(RIVALS.items(), ("-", ":", "--"), strict=True):
             scores = [point.rivals[rival] for point in measuring]
-            axes.plot(shares, scores, color=BASELINE_COLOUR, ls=dashes, lw=1.2, label=name)
+            if max(scores) > min(point.accuracy for point in measuring) - _FAR_BEHIND:
+                axes.plot(shares, scores, color=BASELINE_COLOUR, ls=dashes, lw=1.2, label=name)
         axes.set(xlabel="Reports that measure 28 GHz", ylabel="Accuracy", ylim=(None, 1.0))
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
@@ -78,7 +82,8 @@ def stream_picture(stream: StreamScores) -> Picture:
 
     caption = (
         "Accuracy in stream order against the share of reports that measure 28 GHz, both after the "
-        "training window. Bars span the runs, and the simple rules are grey."
+        "training window. Bars span the runs, and the simple rules are grey. One that is far "
+        "behind is only in the table."
     )
     fields = [name for name in StreamPoint.model_fields if name != "rivals"]
     rows = [[*attrgetter(*fields)(p), *(p.rivals[name] for name in RIVALS)] for p in stream.points]

@@ -77,7 +77,11 @@ def summary_table(results: Results) -> Table:
         for size in dict.fromkeys([claim.training_rows, protocol.training_rows])
     ]
     rows.insert(1, svm("rbf", claim.training_rows, claim.shuffles, claim.accuracy))
-    rows.append(["Algorithm 2, fixed thresholds", results.thresholds.accuracy])
+    rows += [
+        ["Algorithm 1's test rows, fixed thresholds", protocol.baseline_accuracy],
+        ["Algorithm 1's test rows, commonest class", protocol.commonest_class_accuracy],
+        ["Algorithm 2, fixed thresholds on all rows", results.thresholds.accuracy],
+    ]
     default = ("probes", StudySettings().learner().mmwave_budget)
     for point in results.stream.points:
         if point.policy == "paper" or (point.policy, point.budget) == default:
@@ -102,9 +106,9 @@ def _doubts(results: Results) -> list[str]:
 def _too_few(results: Results, what: str) -> str:
     stream = results.stream
     return (
-        f"{what} is left out, because the rows are too few. Of {stream.rows:,}, the "
-        f"{stream.scored_rows:,} that follow the training window and have a class could be scored; "
-        f"{stream.scored_rows_needed:,} are needed. --rows sets the most that are played."
+        f"{what} is left out, because the rows are too few: {stream.scored_rows:,} of the "
+        f"{stream.rows:,} played could be scored, and it takes {stream.scored_rows_needed:,} or "
+        "more to outweigh chance and the training window. --rows sets the most that are played."
     )
 
 
@@ -203,8 +207,8 @@ def _stream(results: Results, settings: StudySettings) -> list[Block]:
         stream_picture(stream),
         Table(
             "policies",
-            f"Accuracy, as means of {counted(settings.runs, 'run')} with different audit draws.",
-            ["Measuring", "Budget", "Measured share", "semiblind", *RIVALS.values()],
+            f"The learner's accuracy and the simple rules', over {counted(settings.runs, 'run')}.",
+            ["Measuring", "Budget", "Measured share", "Accuracy", *RIVALS.values()],
             rows,
         ),
     ]

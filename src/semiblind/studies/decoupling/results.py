@@ -1,5 +1,6 @@
 """Runs the three experiments on one cluster."""
 
+import numpy as np
 from pydantic import BaseModel
 
 from semiblind.models.decoupling.classes import CLASSES
@@ -15,7 +16,7 @@ _CLAIM_SHUFFLES_EACH = 25
 
 
 class Protocol(BaseModel):
-    """Algorithm 1's split, and what Algorithm 2 scores on the same test rows."""
+    """Algorithm 1's split, and what simple rules score on the same test rows."""
 
     training_rows: int
     test_rows: int
@@ -24,6 +25,8 @@ class Protocol(BaseModel):
     shuffles: int
     baseline_accuracy: float
     baseline_success_rate: float
+    commonest_class_accuracy: float
+    """Of always answering the class that most training rows have."""
 
 
 class Results(BaseModel):
@@ -52,6 +55,7 @@ def run_experiments(subject: Subject, settings: StudySettings, progress: Progres
     experiment = Experiment(subject.features, classes, split, settings.seed)
     thresholds, predicted = fixed_thresholds(subject, settings.learner())
     baseline = score((predicted == classes)[None, split.test_rows], split)
+    commonest = np.bincount(classes[: split.sizes[-1]]).argmax()
     return Results(
         cluster=subject.cluster,
         rows=len(subject.recording),
@@ -66,6 +70,7 @@ def run_experiments(subject: Subject, settings: StudySettings, progress: Progres
             shuffles=settings.shuffles,
             baseline_accuracy=baseline.accuracy,
             baseline_success_rate=baseline.success_rate,
+            commonest_class_accuracy=(classes[split.test_rows] == commonest).mean(),
         ),
         rbf=experiment.curve("rbf", settings.shuffles, progress),
         linear=experiment.curve("linear", settings.shuffles, progress),

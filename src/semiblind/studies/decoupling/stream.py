@@ -1,6 +1,7 @@
 """Our experiment: accuracy in stream order against the share of reports that measure 28 GHz."""
 
 from itertools import product
+from math import ceil
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -30,8 +31,9 @@ RIVALS = {
 }
 MIN_SCORED_ROWS = 500
 """Then the smallest budget buys ten measurements."""
-MIN_SCORED_ROWS_OF_A_UE = 20
-"""A UE obeys in its next report, so each one's first two carry the window into the scored rows."""
+MAX_WINDOW_SHARE = 0.05
+"""A UE obeys in its next report, so with many UEs the window runs on into the scored rows. Where
+it takes more of them than this, it outweighs the budgets."""
 
 
 class StreamPoint(BaseModel):
@@ -75,13 +77,16 @@ def stream_scores(
         *(_Trial("audits", share) for share in AUDIT_SHARES),
         *(_Trial("probes", budget) for budget in PROBE_BUDGETS),
     ]
-    # The paper's profile draws nothing at random, so one run says it all.
-    steps = [(0, _Trial("paper", 0.0)), *product(range(study.runs), trials)]
-    runs: dict[_Trial, list[DecouplingEvaluation]] = {}
     scored = np.count_nonzero(true_classes(recording, base)[window:])
-    needed = max(MIN_SCORED_ROWS, MIN_SCORED_ROWS_OF_A_UE * len(set(recording.ue)))
+    needed = MIN_SCORED_ROWS
+    runs: dict[_Trial, list[DecouplingEvaluation]] = {}
     if scored >= needed:
-        for run, trial in progress(steps, "Stream order"):
+        # It draws nothing at random, so one run says it all, and it measures only the window.
+        paper = _play(recording, base, _Trial("paper", 0.0), study.seed)
+        needed = max(needed, ceil(scored * paper.mmwave_share / MAX_WINDOW_SHARE))
+    if scored >= needed:
+        runs[_Trial("paper", 0.0)] = [paper]
+        for run, trial in progress(list(product(range(study.runs), trials)), "Stream order"):
             runs.setdefault(trial, []).append(_play(recording, base, trial, study.seed + run))
     points = [_point(trial, results) for trial, results in runs.items()]
     return StreamScores(
