@@ -12,7 +12,7 @@ def test_each_small_export_is_refused_by_name(data, tmp_path, app, flags):
     files = [file for file in (data.parent / "files").iterdir() if file.suffix != ".md"]
     assert len(files) > 20
     for file in files:
+        arguments = ["study", app, str(file), "--out", str(tmp_path / "out"), *flags]
         with pytest.raises(UserError, match=file.stem):
-            arguments = ["study", app, str(file), "--out", str(tmp_path / "out"), *flags]
             CliRunner().invoke(command, arguments, catch_exceptions=False)
     assert not (tmp_path / "out").exists()
