@@ -15,5 +15,6 @@ def beams_app(settings_for: Callable[[str], BeamSettings]) -> StreamApp:
         new_learner=lambda site: BeamLearner(site, settings_for(site)),
         label=lambda answer: next(iter(answer["beams"]), ""),
         fit_library="sklearn.ensemble",
+        http_port=8062,
         learn=BeamLearner.learn,
     )

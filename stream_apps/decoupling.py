@@ -15,4 +15,5 @@ def decoupling_app(settings_for: Callable[[str], DecouplingSettings]) -> StreamA
         new_learner=lambda cluster: DecouplingLearner(cluster, settings_for(cluster)),
         label=lambda decision: str(decision["decoupling_class"]),
         fit_library="sklearn.svm",
+        http_port=8061,
     )

@@ -2,8 +2,12 @@
 
 import time
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from typing import Any
 
+from confluent_kafka.admin import AdminClient
 from pydantic import ValidationError
 from pydantic_core import to_json
 
@@ -16,51 +20,93 @@ from semiblind.errors import UserError
 from semiblind.kafka.connection import PATIENCE_S, connect
 from semiblind.kafka.reader import Reader
 from semiblind.kafka.settings import KafkaSettings
+from semiblind.kafka.topics import exists, home_partition
 from semiblind.kafka.writer import Writer
-from semiblind.stream_apps.state.loading import SavedScope, load
+from semiblind.stream_apps.state.loading import Latest, SavedScope, keep_latest, load_scopes
+from semiblind.stream_apps.state.npz import pack_model, unseal_model
+from semiblind.stream_apps.state.records import Summary, history_key, version_of
 
 
-def started_apps(kafka: KafkaSettings) -> list[AppName]:
-    """Those that have topics under this prefix."""
-    topics = connect(kafka, PATIENCE_S)[1].topics
-    return [each.name for each in CONTRACTS if kafka.topic(each.state) in topics]
+def summaries(kafka: KafkaSettings, app: AppName | None) -> list[dict[str, Any]]:
+    """Each scope as last saved, or its `error`. By default for all apps that have topics."""
+    admin, metadata = connect(kafka, PATIENCE_S)
+    if app is not None:
+        _require(admin, kafka, app)
+    started = [each.name for each in CONTRACTS if kafka.topic(each.state) in metadata.topics]
+    rows: list[dict[str, Any]] = []
+    with Reader(kafka) as reader:
+        for name in started if app is None else [app]:
+            for saved in _scopes(reader, kafka, name):
+                try:
+                    if manifest := dict(saved.manifest() or {}):
+                        summary = {key: manifest[key] for key in Summary.__annotations__}
+                        rows.append({"app": name, "scope": saved.name, **summary})
+                except ValueError as error:
+                    rows.append({"app": name, "scope": saved.name, "error": str(error)})
+    return rows
 
 
 def saved_scopes(kafka: KafkaSettings, app: AppName) -> list[SavedScope]:
-    """By name, as of their last checkpoints and without their samples."""
-    _require(kafka, app)
-    with Reader(kafka) as reader:
-        scopes = load(reader.read_all(kafka.topic(APPS[app].contract.state))).scopes
-    return sorted(scopes, key=lambda scope: scope.name)
+    """By name, as last saved and without their samples."""
+    with _reader(kafka, app) as reader:
+        return _scopes(reader, kafka, app)
 
 
-def saved_model(kafka: KafkaSettings, app: AppName, scope: str) -> bytes:
-    """The model in force, as an npz file."""
-    saved = next((each for each in saved_scopes(kafka, app) if each.name == scope), None)
-    if saved is None:
-        raise UserError(f"{app} has no scope {scope!r}; `semiblind model list` shows them")
-    try:
+def saved_model(
+    kafka: KafkaSettings, app: AppName, scope: str, version: int | None = None
+) -> bytes:
+    """As an npz file. By default the one in force."""
+    with _saved_scope(kafka, app, scope) as (saved, reader):
+        current = saved.history().current
+        if version is not None and not (current and current.version == version):
+            return _earlier_model(reader, kafka, app, saved, version)
         model_file = saved.model_file("model")
-    except ValueError as error:
-        raise UserError(f"the saved state of {scope!r} cannot be used: {error}") from None
     if model_file is None:
         raise UserError(f"{scope!r} has no model yet")
     return model_file
 
 
+def model_history(kafka: KafkaSettings, app: AppName, scope: str) -> list[dict[str, Any]]:
+    """The model in force and those that are kept, newest first."""
+    with _saved_scope(kafka, app, scope) as (saved, _):
+        history, manifest = saved.history(), saved.manifest()
+    if history.current is None or manifest is None:
+        return []
+    current = asdict(history.current) | {"in_force": True, "pinned": manifest["pinned"]}
+    kept = [asdict(each) | {"in_force": False, "pinned": False} for each in history.earlier]
+    return [current, *reversed(kept)]
+
+
+def earlier_model(
+    kafka: KafkaSettings, app: AppName, scope: str, version: int | None
+) -> tuple[int, bytes]:
+    """A kept model's version and npz file. By default the one before that in force."""
+    with _saved_scope(kafka, app, scope) as (saved, reader):
+        if version is None:
+            if (previous := saved.history().previous()) is None:
+                raise UserError(f"no earlier model of {scope!r} is kept")
+            version = previous.version
+        return version, _earlier_model(reader, kafka, app, saved, version)
+
+
 def command(
-    kafka: KafkaSettings, app: AppName, scope: str, action: Action, body: bytes, timeout_s: float
+    kafka: KafkaSettings,
+    app: AppName,
+    scope: str,
+    action: Action,
+    body: bytes,
+    timeout_s: float,
+    **options: object,
 ) -> Event:
     """Returns once the owner has acted and saved the result."""
     command_id = uuid.uuid4().hex
     try:
         line = to_json(
-            COMMAND.validate_python({"id": command_id, "scope": scope, "action": action})
+            COMMAND.validate_python({"id": command_id, "scope": scope, "action": action, **options})
         )
     except ValidationError as error:
         raise UserError(f"the scope's name is unusable: {error.errors()[0]['msg']}") from None
-    _require(kafka, app)
-    with Reader(kafka) as reader:
+    with _reader(kafka, app) as reader:
         reader.follow([kafka.topic(METRICS)])
         writer = Writer(kafka)
         writer.send(kafka.topic(APPS[app].contract.commands), scope, line + b"\n" + body)
@@ -86,9 +132,62 @@ def _reply(value: bytes, command_id: str) -> Event | None:
     return None
 
 
-def _require(kafka: KafkaSettings, app: AppName) -> None:
-    if app not in started_apps(kafka):
-        state = kafka.topic(APPS[app].contract.state)
+def _scopes(reader: Reader, kafka: KafkaSettings, app: AppName) -> list[SavedScope]:
+    topic = kafka.topic(APPS[app].contract.state)
+    scopes: dict[str, SavedScope] = {}
+    for number in reader.partitions(topic):
+        scopes |= load_scopes(_latest(reader, topic, number))
+    return [scopes[name] for name in sorted(scopes)]
+
+
+@contextmanager
+def _saved_scope(
+    kafka: KafkaSettings, app: AppName, scope: str
+) -> Iterator[tuple[SavedScope, Reader]]:
+    topic = kafka.topic(APPS[app].contract.state)
+    with _reader(kafka, app) as reader:
+        numbers = reader.partitions(topic)
+        home = home_partition(scope, len(numbers))
+        # It is elsewhere if partitions have been added, which is when users need an export.
+        found = (load_scopes(_latest(reader, topic, n)) for n in sorted(numbers, key=home.__ne__))
+        saved = next((scopes[scope] for scopes in found if scope in scopes), None)
+        if saved is None:
+            raise UserError(f"{app} has no scope {scope!r}; `semiblind model list` shows them")
+        try:
+            yield saved, reader
+        except ValueError as error:
+            raise UserError(f"the saved state of {scope!r} cannot be used: {error}") from None
+
+
+def _earlier_model(
+    reader: Reader, kafka: KafkaSettings, app: AppName, saved: SavedScope, version: int
+) -> bytes:
+    kept = [each.version for each in saved.history().earlier]
+    if version not in kept:
+        listed = ", ".join(map(str, kept)) or "none"
+        raise UserError(f"{saved.name!r} keeps no earlier version {version}; it keeps {listed}")
+    topic, key = kafka.topic(APPS[app].contract.history), history_key(saved.name, version)
+    home = home_partition(saved.name, len(reader.partitions(topic)))
+    own = ((key, each.value()) for each in reader.read_all(topic, [home]) if each.key() == key)
+    if (value := keep_latest({}, own).get(key)) is None:
+        raise UserError(f"version {version} of {saved.name!r} is missing from {topic}")
+    version_of(key, value)
+    return pack_model(unseal_model(value))
+
+
+def _latest(reader: Reader, topic: str, partition: int) -> Latest:
+    records = reader.read_all(topic, [partition])
+    return keep_latest({}, ((each.key(), each.value()) for each in records))
+
+
+def _reader(kafka: KafkaSettings, app: AppName) -> Reader:
+    _require(connect(kafka, PATIENCE_S)[0], kafka, app)
+    return Reader(kafka)
+
+
+def _require(admin: AdminClient, kafka: KafkaSettings, app: AppName) -> None:
+    state = kafka.topic(APPS[app].contract.state)
+    if not exists(admin, state):
         raise UserError(
             f"there is no topic {state}; has `semiblind run {app}` ever "
             "run here, with this --topic-prefix?"

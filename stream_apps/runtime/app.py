@@ -19,6 +19,8 @@ class StreamApp:
     """An answer in a word, for maps."""
     fit_library: str
     """The module that the fitting process imports ahead of its first fit."""
+    http_port: int
+    """Where a worker listens, unless told otherwise or the port is taken."""
     learn: Callable[[Any, Sequence[Any]], dict[int, str]] | None = None
     """Gives feedback to a learner, and returns its refusals by position."""
 

@@ -1,109 +1,140 @@
-"""The one place where offsets are committed: after answers and state are confirmed."""
+"""Takes what a partition has to save and to announce, in a state that agrees with its offsets."""
 
 import asyncio
 import logging
+import math
+import os
+import socket
 import time
-from collections.abc import Awaitable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from pydantic_core import to_json
 
 from semiblind.contracts.metrics import event_record, metric_key
-from semiblind.contracts.topics import METRICS
-from semiblind.kafka.settings import KafkaSettings
-from semiblind.kafka.writer import Writer
 from semiblind.stream_apps.runtime.app import StreamApp
-from semiblind.stream_apps.runtime.faust_internals import Group
 from semiblind.stream_apps.runtime.monitor import Monitor
-from semiblind.stream_apps.runtime.scopes import Partition
-from semiblind.stream_apps.state.saving import Change, save
+from semiblind.stream_apps.runtime.scopes import Partition, Scope, count_scopes
+from semiblind.stream_apps.state.records import POSITION_KEY, Position, Record, seal
+from semiblind.stream_apps.state.saving import Change
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-
-_CONFIRM_UNPAUSED_S = 0.05
-_QUIET_EVENTS = {"model_promoted", "model_rejected", "restored", "fit_failed", "state_unusable"}
+_WORKER = f"{socket.gethostname()}:{os.getpid()}"
+_QUIET_EVENTS = {
+    "model_promoted",
+    "model_rejected",
+    "restored",
+    "fit_failed",
+    "state_unusable",
+    "scope_dropped",
+}
+_INPUT_PER_POSITION_BYTES = 10_000
+_SLICE_S = 0.001
 
 
 @dataclass
-class _Captured:
-    offsets: dict[tuple[str, int], int] = field(default_factory=dict)
-    changes: list[Change] = field(default_factory=list)
+class Checkpoint:
+    """One transaction, and what is published once it has been committed."""
+
+    offsets: dict[str, int] = field(default_factory=dict)
+    changes: list[tuple[Scope | None, Change]] = field(default_factory=list)
     metrics: list[tuple[str, bytes]] = field(default_factory=list)
+
+    def records(self) -> Iterator[Record]:
+        """In the order in which they must be written."""
+        for _, change in self.changes:
+            yield from change.records()
+
+    def settle(self) -> None:
+        """Charge the models that were written to their scopes."""
+        for scope, change in self.changes:
+            if scope is not None and change.model_bytes:
+                scope.pace.model = scope.pace.spent(change.model_bytes, time.monotonic())
 
 
 class Checkpointer:
-    """Answering goes on during a checkpoint, unless the broker is slow to confirm."""
+    """Scopes are saved at their own pace, each with the offsets up to which it has learned."""
 
-    def __init__(
-        self, app: StreamApp, kafka: KafkaSettings, group: Group, answers: Writer, monitor: Monitor
-    ) -> None:
-        self.answering = asyncio.Lock()
-        """Whoever queues answers holds this."""
-        self._app, self._kafka, self._group, self._monitor = app, kafka, group, monitor
-        self._answers = answers
-        # Its own producer, so that an answer never queues behind a model.
-        self._state = Writer(kafka, linger_ms=20)
+    def __init__(self, app: StreamApp, partition: Partition, monitor: Monitor) -> None:
+        self._app, self._partition, self._monitor = app, partition, monitor
+        self._position_at_bytes = -math.inf
 
-    async def run(self, partitions: Sequence[Partition], snapshots: bool) -> bool:
-        """False if they now belong to another worker, which will handle their input again."""
-        captured = _Captured()
-        for partition in partitions:
-            self._capture(partition, captured, snapshots)
-            await asyncio.sleep(0)
-        await self._confirm_answers()
-        if not await self._patiently(self._group.still_owns(partitions[0].number)):
-            return False
-        await asyncio.to_thread(self._write, captured)
-        return not captured.offsets or await self._patiently(self._group.commit(captured.offsets))
+    async def take(self, routine: bool = False, everything: bool = False) -> Checkpoint:
+        """What cannot wait; with `routine` also what is due, or else `everything` unsaved."""
+        partition, checkpoint = self._partition, Checkpoint()
+        crowd, rested_at = count_scopes(self._monitor.partitions), time.monotonic()
+        for name, scope in list(partition.scopes.items()):
+            if partition.scopes.get(name) is not scope or not scope.is_whole:
+                continue
+            now, pace = time.monotonic(), scope.pace
+            is_due = everything or (routine and pace.save_is_due(now, crowd))
+            if scope.is_urgent or (is_due and scope.unsaved_from is not None):
+                self._save(scope, checkpoint)
+            if routine and pace.snapshot_is_due(now, crowd):
+                checkpoint.metrics.append(self._snapshot(name, scope, crowd))
+            if now - rested_at > _SLICE_S:
+                await asyncio.sleep(0 if everything else _SLICE_S)
+                rested_at = time.monotonic()
+        self._close(checkpoint, everything)
+        return checkpoint
 
-    def _capture(self, partition: Partition, captured: _Captured, snapshots: bool) -> None:
-        """Takes offsets and state in one step, so that they agree."""
-        now = time.time()
-        captured.offsets |= partition.offsets
-        partition.offsets = {}
-        captured.changes += partition.take_changes(now)
-        captured.metrics += self._events(partition, now)
-        if snapshots:
-            captured.metrics += self._snapshots(partition, now)
+    def _close(self, checkpoint: Checkpoint, everything: bool) -> None:
+        """In one step, so that no event or offset gets ahead of the state behind it."""
+        partition = self._partition
+        for scope in partition.scopes.values():
+            is_new = scope.pace.save.at == -math.inf
+            if scope.is_whole and (scope.is_urgent or is_new):
+                self._save(scope, checkpoint)
+        self._erase(checkpoint)
+        checkpoint.offsets = partition.offsets()
+        is_paid = partition.input_bytes - self._position_at_bytes >= _INPUT_PER_POSITION_BYTES
+        has_command = any(each.event.startswith("command_") for _, each in partition.happenings)
+        if checkpoint.changes or everything or is_paid or has_command:
+            self._position_at_bytes = partition.input_bytes
+            checkpoint.changes.append((None, Change([self._position(checkpoint.offsets)])))
+        checkpoint.metrics[:0] = self._events()
 
-    def _events(self, partition: Partition, now: float) -> Iterator[tuple[str, bytes]]:
-        happenings, partition.happenings = partition.happenings, []
+    def _erase(self, checkpoint: Checkpoint) -> None:
+        checkpoint.changes += [(None, change) for change in self._partition.erasures]
+        self._partition.erasures.clear()
+
+    def _save(self, scope: Scope, checkpoint: Checkpoint) -> None:
+        # It may have the name of one that has just been erased.
+        self._erase(checkpoint)
+        learner, learned_to = scope.learner, self._partition.labelled(self._partition.offsets())
+        change = scope.footprint.update(learner, learner.figures(), learned_to, time.time())
+        checkpoint.changes.append((scope, change))
+        scope.unsaved_from, scope.is_urgent = None, False
+        scope.pace.save = scope.pace.spent(change.upkeep_bytes, time.monotonic())
+
+    def _position(self, offsets: dict[str, int]) -> Record:
+        partition = self._partition
+        unsaved = [each.unsaved_from for each in partition.scopes.values() if each.unsaved_from]
+        saved_to = {topic: min(each[topic] for each in (offsets, *unsaved)) for topic in offsets}
+        position: Position = {
+            "handled_to": partition.labelled(offsets),
+            "saved_to": partition.labelled(saved_to),
+            "commands": list(partition.commands),
+        }
+        return Record("state", POSITION_KEY, seal(position))
+
+    def _events(self) -> Iterator[tuple[str, bytes]]:
+        happenings, self._partition.happenings = self._partition.happenings, []
         for scope, (name, version, detail) in happenings:
             if name not in _QUIET_EVENTS:
                 log.info("%r: %s %s", scope, name, detail)
-            yield event_record(self._app.name, scope, name, detail, now, version)
+            self._monitor.events[name] += 1
+            yield event_record(self._app.name, scope, name, detail, time.time(), version)
 
-    def _snapshots(self, partition: Partition, now: float) -> Iterator[tuple[str, bytes]]:
-        latencies_ms: list[float] = []
-        for name, scope in partition.scopes.items():
-            latencies_ms += scope.traffic.latencies_ms
-            traffic = scope.traffic.take(name, self._app.label, now)
-            snapshot = {"kind": "snapshot", "app": self._app.name, **scope.figures, **traffic}
-            yield metric_key(self._app.name, name), to_json(snapshot)
-        self._monitor.observe(latencies_ms)
-
-    async def _confirm_answers(self) -> None:
-        confirmed = asyncio.ensure_future(asyncio.to_thread(self._answers.confirm))
-        await asyncio.wait([confirmed], timeout=_CONFIRM_UNPAUSED_S)
-        if confirmed.done():
-            return confirmed.result()
-        # The queue has to run empty, which under a backlog it never does by itself.
-        async with self.answering:
-            return await confirmed
-
-    def _write(self, captured: _Captured) -> None:
-        """State goes first, so that nothing is announced that a restart could take back."""
-        topic, topics = self._kafka.topic, self._app.contract
-        save(self._state, topic(topics.state), topic(topics.samples), captured.changes)
-        self._state.send_all(topic(METRICS), captured.metrics)
-        self._state.confirm()
-
-    async def _patiently(self, request: Awaitable[T]) -> T:
-        task, patience_s = asyncio.ensure_future(request), 3
-        while not (await asyncio.wait([task], timeout=patience_s))[0]:
-            servers, patience_s = self._kafka.bootstrap_servers, 10
-            log.warning("Kafka at %s does not answer; waiting for it", servers)
-        return task.result()
+    def _snapshot(self, name: str, scope: Scope, crowd: int) -> tuple[str, bytes]:
+        now, figures = time.monotonic(), scope.learner.figures()
+        traffic, latencies_ms = scope.traffic.take(name, self._app.label)
+        self._monitor.observe(latencies_ms, scope.figures, figures)
+        scope.figures = figures
+        traffic["next_within_s"] = scope.pace.promise(scope.has_learned, now, crowd)
+        traffic["lag_s"] = round(max(each.lag_s() for each in self._partition.cursors.values()), 1)
+        traffic["worker"], traffic["pinned"] = _WORKER, scope.learner.pinned
+        value = to_json({"kind": "snapshot", "app": self._app.name, **figures, **traffic})
+        scope.pace.snapshot = scope.pace.spent(len(value), now)
+        return metric_key(self._app.name, name), value

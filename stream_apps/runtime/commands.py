@@ -2,8 +2,8 @@
 
 from semiblind.contracts.commands import Command
 from semiblind.stream_apps.runtime.app import StreamApp
-from semiblind.stream_apps.runtime.scopes import Partition
-from semiblind.stream_apps.state.npz import unpack_model
+from semiblind.stream_apps.runtime.scopes import Partition, Scope
+from semiblind.stream_apps.state.npz import model_for
 
 
 def obey(command: Command, model_file: bytes, partition: Partition, app: StreamApp) -> None:
@@ -14,36 +14,63 @@ def obey(command: Command, model_file: bytes, partition: Partition, app: StreamA
             _forget(name, partition)
         elif name in partition.quarantined:
             raise ValueError(partition.quarantined[name].reason)
-        elif action == "import":
-            _import(name, model_file, partition, app)
+        elif action in ("import", "rollback"):
+            _install(command, model_file, partition, app)
+        elif action == "retrain":
+            _retrain(_scope(name, partition), partition)
         else:
-            _retrain(name, partition)
+            _pin(_scope(name, partition), partition, pinned=action == "pin")
     except ValueError as error:
         partition.note(name, "command_refused", id=command["id"], action=action, reason=str(error))
     else:
         partition.note(name, "command_done", id=command["id"], action=action)
 
 
-def _import(name: str, model_file: bytes, partition: Partition, app: StreamApp) -> None:
-    scope = partition.scopes.get(name)
+def _install(command: Command, model_file: bytes, partition: Partition, app: StreamApp) -> None:
+    name, is_rollback = command["scope"], command["action"] == "rollback"
+    scope = _scope(name, partition) if is_rollback else partition.scopes.get(name)
     learner = scope.learner if scope else app.new_learner(name)
-    learner.install(unpack_model(model_file))
-    partition.touch(scope or partition.add(learner))
+    learner.install(model_for(learner, model_file))
+    scope = scope or partition.add(learner)
+    scope.footprint.coming = (
+        ("rollback", command.get("version")) if is_rollback else ("import", None)
+    )
+    partition.touch(scope, urgent=True)
+    if is_rollback:
+        partition.note(name, "model_rolled_back", to_version=command.get("version"))
+    if command.get("pin"):
+        _pin(scope, partition, pinned=True)
 
 
-def _retrain(name: str, partition: Partition) -> None:
-    if name not in partition.scopes:
-        raise _unknown(name)
-    partition.scopes[name].learner.reopen("an operator asked")
-    partition.touch(partition.scopes[name])
+def _retrain(scope: Scope, partition: Partition) -> None:
+    if scope.learner.pinned:
+        raise ValueError(
+            f"the model of {scope.learner.scope!r} is pinned; run `semiblind model unpin` first"
+        )
+    scope.learner.reopen("an operator asked")
+    partition.touch(scope, urgent=True)
+
+
+def _pin(scope: Scope, partition: Partition, pinned: bool) -> None:
+    learner = scope.learner
+    if pinned and "model" not in learner.models():
+        raise ValueError(f"{learner.scope!r} has no model yet")
+    if learner.pinned != pinned:
+        learner.pinned = pinned
+        scope.footprint.history.mark()
+        partition.touch(scope, urgent=True)
+        partition.note(learner.scope, "model_pinned" if pinned else "model_unpinned")
 
 
 def _forget(name: str, partition: Partition) -> None:
-    held = partition.scopes.pop(name, None) or partition.quarantined.pop(name, None)
-    if held is None:
-        raise _unknown(name)
-    partition.erasures.append(held.footprint.erase())
+    if name not in partition.quarantined:
+        _scope(name, partition)
+    partition.erase(name)
 
 
-def _unknown(name: str) -> ValueError:
-    return ValueError(f"there is no scope {name!r}; `semiblind model list` shows those that exist")
+def _scope(name: str, partition: Partition) -> Scope:
+    if name not in partition.scopes:
+        raise ValueError(
+            f"there is no scope {name!r}; `semiblind model list` shows those that exist"
+        )
+    return partition.scopes[name]

@@ -2,149 +2,151 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
+from confluent_kafka import Message
 from pydantic import ValidationError
 from pydantic_core import to_json
 
 from semiblind.contracts.commands import COMMAND
-from semiblind.contracts.limits import MAX_MESSAGE_BYTES
-from semiblind.contracts.topics import DEAD_LETTERS, Channel
-from semiblind.kafka.settings import KafkaSettings
+from semiblind.contracts.faults import explain
 from semiblind.kafka.topics import home_partition
-from semiblind.kafka.writer import Writer
-from semiblind.stream_apps.runtime import dead_letters
 from semiblind.stream_apps.runtime.app import StreamApp
+from semiblind.stream_apps.runtime.broker import Broker, Lot
 from semiblind.stream_apps.runtime.commands import obey
-from semiblind.stream_apps.runtime.faust_internals import Fetch, Record
 from semiblind.stream_apps.runtime.monitor import Monitor
-from semiblind.stream_apps.runtime.scopes import Partition, Partitions, Scope
+from semiblind.stream_apps.runtime.outbox import Outbox
+from semiblind.stream_apps.runtime.room import Room
+from semiblind.stream_apps.runtime.scopes import Partition, Scope
+from semiblind.stream_apps.runtime.settings import WorkerSettings
+from semiblind.stream_apps.runtime.sorting import Batch, by_scope
 
-Batch = tuple[list[Record], list[Any]]
-"""One scope's records, and their messages."""
+_ue_of = itemgetter("ue")
 
 
 class Dispatcher:
-    """Queues output on the writer and notes offsets. It confirms and commits nothing."""
+    """Queues output and moves the cursors. It confirms and commits nothing."""
 
     def __init__(
         self,
         app: StreamApp,
-        kafka: KafkaSettings,
-        partition_count: int,
-        max_scopes: int,
-        writer: Writer,
+        settings: WorkerSettings,
+        broker: Broker,
+        outbox: Outbox,
         monitor: Monitor,
     ) -> None:
-        self._app, self._writer, self._monitor = app, writer, monitor
-        self._partition_count, self._max_scopes = partition_count, max_scopes
-        topics = app.contract
-        self._questions, self._answers, self._commands, self._dead_letters = map(
-            kafka.topic,
-            (topics.questions.topic, topics.answers.topic, topics.commands, DEAD_LETTERS),
-        )
+        self._app, self._outbox, self._monitor = app, outbox, monitor
+        self._partition_count, self._max_age_s = broker.partitions, settings.max_age_s
+        self._room = Room(monitor.partitions, settings.max_scopes)
+        self._questions = broker.kafka.topic(app.contract.questions.topic)
+        self._commands = broker.kafka.topic(app.contract.commands)
 
-    def dispatch(self, fetch: Fetch, partitions: Partitions) -> None:
-        """Handle a fetch whole."""
-        for at, records in fetch.records.items():
-            topic, partition = at[0], partitions[at[1]]
-            if topic == self._commands:
-                self._obey(records, partition)
-            elif topic == self._questions:
-                for name, batch in self._sort(at, records, self._app.contract.questions).items():
-                    if scope := self._scope(at, name, batch[0], partitions):
-                        self._answer(at, scope, batch)
-                        partition.touch(scope)
-            elif (feedback := self._app.contract.feedback) and (learn := self._app.learn):
-                for name, (own, messages) in self._sort(at, records, feedback).items():
-                    if scope := self._scope(at, name, own, partitions):
-                        self._refuse(at, own, learn(scope.learner, messages))
-                        partition.touch(scope)
-            partition.offsets[at] = records[-1].offset + 1
-            self._monitor.inputs[topic] += len(records)
+    def dispatch(self, lot: Lot, partition: Partition) -> None:
+        """Handle a lot whole."""
+        (cursor, records), contract = lot, self._app.contract
+        if cursor.topic == self._commands:
+            for record in records:
+                self._obey(record, partition)
+        elif cursor.topic == self._questions:
+            for batch in by_scope(records, contract.questions, self._bury):
+                if scope := self._scope(cursor.topic, batch, partition):
+                    self._answer(scope, batch)
+                    partition.touch(scope)
+        elif contract.feedback and (learn := self._app.learn):
+            for batch in by_scope(records, contract.feedback, self._bury):
+                if scope := self._scope(cursor.topic, batch, partition):
+                    self._refuse(batch.records, learn(scope.learner, batch.messages))
+                    partition.touch(scope)
+        stamp_ms = records[-1].timestamp()[1]
+        waited_s = time.time() - stamp_ms / 1000 if stamp_ms > 0 else 0
+        cursor.advance((records[-1].offset() or 0) + 1, waited_s)
+        self._monitor.inputs[cursor.topic] += len(records)
 
-    def _sort(
-        self, at: tuple[str, int], records: Sequence[Record], kind: Channel
-    ) -> dict[str, Batch]:
-        """The valid messages by scope, in order."""
-        validate, scope_of = kind.schema.validator.validate_json, kind.key_of
-        batches: dict[str, Batch] = {}
-        for record in records:
-            value = record.value
-            if value is None or len(value) > MAX_MESSAGE_BYTES:
-                self._bury(at, record, dead_letters.unreadable(value))
-                continue
-            try:
-                message = validate(value)
-            except ValidationError as error:
-                self._bury(at, record, dead_letters.invalid(error))
-                continue
-            name = scope_of(message)
-            batch = batches.get(name) or batches.setdefault(name, ([], []))
-            batch[0].append(record)
-            batch[1].append(message)
-        return batches
+    def _scope(self, topic: str, batch: Batch, partition: Partition) -> Scope | None:
+        """The scope that takes the batch. With None, it has been dealt with."""
+        scope = partition.scopes.get(batch.scope) or self._new_scope(topic, batch, partition)
+        if scope is not None:
+            scope.pace.note_input(batch.size_bytes, time.monotonic())
+            partition.input_bytes += batch.size_bytes
+        return scope
 
-    def _scope(
-        self, at: tuple[str, int], name: str, records: Sequence[Record], partitions: Partitions
-    ) -> Scope | None:
-        """The scope that takes these records. With None, they have been dealt with."""
-        partition = partitions[at[1]]
-        if scope := partition.scopes.get(name):
-            return scope
+    def _new_scope(self, topic: str, batch: Batch, partition: Partition) -> Scope | None:
+        name = batch.scope
         home = home_partition(name, self._partition_count)
         if home != partition.number:
-            for record in records:
-                self._writer.send(at[0], name, record.value, home)
-            self._monitor.forwarded += len(records)
+            for record in batch.records:
+                self._outbox.output.send(topic, name, record.value(), home, record.timestamp()[1])
+            self._monitor.counts["forwarded"] += len(batch.records)
             return None
         if name in partition.quarantined:
             reason = partition.quarantined[name].reason
-        elif sum(len(each.scopes) for each in partitions.values()) >= self._max_scopes:
-            reason = (
-                f"no room for {name!r}: the worker has {self._max_scopes} scopes (--max-scopes)"
-            )
-        else:
+        elif self._room.make():
             return partition.add(self._app.new_learner(name))
-        for record in records:
-            self._bury(at, record, reason)
+        else:
+            reason = (
+                f"no room for {name!r}: the worker has {self._room.limit} scopes (--max-scopes)"
+            )
+        for record in batch.records:
+            self._bury(record, reason)
         return None
 
-    def _answer(self, at: tuple[str, int], scope: Scope, batch: Batch) -> None:
-        records, questions = batch
-        outcome = scope.learner.answer(questions, time.time())
-        self._writer.send_all(self._answers, [(a["ue"], to_json(a)) for a in outcome.answers])
-        if outcome.refused:
-            self._refuse(at, records, outcome.refused)
-            records = [r for row, r in enumerate(records) if row not in outcome.refused]
-            questions = [q for row, q in enumerate(questions) if row not in outcome.refused]
-        if len(outcome.answers) != len(records):
-            raise RuntimeError(f"{len(records)} questions got {len(outcome.answers)} answers")
-        sent_ms = time.time() * 1000
-        scope.traffic.add(questions, outcome.answers, [sent_ms - r.timestamp for r in records])
-        self._monitor.answers += len(records)
+    def _answer(self, scope: Scope, batch: Batch) -> None:
+        records, questions, now = batch.records, batch.messages, time.time()
+        stamps_ms = [stamp_ms for _, stamp_ms in map(Message.timestamp, records)]
+        oldest_ms = (now - self._max_age_s) * 1000
+        if min(stamps_ms) >= oldest_ms:
+            self._answer_run(scope, records, questions, stamps_ms, stale=False)
+            return
+        end = 0
+        for stale, run in groupby(0 < stamp_ms < oldest_ms for stamp_ms in stamps_ms):
+            rows = slice(end, end := end + len(list(run)))
+            self._answer_run(scope, records[rows], questions[rows], stamps_ms[rows], stale)
 
-    def _obey(self, records: Sequence[Record], partition: Partition) -> None:
-        for record in records:
-            line, _, model_file = (record.value or b"").partition(b"\n")
-            try:
-                command = COMMAND.validate_json(line)
-            except ValidationError as error:
-                self._bury((self._commands, partition.number), record, dead_letters.invalid(error))
-                continue
-            home = home_partition(command["scope"], self._partition_count)
-            if home == partition.number:
-                obey(command, model_file, partition, self._app)
-            else:
-                self._writer.send(self._commands, command["scope"], record.value, home)
-
-    def _refuse(
-        self, at: tuple[str, int], records: Sequence[Record], reasons: Mapping[int, str]
+    def _answer_run(
+        self,
+        scope: Scope,
+        records: Sequence[Message],
+        questions: Sequence[Any],
+        stamps_ms: list[int],
+        stale: bool,
     ) -> None:
-        for row, reason in reasons.items():
-            self._bury(at, records[row], reason)
+        outcome = scope.learner.answer(questions, time.time(), stale)
+        answers = outcome.answers
+        keyed = zip(map(_ue_of, answers), map(to_json, answers), strict=True)
+        self._outbox.output.send_all(self._outbox.answers, keyed)
+        if outcome.refused:
+            self._refuse(records, outcome.refused)
+            questions = [q for row, q in enumerate(questions) if row not in outcome.refused]
+            stamps_ms = [s for row, s in enumerate(stamps_ms) if row not in outcome.refused]
+        if len(answers) != len(questions):
+            raise RuntimeError(f"{len(questions)} questions got {len(answers)} answers")
+        scope.traffic.add(questions, answers, stamps_ms)
+        self._monitor.counts["answers"] += len(answers)
+        if stale:
+            self._monitor.counts["stale_answers"] += len(answers)
 
-    def _bury(self, at: tuple[str, int], record: Record, reason: str) -> None:
-        letter = dead_letters.dead_letter(*at, record, reason, time.time())
-        self._writer.send(self._dead_letters, at[0], to_json(letter))
-        self._monitor.dead_letters += 1
+    def _obey(self, record: Message, partition: Partition) -> None:
+        line, _, model_file = (record.value() or b"").partition(b"\n")
+        try:
+            command = COMMAND.validate_json(line)
+        except ValidationError as error:
+            self._bury(record, explain(error))
+            return
+        home = home_partition(command["scope"], self._partition_count)
+        if 0 < record.timestamp()[1] < partition.obeyed_until_ms:
+            return
+        if home != partition.number:
+            self._outbox.output.send(self._commands, command["scope"], record.value(), home)
+        elif command["id"] not in partition.commands:
+            partition.commands.append(command["id"])
+            obey(command, model_file, partition, self._app)
+
+    def _refuse(self, records: Sequence[Message], reasons: Mapping[int, str]) -> None:
+        for row, reason in reasons.items():
+            self._bury(records[row], reason)
+
+    def _bury(self, record: Message, reason: str) -> None:
+        self._outbox.bury(record, reason)
+        self._monitor.counts["dead_letters"] += 1

@@ -1,5 +1,10 @@
-"""The process in which models are fitted, so that a fit never holds up an answer."""
+"""The process in which models are fitted, so that a fit never holds up an answer.
 
+The timeout of a process pool starts when a process takes its task, and so never ends one that hangs
+before that.
+"""
+
+import asyncio
 import importlib
 import os
 import socket
@@ -24,8 +29,11 @@ class FitProcess:
         self._library = library
         self._start()
 
-    def run(self, fit: Callable[[], Arrays], timeout_s: float) -> tuple[Arrays, float]:
-        """The model, and the CPU seconds that it took. Blocks."""
+    async def run(self, fit: Callable[[], Arrays], timeout_s: float) -> tuple[Arrays, float]:
+        """The model, and the CPU seconds that it took."""
+        return await asyncio.to_thread(self._run, fit, timeout_s)
+
+    def _run(self, fit: Callable[[], Arrays], timeout_s: float) -> tuple[Arrays, float]:
         if self._process.poll() is not None:
             self._replace()
         # Killing it also ends a send to a process that has stopped reading.
@@ -76,12 +84,12 @@ class FitProcess:
 
 def _serve(pipe: Connection, library: str) -> None:
     threading.Thread(target=_exit_with_worker, daemon=True).start()
+    # Enough to let answers go first. Much more, and a busy machine would never finish a fit.
+    os.nice(4)
     # scikit-learn loads pandas if it can, which no fit needs.
     sys.modules["pandas"] = None  # type: ignore[assignment]
     importlib.import_module(library)
     del sys.modules["pandas"]
-    # Enough to let answers go first. Much more, and a busy machine would never finish a fit.
-    os.nice(4)
     while True:
         fit, started = pipe.recv(), time.process_time()
         try:

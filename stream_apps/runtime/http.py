@@ -1,4 +1,4 @@
-"""Serves /healthz and /metrics."""
+"""Serves the probes and /metrics."""
 
 import logging
 
@@ -8,7 +8,8 @@ from prometheus_client.exposition import choose_encoder
 
 from semiblind.errors import UserError
 from semiblind.stream_apps.runtime.monitor import Monitor
-from semiblind.stream_apps.runtime.settings import USUAL_HTTP_PORTS, WorkerSettings
+from semiblind.stream_apps.runtime.series import Series
+from semiblind.stream_apps.runtime.settings import WorkerSettings
 
 log = logging.getLogger(__name__)
 
@@ -16,8 +17,11 @@ log = logging.getLogger(__name__)
 async def serve_http(monitor: Monitor, settings: WorkerSettings) -> None:
     """Start listening on the running loop, so that a stuck worker answers nothing."""
     registry = CollectorRegistry()
-    registry.register(monitor)
+    registry.register(Series(monitor))
     ProcessCollector(registry=registry)
+
+    async def livez(_: web.Request) -> web.Response:
+        return web.json_response({"status": "alive"})
 
     async def healthz(_: web.Request) -> web.Response:
         health = monitor.health()
@@ -28,12 +32,13 @@ async def serve_http(monitor: Monitor, settings: WorkerSettings) -> None:
         return web.Response(body=encode(registry), headers={"Content-Type": content_type})
 
     app = web.Application()
-    app.add_routes([web.get("/healthz", healthz), web.get("/metrics", metrics)])
+    routes = {"/livez": livez, "/readyz": healthz, "/healthz": healthz, "/metrics": metrics}
+    app.add_routes([web.get(path, handler) for path, handler in routes.items()])
     runner = web.AppRunner(app, access_log=None)
     await runner.setup()
     host, chosen = settings.http_host, settings.http_port
     # A second worker on one machine should start without any settings.
-    for port in [USUAL_HTTP_PORTS[monitor.app], 0] if chosen is None else [chosen]:
+    for port in [monitor.app.http_port, 0] if chosen is None else [chosen]:
         try:
             await web.TCPSite(runner, host, port).start()
         except OSError as error:

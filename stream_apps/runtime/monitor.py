@@ -1,104 +1,89 @@
-"""A worker's own counters, as Prometheus metrics and as a verdict on its health."""
+"""A worker's own counters, and the verdict on its health."""
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal
 
 import numpy as np
-from prometheus_client.core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    HistogramMetricFamily,
-    Metric,
-)
-from prometheus_client.registry import Collector
 
-from semiblind.contracts.fields import AppName
-from semiblind.stream_apps.runtime.scopes import Partitions, all_scopes
+from semiblind.arrays import FloatArray
+from semiblind.contracts.metrics import Figures
+from semiblind.stream_apps.runtime.app import StreamApp
+from semiblind.stream_apps.runtime.scopes import Partitions, all_scopes, count_scopes
+
+Verdict = tuple[Literal["ok", "starting", "restoring", "stalled", "stopping"], str | None]
+"""A status, and the reason for any but `ok`."""
 
 HEALTHY_WITHIN_S = 10.0
-_BUCKETS_S = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0]
+LATENCY_BUCKETS_S = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0]
+ENOUGH_AUDITS = 30
+"""With fewer, the worst of many scopes would be the unluckiest."""
+_AUDIT_COUNTS: list[Literal["audits_asked", "audits_received"]] = [
+    "audits_asked",
+    "audits_received",
+]
+_BUCKETS_MS = np.array([*LATENCY_BUCKETS_S, np.inf]) * 1000
 
 
-class Monitor(Collector):
-    """No label comes from a message, so traffic cannot add series. `metrics` has each scope."""
+class Monitor:
+    """Plain numbers, since prometheus-client's own cost a microsecond for each observation."""
 
-    def __init__(self, app: AppName) -> None:
+    def __init__(self, app: StreamApp) -> None:
         self.app = app
         self.partitions: Partitions = {}
+        """Those that answer now."""
         self.inputs: Counter[str] = Counter()
-        self.answers = self.dead_letters = self.forwarded = self.rebalances = 0
+        self.counts: Counter[str] = Counter()
+        self.events: Counter[str] = Counter()
         self.fits = dict.fromkeys(["done", "failed", "discarded"], 0)
         self.fit_cpu_s = 0.0
         self.fitting = False
-        self._progress_at: float | None = None
-        self._latency_counts = np.zeros(len(_BUCKETS_S) + 1, dtype=int)
-        self._latency_sum_s = 0.0
+        self.latencies_within = np.zeros(len(_BUCKETS_MS), dtype=int)
+        self.latency_sum_s = 0.0
+        self.heard_at: float | None = None
+        """When Kafka last said where the input ends."""
+        self.judge: Callable[[], Verdict] = lambda: ("starting", "it is waiting for Kafka")
 
-    def note_progress(self) -> None:
-        """The worker has polled for input, and committed all that it handled."""
-        self._progress_at = time.monotonic()
+    def observe(self, ordered_ms: FloatArray, before: Figures | None, after: Figures) -> None:
+        """Count a scope's latencies and audits between two snapshots."""
+        self.latencies_within += ordered_ms.searchsorted(_BUCKETS_MS, side="right")
+        self.latency_sum_s += float(ordered_ms.sum()) / 1000
+        for name in _AUDIT_COUNTS:
+            earlier = 0 if before is None else before.get(name, 0)
+            self.counts[name] += max(after.get(name, 0) - earlier, 0)
 
-    def observe(self, latencies_ms: Sequence[float]) -> None:
-        """Add answers' latencies to the histogram."""
-        seconds = np.maximum(np.array(latencies_ms) / 1000, 0)
-        buckets = np.searchsorted(_BUCKETS_S, seconds)
-        self._latency_counts += np.bincount(buckets, minlength=len(self._latency_counts))
-        self._latency_sum_s += float(seconds.sum())
+    def figures(self) -> dict[str, Figures]:
+        """By scope, as of the latest snapshots."""
+        return {s.learner.scope: s.figures for _, s in all_scopes(self.partitions) if s.figures}
+
+    def accuracies(self) -> dict[str, float]:
+        """Of the scopes that have enough audits."""
+        return {
+            name: figures["accuracy"]
+            for name, figures in self.figures().items()
+            if figures["accuracy"] is not None and figures["labels"] >= ENOUGH_AUDITS
+        }
+
+    def lag_s(self) -> float:
+        """How long the oldest input that is not handled yet has waited."""
+        cursors = (c for each in self.partitions.values() for c in each.cursors.values())
+        return max((cursor.lag_s() for cursor in cursors), default=0.0)
 
     def health(self) -> dict[str, Any]:
         """The body of /healthz."""
-        idle_s = None if self._progress_at is None else time.monotonic() - self._progress_at
-        status = "starting" if idle_s is None else "ok" if idle_s < HEALTHY_WITHIN_S else "stalled"
+        (status, reason), accuracies = self.judge(), self.accuracies()
+        idle_s = None if self.heard_at is None else round(time.monotonic() - self.heard_at, 1)
         return {
             "status": status,
-            "app": self.app,
-            "seconds_since_progress": None if idle_s is None else round(idle_s, 1),
+            "reason": reason,
+            "app": self.app.name,
+            "seconds_since_progress": idle_s,
+            "lag_s": round(self.lag_s(), 1),
             "partitions": sorted(self.partitions),
-            "scopes": sum(len(partition.scopes) for partition in self.partitions.values()),
+            "scopes": count_scopes(self.partitions),
+            "worst_scope": min(accuracies, key=accuracies.__getitem__, default=None),
             "fitting": self.fitting,
-            "answers": self.answers,
-            "dead_letters": self.dead_letters,
+            "answers": self.counts["answers"],
+            "dead_letters": self.counts["dead_letters"],
         }
-
-    def collect(self) -> Iterator[Metric]:
-        """Called for each scrape."""
-        counter, gauge = CounterMetricFamily, GaugeMetricFamily
-        yield self._one(counter, "answers", "Answers sent.", self.answers)
-        yield self._one(counter, "dead_letters", "Records refused.", self.dead_letters)
-        yield self._one(counter, "forwarded", "Records sent on to their scope.", self.forwarded)
-        yield self._one(counter, "rebalances", "Assignments received.", self.rebalances)
-        yield self._one(counter, "fit_cpu_seconds", "CPU time of finished fits.", self.fit_cpu_s)
-        yield self._by(counter, "inputs", "Records consumed.", "topic", self.inputs)
-        yield self._by(counter, "fits", "Fits, by how they ended.", "result", self.fits)
-        yield self._one(gauge, "partitions", "Partitions owned.", len(self.partitions))
-
-        figures = [scope.figures for _, scope in all_scopes(self.partitions)]
-        phases = {
-            phase: sum(f["phase"] == phase for f in figures) for phase in ("training", "blind")
-        }
-        phases["quarantined"] = sum(len(each.quarantined) for each in self.partitions.values())
-        yield self._by(gauge, "scopes", "Scopes owned.", "phase", phases)
-        if labels := sum(each["labels"] for each in figures):
-            right = sum((each["accuracy"] or 0) * each["labels"] for each in figures)
-            yield self._one(gauge, "accuracy_ratio", "Over all scopes' audits.", right / labels)
-        yield self._one(gauge, "audits", "Audits behind the accuracy.", labels)
-
-        latency = HistogramMetricFamily(
-            "semiblind_answer_latency_seconds", "From Kafka timestamp to answer.", labels=["app"]
-        )
-        bounds, counts = [*map(str, _BUCKETS_S), "+Inf"], self._latency_counts.cumsum().tolist()
-        latency.add_metric([self.app], list(zip(bounds, counts, strict=True)), self._latency_sum_s)
-        yield latency
-
-    def _one(self, kind: Any, name: str, text: str, value: float) -> Metric:
-        family: Metric = kind(f"semiblind_{name}", text, labels=["app"])
-        kind.add_metric(family, [self.app], value)
-        return family
-
-    def _by(self, kind: Any, name: str, text: str, label: str, values: dict[str, int]) -> Metric:
-        family: Metric = kind(f"semiblind_{name}", text, labels=["app", label])
-        for key, value in values.items():
-            kind.add_metric(family, [self.app, key], value)
-        return family

@@ -4,7 +4,6 @@ import asyncio
 import faulthandler
 import gc
 import logging
-import math
 import os
 import signal
 import sys
@@ -12,10 +11,10 @@ from typing import NoReturn
 
 from semiblind.errors import UserError
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.kafka.topics import prepare_topics
 from semiblind.stream_apps.runtime.app import StreamApp
 from semiblind.stream_apps.runtime.fit_process import FitProcess
 from semiblind.stream_apps.runtime.http import serve_http
+from semiblind.stream_apps.runtime.kafka.broker import KafkaBroker
 from semiblind.stream_apps.runtime.monitor import Monitor
 from semiblind.stream_apps.runtime.settings import WorkerSettings
 from semiblind.stream_apps.runtime.worker import Worker
@@ -59,7 +58,7 @@ def run_worker(app: StreamApp, kafka: KafkaSettings, settings: WorkerSettings) -
 async def _work(
     app: StreamApp, kafka: KafkaSettings, settings: WorkerSettings, fits: FitProcess
 ) -> None:
-    loop, stop, monitor = asyncio.get_running_loop(), asyncio.Event(), Monitor(app.name)
+    loop, stop, monitor = asyncio.get_running_loop(), asyncio.Event(), Monitor(app)
 
     def on_signal(*_: object) -> None:
         # Not the loop's own handler, so that the deadline holds even if the loop is blocked.
@@ -74,10 +73,8 @@ async def _work(
         signal.signal(number, on_signal)
     feed_watchdog()
     await serve_http(monitor, settings)
-    brokers = asyncio.ensure_future(
-        asyncio.to_thread(prepare_topics, kafka, app.contract, math.inf)
-    )
+    broker = asyncio.ensure_future(asyncio.to_thread(KafkaBroker, kafka, app.contract))
     stopped = asyncio.ensure_future(stop.wait())
-    await asyncio.wait([brokers, stopped], return_when=asyncio.FIRST_COMPLETED)
+    await asyncio.wait([broker, stopped], return_when=asyncio.FIRST_COMPLETED)
     if not stop.is_set():
-        await Worker(app, kafka, settings, brokers.result(), fits, monitor).run(stop)
+        await Worker(app, settings, broker.result(), fits.run, monitor).run(stop)

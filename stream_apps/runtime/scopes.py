@@ -1,38 +1,57 @@
 """What a worker holds for the partitions that it owns."""
 
-import logging
-from collections.abc import Callable, Iterator, Sequence
+import asyncio
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import JsonValue
 
 from semiblind.contracts.metrics import Figures
-from semiblind.errors import UserError
-from semiblind.kafka.reader import Reader
-from semiblind.kafka.settings import KafkaSettings
-from semiblind.kafka.topics import home_partition
 from semiblind.models.learner import Happening, Learner
-from semiblind.stream_apps.runtime.app import StreamApp
+from semiblind.stream_apps.runtime.cursor import Cursor
+from semiblind.stream_apps.runtime.pace import Pace
 from semiblind.stream_apps.runtime.traffic import TrafficMeter
-from semiblind.stream_apps.state.loading import SavedScope, load
+from semiblind.stream_apps.state.records import Offsets
 from semiblind.stream_apps.state.saving import Change, Footprint
 
-log = logging.getLogger(__name__)
+_COMMANDS_REMEMBERED = 20
 
 
-@dataclass
+@dataclass(eq=False)
 class Scope:
     """A learner, with what is saved and published of it."""
 
     learner: Learner[Any, Any]
     footprint: Footprint
-    figures: Figures
-    """As of the latest save."""
-    changed: bool = False
+    is_whole: bool = True
+    """False until its samples are back. So long it is not fitted, saved or reported on."""
+    figures: Figures | None = None
+    """As of the latest snapshot."""
+    unsaved_from: dict[str, int] | None = None
+    """By topic, where the input starts that its saved state has not seen."""
+    is_urgent: bool = False
+    """The next checkpoint must save it, because it will announce something about it."""
+    pace: Pace = field(default_factory=lambda: Pace(time.monotonic()))
     traffic: TrafficMeter = field(default_factory=TrafficMeter)
+    reopened_at: deque[float] = field(default_factory=lambda: deque(maxlen=1000))
+    fitted_samples: int = 0
+    """Its samples so far when the last fit began; 0 when a window has closed since."""
     fit_after: float = 0.0
     """A monotonic time: the end of the last fit, or later if that failed."""
+    failed_fits: int = 0
+
+    @property
+    def samples_added(self) -> int:
+        """Over all rings."""
+        return sum(ring.added for ring in self.learner.rings.values())
+
+    @property
+    def has_learned(self) -> bool:
+        """Whether dropping it would lose anything."""
+        return bool(self.learner.version or self.samples_added or not self.is_whole)
 
 
 @dataclass
@@ -43,47 +62,78 @@ class Quarantine:
     footprint: Footprint
 
 
-@dataclass
+@dataclass(eq=False)
 class Partition:
     """One partition number of all the app's topics."""
 
     number: int
-    epoch: int
+    topic_ids: Mapping[str, str]
+    cursors: dict[str, Cursor] = field(default_factory=dict)
     scopes: dict[str, Scope] = field(default_factory=dict)
     quarantined: dict[str, Quarantine] = field(default_factory=dict)
-    offsets: dict[tuple[str, int], int] = field(default_factory=dict)
-    """Next offsets of the input that was handled since the last checkpoint."""
+    may_fit: dict[str, Scope] = field(default_factory=dict)
+    """Those that have been used since the trainer last found no fit due."""
+    commands: deque[str] = field(default_factory=lambda: deque(maxlen=_COMMANDS_REMEMBERED))
+    """The ids of the latest."""
+    obeyed_until_ms: float = 0
+    """Commands with an earlier timestamp were carried out by a worker of stored format 1."""
+    input_bytes: int = 0
     erasures: list[Change] = field(default_factory=list)
     happenings: list[tuple[str, Happening]] = field(default_factory=list)
     """With their scopes, until the next checkpoint publishes them."""
+    news: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set to have a checkpoint at once."""
 
-    def add(self, learner: Learner[Any, Any], footprint: Footprint | None = None) -> Scope:
+    def offsets(self) -> dict[str, int]:
+        """By topic, the next to handle."""
+        return {topic: cursor.offset for topic, cursor in self.cursors.items()}
+
+    def label(self, topic: str) -> str:
+        """A topic's key in saved offsets."""
+        return f"{topic}@{self.topic_ids[topic]}"
+
+    def labelled(self, offsets: Mapping[str, int]) -> Offsets:
+        """As they are saved."""
+        return {self.label(topic): offset for topic, offset in offsets.items()}
+
+    def add(self, learner: Learner[Any, Any]) -> Scope:
         """Take on a scope."""
-        footprint = footprint or Footprint(learner.scope, self.number)
-        scope = self.scopes[learner.scope] = Scope(learner, footprint, learner.figures())
+        scope = self.scopes[learner.scope] = Scope(learner, Footprint(learner.scope))
         return scope
 
-    def touch(self, scope: Scope) -> None:
-        """Note that a learner has been used."""
-        scope.changed = True
-        if happenings := scope.learner.take_happenings():
-            self.happenings += [(scope.learner.scope, happening) for happening in happenings]
+    def erase(self, name: str) -> None:
+        """Delete a scope, or the records of a quarantined one."""
+        held = self.scopes.pop(name, None) or self.quarantined.pop(name)
+        self.may_fit.pop(name, None)
+        self.erasures.append(held.footprint.erase())
+
+    def touch(self, scope: Scope, urgent: bool = False) -> None:
+        """Note that a learner has changed. The cursors must not have passed the cause yet."""
+        if scope.unsaved_from is None:
+            scope.unsaved_from = self.offsets()
+        self.may_fit[scope.learner.scope] = scope
+        self.hear(scope)
+        if urgent:
+            scope.is_urgent = True
+            self.news.set()
 
     def note(self, scope: str, event: str, **detail: JsonValue) -> None:
         """Queue an event of the runtime's own."""
         version = self.scopes[scope].learner.version if scope in self.scopes else 0
         self.happenings.append((scope, Happening(event, version, detail)))
+        self.news.set()
 
-    def take_changes(self, now: float) -> list[Change]:
-        """All that is unsaved."""
-        changes, self.erasures = self.erasures, []
-        for scope in self.scopes.values():
-            if scope.changed:
-                scope.changed, scope.figures = False, scope.learner.figures()
-                changes.append(
-                    scope.footprint.update(scope.learner, scope.figures, self.epoch, now)
-                )
-        return changes
+    def hear(self, scope: Scope) -> None:
+        """Queue a learner's events, and the save that must come before them."""
+        for happening in scope.learner.take_happenings() if scope.is_whole else ():
+            self.happenings.append((scope.learner.scope, happening))
+            scope.is_urgent = True
+            self.news.set()
+            if happening.event == "window_closed":
+                scope.fitted_samples = 0
+            elif happening.event == "window_reopened":
+                scope.reopened_at.append(time.monotonic())
+                scope.footprint.history.mark()
 
 
 Partitions = dict[int, Partition]
@@ -94,41 +144,6 @@ def all_scopes(partitions: Partitions) -> Iterator[tuple[Partition, Scope]]:
     return ((each, scope) for each in partitions.values() for scope in each.scopes.values())
 
 
-def restore_partitions(
-    kafka: KafkaSettings, app: StreamApp, numbers: Sequence[int], of: int, generation: int
-) -> Partitions:
-    """Read back the partitions `numbers` out of `of`. Blocks."""
-    topics = app.contract
-    with Reader(kafka) as reader:
-        loaded = load(
-            reader.read_all(kafka.topic(topics.state), numbers),
-            reader.read_all(kafka.topic(topics.samples), numbers),
-        )
-    # The owner before saw no higher epoch than we do, in an earlier generation. So its epoch is
-    # below ours, even if it has yet to write it, and no clock has to be right.
-    partitions = {n: Partition(n, loaded.highest_epoch + generation) for n in numbers}
-    for saved in loaded.scopes:
-        if home_partition(saved.name, of) != saved.partition:
-            raise UserError(
-                f"scope {saved.name!r} was saved when {kafka.topic(topics.state)} had fewer than "
-                f"{of} partitions, and would be forgotten. Export the models, and import them "
-                "under a new --topic-prefix"
-            )
-        _restore_scope(partitions[saved.partition], saved, app.new_learner)
-    return partitions
-
-
-def _restore_scope(
-    partition: Partition, saved: SavedScope, new_learner: Callable[[str], Learner[Any, Any]]
-) -> None:
-    learner = new_learner(saved.name)
-    try:
-        saved.restore(learner)
-    except ValueError as error:
-        reason = f"the saved state of {saved.name!r} cannot be used: {error}"
-        log.error("%s. Its input goes to the dead letters; see `semiblind model forget`", reason)
-        partition.quarantined[saved.name] = Quarantine(reason, saved.footprint(None))
-        partition.note(saved.name, "state_unusable", reason=reason)
-    else:
-        figures = partition.add(learner, saved.footprint(saved.manifest())).figures
-        partition.note(saved.name, "restored", phase=figures["phase"], samples=figures["samples"])
+def count_scopes(partitions: Partitions) -> int:
+    """Those that have a learner."""
+    return sum(len(each.scopes) for each in partitions.values())

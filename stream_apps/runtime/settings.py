@@ -2,10 +2,6 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from semiblind.contracts.fields import AppName
-
-USUAL_HTTP_PORTS: dict[AppName, int] = {"decoupling": 8061, "beams": 8062}
-
 
 class WorkerSettings(BaseModel):
     """HTTP, limits and the fitting process."""
@@ -13,17 +9,21 @@ class WorkerSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     http_host: str = Field(
-        default="127.0.0.1", min_length=1, description="Where /healthz and /metrics listen."
+        default="127.0.0.1", min_length=1, description="Where the probes and /metrics listen."
     )
     http_port: int | None = Field(
         default=None,
         ge=0,
         le=65535,
-        description="Unset: 8061 for decoupling and 8062 for beams, or a free port if that is "
-        "taken. 0: a free port.",
+        description="Unset: the app's usual port, or a free one if that is taken. 0: a free port.",
     )
     max_scopes: int = Field(
         default=1000, ge=1, description="Most clusters or sites that one worker takes on."
+    )
+    max_age_s: float = Field(
+        default=10,
+        gt=0,
+        description="Input whose Kafka timestamp is older gets an answer marked stale.",
     )
     fit_cpu_share: float = Field(
         default=0.25, gt=0, le=1, description="Share of one core that refitting may use."

@@ -3,76 +3,103 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
+from semiblind.arrays import Arrays
 from semiblind.models.learner import Fit
-from semiblind.stream_apps.runtime.fit_process import FitError, FitProcess
+from semiblind.stream_apps.runtime.fit_process import FitError
 from semiblind.stream_apps.runtime.monitor import Monitor
-from semiblind.stream_apps.runtime.scopes import Partition, Partitions, Scope, all_scopes
+from semiblind.stream_apps.runtime.scopes import Partition, Scope
 from semiblind.stream_apps.runtime.settings import WorkerSettings
 
 log = logging.getLogger(__name__)
 
-_LOOK_EVERY_S = 0.05
+RunFit = Callable[[Callable[[], Arrays], float], Awaitable[tuple[Arrays, float]]]
+"""Takes the work and its timeout, and gives the model and its CPU seconds, or raises FitError."""
+
+_LOOK_EVERY_S = 0.1
 _MIN_REST_S = 0.2
 """Each new model is also saved and announced, which costs the worker itself."""
+_ADVANCE_CPU_S = 10.0
+"""Pressing fits may run ahead of the share by this much, which routine ones then make up for."""
 _RETRY_AFTER_S = 2.0
+_FIRST, _GROWN, _ROUTINE = range(3)
 
 
 class Trainer:
-    """The scope that has waited longest goes first. One with no model yet does not wait."""
+    """Scopes with no model go first, then those that have outgrown theirs, then the rest."""
 
-    def __init__(self, process: FitProcess, settings: WorkerSettings, monitor: Monitor) -> None:
-        self._process, self._settings, self._monitor = process, settings, monitor
+    def __init__(self, run_fit: RunFit, settings: WorkerSettings, monitor: Monitor) -> None:
+        self._run_fit, self._settings, self._monitor = run_fit, settings, monitor
         self._rest_until = 0.0
 
-    async def run(self, owned: Callable[[], Partitions], on_news: Callable[[], None]) -> None:
-        """Fit for ever. `owned` gives the partitions of the moment."""
+    async def run(self) -> None:
+        """Fit for ever."""
         while True:
-            due = self._next(owned())
-            if due is None:
-                await asyncio.sleep(_LOOK_EVERY_S)
-            else:
+            if due := self._next():
                 self._monitor.fitting = True
-                await self._fit(*due, owned)
+                await self._fit(*due)
                 self._monitor.fitting = False
-                on_news()
+            else:
+                crowd = sum(len(each.may_fit) for each in self._monitor.partitions.values())
+                await asyncio.sleep(min(_LOOK_EVERY_S + crowd / 500, 1))
 
-    def _next(self, partitions: Partitions) -> tuple[Partition, Scope, Fit] | None:
+    def _next(self) -> tuple[Partition, Scope, Fit] | None:
         now = time.monotonic()
+        owed_s = self._rest_until - now
+        if owed_s * self._settings.fit_cpu_share > _ADVANCE_CPU_S:
+            return None
         waiting = [
-            (partition, scope)
-            for partition, scope in all_scopes(partitions)
-            if scope.fit_after <= now and (now >= self._rest_until or not scope.learner.models())
+            (rank, scope.fit_after, partition, scope)
+            for partition in self._monitor.partitions.values()
+            for scope in partition.may_fit.values()
+            if scope.is_whole and scope.fit_after <= now and not scope.is_urgent
+            if (rank := _rank(scope)) < _ROUTINE or (owed_s <= 0 and _may_refit(scope, now))
         ]
-        for partition, scope in sorted(waiting, key=lambda each: each[1].fit_after):
+        for *_, partition, scope in sorted(waiting, key=lambda each: each[:2]):
             if fit := scope.learner.next_fit():
                 return partition, scope, fit
+            del partition.may_fit[scope.learner.scope]
         return None
 
-    async def _fit(
-        self, partition: Partition, scope: Scope, fit: Fit, owned: Callable[[], Partitions]
-    ) -> None:
-        name, settings, started = scope.learner.scope, self._settings, time.monotonic()
+    async def _fit(self, partition: Partition, scope: Scope, fit: Fit) -> None:
+        name, started, samples = scope.learner.scope, time.monotonic(), scope.samples_added
         try:
-            model, cpu_s = await asyncio.to_thread(
-                self._process.run, fit.run, settings.fit_timeout_s
-            )
+            model, cpu_s = await self._run_fit(fit.run, self._settings.fit_timeout_s)
         except FitError as error:
             log.error("the fit for %r failed: %s. The present model stays", name, error)
             partition.note(name, "fit_failed", reason=str(error))
             self._monitor.fits["failed"] += 1
-            scope.fit_after = time.monotonic() + _RETRY_AFTER_S
+            # A process that was killed cannot say what it used, so all its time counts.
+            self._charge(started, time.monotonic() - started)
+            scope.fit_after = time.monotonic() + _RETRY_AFTER_S * 2 ** min(scope.failed_fits, 8)
+            scope.failed_fits += 1
             return
-        self._monitor.fit_cpu_s += cpu_s
-        scope.fit_after = time.monotonic()
-        self._rest_until = max(
-            started + cpu_s / settings.fit_cpu_share, scope.fit_after + _MIN_REST_S
-        )
-        if owned().get(partition.number) is partition and partition.scopes.get(name) is scope:
+        self._charge(started, cpu_s)
+        scope.fit_after, scope.fitted_samples, scope.failed_fits = time.monotonic(), samples, 0
+        is_held = self._monitor.partitions.get(partition.number) is partition
+        if is_held and partition.scopes.get(name) is scope:
             scope.learner.adopt(fit, model)
-            partition.touch(scope)
+            partition.touch(scope, urgent=True)
             self._monitor.fits["done"] += 1
         else:
             log.info("the fit for %r is discarded: the scope has moved", name)
             self._monitor.fits["discarded"] += 1
+
+    def _charge(self, started: float, cpu_s: float) -> None:
+        self._monitor.fit_cpu_s += cpu_s
+        rested_at = max(self._rest_until, started) + cpu_s / self._settings.fit_cpu_share
+        self._rest_until = max(rested_at, time.monotonic() + _MIN_REST_S)
+
+
+def _rank(scope: Scope) -> int:
+    """Only growth by a factor is pressing, so that no scope can stay at the front."""
+    if scope.failed_fits:
+        return _ROUTINE
+    if not scope.learner.version:
+        return _FIRST if scope.samples_added >= 1.25 * scope.fitted_samples else _ROUTINE
+    return _GROWN if scope.samples_added >= 2 * scope.fitted_samples else _ROUTINE
+
+
+def _may_refit(scope: Scope, now: float) -> bool:
+    return not scope.learner.version or scope.pace.may_refit(now)

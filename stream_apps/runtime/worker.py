@@ -1,43 +1,30 @@
-"""A worker's life in its consumer group: restore, answer, checkpoint, hand over."""
+"""A worker's life in its consumer group."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Coroutine, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Collection, Coroutine
 from typing import Any
 
-from semiblind.kafka.settings import KafkaSettings
-from semiblind.kafka.topics import Brokers
-from semiblind.kafka.writer import Writer
+from semiblind.stream_apps.runtime.agent import run_agent
 from semiblind.stream_apps.runtime.app import StreamApp
-from semiblind.stream_apps.runtime.checkpoint import Checkpointer
+from semiblind.stream_apps.runtime.broker import Broker, Lot
+from semiblind.stream_apps.runtime.cursor import Cursor
 from semiblind.stream_apps.runtime.dispatch import Dispatcher
-from semiblind.stream_apps.runtime.faust_internals import Fetch, Group
-from semiblind.stream_apps.runtime.fit_process import FitProcess
-from semiblind.stream_apps.runtime.monitor import Monitor
-from semiblind.stream_apps.runtime.scopes import Partitions, restore_partitions
+from semiblind.stream_apps.runtime.monitor import HEALTHY_WITHIN_S, Monitor, Verdict
+from semiblind.stream_apps.runtime.outbox import Outbox
+from semiblind.stream_apps.runtime.scopes import count_scopes
 from semiblind.stream_apps.runtime.settings import WorkerSettings
-from semiblind.stream_apps.runtime.trainer import Trainer
+from semiblind.stream_apps.runtime.tenure import Shared, Tenure
+from semiblind.stream_apps.runtime.trainer import RunFit, Trainer
+from semiblind.stream_apps.runtime.trust import Trust
 
 log = logging.getLogger(__name__)
 
-_TICK_S = 1.0
-_TRUSTED_FOR_S = 5.0
-"""After the broker last confirmed ownership: just under the group's session timeout."""
-
-
-@dataclass
-class _Tenure:
-    """One assignment. Nothing is carried from one to the next except through Kafka."""
-
-    generation: int
-    partitions: Partitions = field(default_factory=dict)
-    restored: asyncio.Event = field(default_factory=asyncio.Event)
-    confirmed_at: float = field(default_factory=time.monotonic)
-    lost: bool = False
-    """The group has gone on without this worker, which must now write nothing."""
+_LOOK_EVERY_S = 2.0
+_RECORDS_PER_SCOPE = 128
+_FETCH_RECORDS = 4000, 100_000
+"""The least and the most that a fetch may gather under a backlog."""
 
 
 class Worker:
@@ -46,137 +33,187 @@ class Worker:
     def __init__(
         self,
         app: StreamApp,
-        kafka: KafkaSettings,
         settings: WorkerSettings,
-        brokers: Brokers,
-        fits: FitProcess,
+        broker: Broker,
+        run_fit: RunFit,
         monitor: Monitor,
     ) -> None:
-        self._app, self._kafka, self._settings = app, kafka, settings
-        self._brokers, self._monitor = brokers, monitor
-        inputs = [kafka.topic(name) for name in app.contract.inputs]
-        self._group = Group(kafka, kafka.topic(app.name), inputs, brokers.fetch_wait_ms)
-        answers = Writer(kafka)
-        self._dispatcher = Dispatcher(
-            app, kafka, brokers.partitions, settings.max_scopes, answers, monitor
+        self._app, self._broker, self._monitor = app, broker, monitor
+        self._outbox, self._trust = (
+            Outbox(broker, app.contract),
+            Trust(broker.kafka.session_timeout_s),
         )
-        self._checkpointer = Checkpointer(app, kafka, self._group, answers, monitor)
-        self._trainer = Trainer(fits, settings, monitor)
-        self._tenure: _Tenure | None = None
-        self._checkpointing = asyncio.Lock()
-        self._news = asyncio.Event()
+        self._shared = Shared(app, broker, self._outbox, monitor, self._trust, self._on_change)
+        self._dispatcher = Dispatcher(app, settings, broker, self._outbox, monitor)
+        self._trainer = Trainer(run_fit, settings, monitor)
+        self._share: set[int] | None = None
+        """The partitions that the group has given it. None until it has joined."""
+        self._assigned_at: float | None = None
+        """While the log has yet to say that its share is restored."""
+        self._tenures: dict[int, tuple[Tenure, asyncio.Task[None]]] = {}
+        self._cursors: tuple[Cursor, ...] = ()
         self._stopping = False
         self._ended: asyncio.Future[None] = asyncio.Future()
         self._tasks: set[asyncio.Task[None]] = set()
+        monitor.judge = self._judge
 
     async def run(self, stop: asyncio.Event) -> None:
-        """Work until `stop` is set, then commit what was answered and leave the group."""
-        self._spawn(self._group.run(self))
-        self._spawn(self._trainer.run(self._owned, self._news.set))
-        self._spawn(self._keep_checkpointing())
-        self._spawn(self._drain(stop))
-        await self._ended
+        """Work until `stop` is set, then save what was answered and leave the group."""
+        belonging = self._spawn(self._broker.belong(self))
+        self._spawn(run_agent(self._app.name, self._fetch, self._handle))
+        self._spawn(self._trainer.run())
+        self._spawn(self._keep_house())
+        self._spawn(self._watch_input())
+        self._spawn(self._watch_topics())
+        self._spawn(self._drain(stop, belonging))
+        try:
+            await self._ended
+        finally:
+            for task in self._tasks:
+                task.cancel()
 
-    def assign(self, partitions: Sequence[int], generation: int) -> None:
-        """Begin to restore the partitions. Their input waits until that is done."""
-        if not self._stopping:
-            self._monitor.rebalances += 1
-            self._tenure = _Tenure(generation)
-            self._spawn(self._restore(self._tenure, partitions))
+    async def assigned(self, partitions: Collection[int]) -> None:
+        """See `Member`."""
+        was_lost = self._trust.lost_at is not None
+        if partitions or was_lost or self._share is None:
+            self._assigned_at = time.monotonic()
+        self._monitor.counts["rebalances"] += 1
+        self._share = {*partitions, *(() if was_lost else self._share or ())}
+        self._trust.note_assigned()
+        for number in self._tenures.keys() - self._share:
+            self._tenures[number][0].release()
+        self._take_share()
 
-    async def revoke(self) -> None:
-        """Stop answering, and save and commit so that the next owner repeats nothing."""
-        tenure, self._tenure = self._tenure, None
-        if tenure is not None:
-            tenure.restored.set()
-        async with self._checkpointing:
-            if tenure is not None:
-                await self._checkpoint(tenure, everything=True)
-        self._monitor.partitions = {}
+    async def revoked(self, partitions: Collection[int]) -> None:
+        """See `Member`."""
+        self._share = (self._share or set()).difference(partitions)
+        await self._release(partitions)
+        log.info("handed over partitions %s", sorted(partitions))
 
-    async def handle(self, fetch: Fetch) -> None:
-        """Answer a fetch, unless its partitions have gone since it was read."""
-        tenure = self._tenure
-        if tenure is None or tenure.generation != fetch.generation:
-            return
-        await tenure.restored.wait()
-        if time.monotonic() - tenure.confirmed_at > _TRUSTED_FOR_S:
-            # Waking from a freeze, this worker would answer again what its heir has answered.
-            async with self._checkpointing:
-                if tenure is self._tenure:
-                    await self._checkpoint(tenure, everything=True)
-        async with self._checkpointer.answering:
-            if tenure is self._tenure and not tenure.lost:
-                self._dispatcher.dispatch(fetch, tenure.partitions)
-                if any(partition.happenings for partition in tenure.partitions.values()):
-                    self._news.set()
+    async def lost(self) -> None:
+        """It goes on as long as its commits succeed, which shows that no heir has taken over."""
+        log.warning("out of touch with the consumer group; joining it again")
+        self._trust.note_lost()
 
-    def fail(self, error: BaseException) -> None:
-        """End the worker."""
-        if not self._ended.done():
-            self._ended.set_exception(error)
+    def _take_share(self) -> None:
+        if self._trust.knows_its_share() and not self._stopping:
+            for number in (self._share or set()) - self._tenures.keys():
+                tenure = Tenure(number, self._shared)
+                self._tenures[number] = tenure, self._spawn(self._hold(number, tenure))
 
-    def _owned(self) -> Partitions:
-        return {} if self._tenure is None or self._tenure.lost else self._tenure.partitions
+    async def _hold(self, number: int, tenure: Tenure) -> None:
+        await tenure.run()
+        del self._tenures[number]
 
-    async def _restore(self, tenure: _Tenure, numbers: Sequence[int]) -> None:
-        started, of = time.monotonic(), self._brokers.partitions
-        partitions = await asyncio.to_thread(
-            restore_partitions, self._kafka, self._app, numbers, of, tenure.generation
-        )
-        if tenure is self._tenure:
-            tenure.partitions = self._monitor.partitions = partitions
-            tenure.restored.set()
-            scopes = sum(len(partition.scopes) for partition in partitions.values())
-            took_s = time.monotonic() - started
-            log.info("serving partitions %s; restored %d scopes in %.1f s", numbers, scopes, took_s)
+    async def _release(self, partitions: Collection[int]) -> None:
+        held = [self._tenures[number] for number in partitions if number in self._tenures]
+        for tenure, _ in held:
+            tenure.release()
+        for _, task in held:
+            await asyncio.shield(task)
 
-    async def _keep_checkpointing(self) -> None:
-        """Everything each second, and in between the partitions where something has happened."""
-        next_tick, polls, idle_ticks = time.monotonic() + _TICK_S, 0, 0
+    def _on_change(self) -> None:
+        serving = {n: tenure for n, (tenure, _) in self._tenures.items() if tenure.cursors}
+        self._cursors = tuple(cursor for tenure in serving.values() for cursor in tenure.cursors)
+        self._monitor.partitions.clear()
+        self._monitor.partitions.update({n: tenure.partition for n, tenure in serving.items()})
+
+    async def _fetch(self) -> list[Lot]:
+        least, most = _FETCH_RECORDS
+        wanted = _RECORDS_PER_SCOPE * count_scopes(self._monitor.partitions)
+        return await self._broker.fetch(self._cursors, min(max(wanted, least), most))
+
+    async def _handle(self, lots: list[Lot]) -> None:
+        for lot in lots:
+            await self._outbox.room()
+            if held := self._tenures.get(lot.cursor.partition):
+                if await held[0].may_handle(lot.cursor):
+                    self._dispatcher.dispatch(lot, held[0].partition)
+                if len(lot.records) > _RECORDS_PER_SCOPE:
+                    await asyncio.sleep(0)
+        self._outbox.output.pending()
+        lots.clear()
+
+    async def _keep_house(self) -> None:
         while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._news.wait(), next_tick - time.monotonic())
-            self._news.clear()
-            if tick := time.monotonic() >= next_tick:
-                next_tick = max(next_tick + _TICK_S, time.monotonic() + _TICK_S / 2)
-            async with self._checkpointing:
-                tenure = self._tenure
-                if tenure is None or not tenure.restored.is_set():
-                    idle_ticks = 0
-                    continue
-                await self._checkpoint(tenure, everything=tick)
-            if tick and self._group.polls > polls and not tenure.lost:
-                polls, idle_ticks = self._group.polls, 0
-                self._monitor.note_progress()
-            elif tick and (idle_ticks := idle_ticks + 1) * _TICK_S > self._settings.stall_timeout_s:
-                raise RuntimeError("the worker has stopped taking input")
+            self._take_share()
+            self._outbox.output.pending()
+            if self._assigned_at is not None and not self._unrestored():
+                took_s, self._assigned_at = time.monotonic() - self._assigned_at, None
+                share, scopes = sorted(self._share or ()), count_scopes(self._monitor.partitions)
+                log.info(
+                    "serving partitions %s with %d scopes, after %.1f s", share, scopes, took_s
+                )
+            await asyncio.sleep(0.1)
 
-    async def _checkpoint(self, tenure: _Tenure, everything: bool) -> None:
-        due = [each for each in tenure.partitions.values() if everything or each.happenings]
-        if tenure.lost or self._ended.done() or not due:
-            return
-        started = time.monotonic()
-        if await self._checkpointer.run(due, snapshots=everything):
-            tenure.confirmed_at = started
-        else:
-            tenure.lost = True
-            log.warning("the group went on without this worker; dropping its unsaved state")
+    async def _watch_input(self) -> None:
+        """Another client than the one that fetches looks for waiting input."""
+        reconnected_at = time.monotonic()
+        while True:
+            if (ends := await self._broker.ends(self._cursors)) is not None:
+                self._monitor.heard_at = time.monotonic()
+                for cursor, end in ends.items():
+                    cursor.note_end(end)
+                stuck_s = max((cursor.stuck_s() for cursor in ends), default=0)
+                if min(stuck_s, time.monotonic() - reconnected_at) > HEALTHY_WITHIN_S:
+                    log.warning("input has waited for %.0f s; connecting afresh", stuck_s)
+                    self._broker.reconnect()
+                    reconnected_at = time.monotonic()
+            await asyncio.sleep(_LOOK_EVERY_S)
 
-    async def _drain(self, stop: asyncio.Event) -> None:
+    async def _watch_topics(self) -> None:
+        while True:
+            await asyncio.sleep(_LOOK_EVERY_S)
+            tenures = [tenure for tenure, _ in self._tenures.values()]
+            topic_ids = await self._broker.topic_ids()
+            for tenure in tenures:
+                tenure.check_topics(topic_ids)
+
+    def _unrestored(self) -> list[int]:
+        restored = {number for number, (tenure, _) in self._tenures.items() if tenure.is_restored}
+        return sorted((self._share or set()) - restored)
+
+    def _judge(self) -> Verdict:
+        now, heard_at = time.monotonic(), self._monitor.heard_at
+        if self._stopping:
+            return "stopping", "it was told to stop"
+        if self._share is None or heard_at is None:
+            return "starting", "it has not joined its consumer group yet"
+        saving = (now - (tenure.saving_since or now) for tenure, _ in self._tenures.values())
+        waits = {
+            "Kafka has not answered": now - heard_at,
+            "it has been out of touch with its group": now - (self._trust.lost_at or now),
+            "a checkpoint has been waiting": max(saving, default=0),
+            "input has been waiting unanswered": max(map(Cursor.stuck_s, self._cursors), default=0),
+        }
+        for what, waited_s in waits.items():
+            if waited_s >= HEALTHY_WITHIN_S:
+                return "stalled", f"{what} for {waited_s:.0f} s"
+        if waiting := sorted(self._share - self._monitor.partitions.keys()):
+            return "restoring", f"partitions {waiting} do not answer yet"
+        return "ok", None
+
+    async def _drain(self, stop: asyncio.Event, belonging: asyncio.Task[None]) -> None:
         await stop.wait()
         self._stopping = True
-        await self.revoke()
-        await self._group.leave()
-        if not self._ended.done():
-            self._ended.set_result(None)
+        await self._release(list(self._tenures))
+        await self._outbox.confirm()
+        self._broker.leave()
+        await belonging
+        self._ended.set_result(None)
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        def done(task: asyncio.Task[None]) -> None:
-            self._tasks.discard(task)
-            if not task.cancelled() and (error := task.exception()):
-                self.fail(error)
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        async def guarded() -> None:
+            try:
+                await work
+            except Exception as error:
+                # At once, so that no checkpoint saves what a failed step has left half done.
+                if not self._ended.done():
+                    self._ended.set_exception(error)
+                for other in self._tasks:
+                    other.cancel()
 
-        task = asyncio.create_task(work)
+        task = asyncio.create_task(guarded())
         self._tasks.add(task)
-        task.add_done_callback(done)
+        task.add_done_callback(self._tasks.discard)
+        return task

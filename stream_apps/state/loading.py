@@ -2,135 +2,175 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from functools import cached_property
+from typing import Any, TypeVar
 
-from confluent_kafka import Message
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import to_json
 
-from semiblind.arrays import Arrays
 from semiblind.models.learner import Learner
-from semiblind.models.samples import Stored
-from semiblind.stream_apps.state import records
-from semiblind.stream_apps.state.npz import unpack_model
-from semiblind.stream_apps.state.records import PROGRESS, Manifest, SampleKey, StateKey
-from semiblind.stream_apps.state.saving import Footprint
+from semiblind.models.samples import Block
+from semiblind.stream_apps.state import records, version_1
+from semiblind.stream_apps.state.history import HISTORY, History, Reign
+from semiblind.stream_apps.state.npz import pack_model, unseal_model
+from semiblind.stream_apps.state.records import Manifest, Position, SampleKey, StateKey, state_key
+from semiblind.stream_apps.state.saving import Footprint, Key
 
 log = logging.getLogger(__name__)
 
 K = TypeVar("K", StateKey, SampleKey)
 
+Latest = dict[bytes, bytes]
+"""The last value of each key that has not been deleted."""
+
 
 @dataclass
 class SavedScope:
-    """The latest value of each of a scope's keys. Methods raise ValueError on a bad record."""
+    """One scope's records. Methods raise ValueError on a bad one."""
 
     name: str
-    partition: int
-    state: dict[StateKey, bytes] = field(default_factory=dict)
-    samples: dict[SampleKey, bytes] = field(default_factory=dict)
+    state: Latest = field(default_factory=dict)
+    samples: Latest = field(default_factory=dict)
+
+    @property
+    def is_version_1(self) -> bool:
+        """If so, `restore` needs the samples too."""
+        return state_key(self.name, records.COUNTERS) not in self.state
 
     def manifest(self) -> Manifest | None:
-        """The one in force. None if the scope's first save never finished."""
-        return None if self._epoch() is None else self._progress()[0]
+        """None if the scope's first save, in format 1, never finished."""
+        return version_1.manifest(self._checked) if self.is_version_1 else self._counters[0]
+
+    def history(self) -> History:
+        """Which model is in force since when, and which earlier ones are kept."""
+        manifest = self.manifest()
+        if manifest is None or "model" not in manifest["models"]:
+            return History()
+        history = History(Reign(manifest["model_version"], manifest["saved_at"]))
+        if not self.is_version_1 and manifest["model_version"]:
+            history = records.unseal(self._part(records.HISTORY), HISTORY)[0]
+        if history.current:
+            history.current.accuracy = manifest["accuracy"]
+        return history
 
     def model_file(self, name: str) -> bytes | None:
         """A model in force, as an npz file."""
         manifest = self.manifest()
         if manifest is None or name not in manifest["models"]:
             return None
-        return records.unseal(self._part(manifest["models"][name]), records.NO_LINE)[1]
+        if self.is_version_1:
+            return version_1.model_file(self._checked, name)
+        return pack_model(unseal_model(self._part(f"model/{name}")))
 
     def restore(self, learner: Learner[Any, Any]) -> None:
-        """Fill a new learner. Records that are out of force are checked too, as they will go."""
-        for key, value in self.state.items():
-            _check(key, value)
-        for slot, value in self.samples.items():
-            _check(slot, value)
-        if self._epoch() is None:
-            return
-        manifest, progress = self._progress()
+        """Make a new learner ready to answer."""
+        if (manifest := self.manifest()) is None:
+            return None
+        if self.is_version_1:
+            return version_1.restore(self._checked, self.samples, learner)
         if set(manifest["rings"]) != set(learner.rings):
             raise ValueError(f"the saved rings are {sorted(manifest['rings'])}")
-        by_ring = defaultdict(list)
-        for slot, value in self.samples.items():
-            (number, sample_id), payload = records.unseal(value, records.SAMPLE_LINE)
-            by_ring[slot.ring].append(Stored(number, sample_id, payload))
-        for name, ring in learner.rings.items():
-            added = manifest["rings"][name][0]
-            kept = {each.number: each for each in by_ring[name] if each.number < added}
-            ring.restore(sorted(kept.values()), added)
-        models: dict[str, Arrays] = {
-            name: unpack_model(self.model_file(name) or b"") for name in manifest["models"]
-        }
-        learner.restore(progress, models)
+        for name, (_, added) in manifest["rings"].items():
+            learner.rings[name].added = added
+        models = {name: unseal_model(self._part(f"model/{name}")) for name in manifest["models"]}
+        learner.restore(records.unsqueeze(self._counters[1]), models)
+        learner.pinned = manifest["pinned"]
+        return None
+
+    def recall(self, learner: Learner[Any, Any]) -> Footprint:
+        """Give a restored learner its samples. Returns what its new owner starts from."""
+        footprint = self.footprint()
+        footprint.history, footprint.models = self.history(), dict(learner.models())
+        if not self.is_version_1:
+            self._refill(learner, footprint)
         learner.recall()
+        return footprint
 
-    def footprint(self, manifest: Manifest | None) -> Footprint:
-        """What a new owner starts from."""
-        slots: dict[str, int] = {}
-        for key in self.samples:
-            slots[key.ring] = max(slots.get(key.ring, 0), key.slot + 1)
-        rings = {} if manifest is None else dict(manifest["rings"])
-        return Footprint(self.name, self.partition, set(self.state), slots, rings)
+    def footprint(self) -> Footprint:
+        """Enough to erase the scope, whatever its records hold."""
+        keys: set[Key] = {("state", key) for key in self.state}
+        keys.update(("samples", key) for key in self.samples)
+        try:
+            earlier = self.history().earlier
+        except ValueError:
+            earlier = []
+        keys.update(("history", records.history_key(self.name, each.version)) for each in earlier)
+        return Footprint(self.name, keys)
 
-    def _epoch(self) -> int | None:
-        return max((key.epoch for key in self.state if key.part == PROGRESS), default=None)
+    def _refill(self, learner: Learner[Any, Any], footprint: Footprint) -> None:
+        spans, by_ring = self._counters[0]["rings"], defaultdict(list)
+        for key, value in self.samples.items():
+            _, ring, first = records.SAMPLE_KEY.validate_json(key)
+            if records.version_of(key, value) > 1 and first in range(*spans.get(ring, (0, 0))):
+                (size, id_bytes), body = records.unseal(value, records.BLOCK_LINE)
+                by_ring[ring].append(Block(first, size, body[:id_bytes], body[id_bytes:]))
+                footprint.keys.remove(("samples", key))
+        for name, (first, added) in spans.items():
+            if blocks := sorted(by_ring[name]):
+                learner.rings[name].refill(blocks, added)
+            elif first < added:
+                log.warning("the samples topic has lost ring %s of %r", name, self.name)
+            footprint.blocks[name], footprint.added[name] = {each.first for each in blocks}, added
 
-    def _progress(self) -> tuple[Manifest, bytes]:
-        return records.unseal(self._part(PROGRESS), records.MANIFEST)
+    @cached_property
+    def _checked(self) -> Latest:
+        """Records that are out of force are checked too, as the next save deletes them."""
+        versions = {records.version_of(key, value) for key, value in self.state.items()}
+        if self.is_version_1 and versions - {1}:
+            raise ValueError(f"record {state_key(self.name, records.COUNTERS).decode()} is missing")
+        return self.state
+
+    @cached_property
+    def _counters(self) -> tuple[Manifest, bytes]:
+        return records.unseal(self._part(records.COUNTERS), records.MANIFEST)
 
     def _part(self, part: str) -> bytes:
-        key = StateKey(self.name, self._epoch() or 0, part)
-        if key not in self.state:
-            raise ValueError(f"record {to_json(key).decode()} is missing")
-        _check(key, self.state[key])
+        key = state_key(self.name, part)
+        if key not in self._checked:
+            raise ValueError(f"record {key.decode()} is missing")
         return self.state[key]
 
 
-class Loaded(NamedTuple):
-    """What some partitions hold."""
-
-    scopes: list[SavedScope]
-    highest_epoch: int
-
-
-def load(state: Iterable[Message], samples: Iterable[Message] = ()) -> Loaded:
-    """Sort records by scope. Of each key only the last value is kept."""
-    scopes: dict[tuple[str, int], SavedScope] = {}
-
-    def scope(name: str, partition: int) -> SavedScope:
-        return scopes.setdefault((name, partition), SavedScope(name, partition))
-
-    highest_epoch = 0
-    for key, partition, value in _latest(state, records.STATE_KEY):
-        highest_epoch = max(highest_epoch, key.epoch)
-        if value is not None:
-            scope(key.scope, partition).state[key] = value
-    for slot, partition, value in _latest(samples, records.SAMPLE_KEY):
-        if value is not None:
-            scope(slot.scope, partition).samples[slot] = value
-    return Loaded(list(scopes.values()), highest_epoch)
+def keep_latest(latest: Latest, records: Iterable[tuple[bytes | None, bytes | None]]) -> Latest:
+    """Do to keys and values what compaction does."""
+    for key, value in records:
+        if value is None:
+            latest.pop(key or b"", None)
+        else:
+            latest[key or b""] = value
+    return latest
 
 
-def _latest(
-    messages: Iterable[Message], schema: TypeAdapter[K]
-) -> Iterator[tuple[K, int, bytes | None]]:
-    latest = {(m.key() or b"", m.partition() or 0): m for m in messages}
-    for (key, partition), message in latest.items():
+def load_scopes(state: Mapping[bytes, bytes]) -> dict[str, SavedScope]:
+    """By name, without their samples."""
+    scopes: dict[str, SavedScope] = {}
+    for name, key, value in _by_scope(state, records.STATE_KEY):
+        (scopes.get(name) or scopes.setdefault(name, SavedScope(name))).state[key] = value
+    return scopes
+
+
+def load_samples(scopes: dict[str, SavedScope], samples: Mapping[bytes, bytes]) -> None:
+    """Give each scope its sample records. Those of no known scope are left alone."""
+    for name, key, value in _by_scope(samples, records.SAMPLE_KEY):
+        if name in scopes:
+            scopes[name].samples[key] = value
+
+
+def load_position(state: Mapping[bytes, bytes]) -> Position | None:
+    """None before a partition's first checkpoint in this format. ValueError if it is damaged."""
+    if (value := state.get(records.POSITION_KEY)) is None:
+        return None
+    records.version_of(records.POSITION_KEY, value)
+    return records.unseal(value, records.POSITION)[0]
+
+
+def _by_scope(
+    latest: Mapping[bytes, bytes], schema: TypeAdapter[K]
+) -> Iterator[tuple[str, bytes, bytes]]:
+    for key, value in latest.items():
         try:
-            yield schema.validate_json(key), partition, message.value()
+            yield schema.validate_json(key).scope, key, value
         except ValidationError:
-            where = f"{message.topic()}, partition {partition}, offset {message.offset()}"
-            log.warning(
-                "%s: the key %r names no scope, so the record is left alone", where, key[:99]
-            )
-
-
-def _check(key: StateKey | SampleKey, value: bytes) -> None:
-    try:
-        records.check(value)
-    except ValueError as error:
-        raise ValueError(f"record {to_json(key).decode()} {error}") from None
+            if key != records.POSITION_KEY:
+                log.warning("the saved key %r names no scope, so it is left alone", key[:99])

@@ -3,11 +3,14 @@
 import zipfile
 import zlib
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 
 from semiblind.arrays import Arrays
 from semiblind.contracts.limits import MAX_MODEL_BYTES
+from semiblind.models.learner import Learner
+from semiblind.stream_apps.state import records
 from semiblind.stream_apps.state.records import FORMAT_VERSION
 
 _VERSION = "format_version"
@@ -17,13 +20,40 @@ _MAX_UNPACKED_BYTES = 64 * 2**20
 def pack_model(model: Arrays) -> bytes:
     """The arrays and the format version. A small model is not worth compressing."""
     small = sum(array.nbytes + 300 for array in model.values()) < MAX_MODEL_BYTES // 8
-    file, arrays = BytesIO(), model | {_VERSION: np.array(FORMAT_VERSION)}
-    (np.savez if small else np.savez_compressed)(file, allow_pickle=False, **arrays)
-    return file.getvalue()
+    return _npz(model, compress=not small)
 
 
 def unpack_model(data: bytes) -> Arrays:
-    """ValueError if `pack_model` of this format did not write these bytes."""
+    """The arrays as they were packed. ValueError if no `pack_model` wrote these bytes."""
+    return _read(data)[0]
+
+
+def model_for(learner: Learner[Any, Any], data: bytes) -> Arrays:
+    """A model file of any format, ready for `learner.install`. ValueError if it is unusable."""
+    arrays, version = _read(data)
+    return learner.upgraded_model(arrays) if version == 1 else arrays
+
+
+def seal_model(model: Arrays) -> bytes:
+    """As a record's value. zstd unpacks several times as fast as the npz format's own deflate."""
+    body = records.squeeze(_npz(model, compress=False))
+    if len(body) > MAX_MODEL_BYTES:
+        body = records.squeeze(_npz(model, compress=True))
+    return records.seal(None, body)
+
+
+def unseal_model(value: bytes) -> Arrays:
+    """The reverse of `seal_model`."""
+    return unpack_model(records.unsqueeze(records.unseal(value, records.NO_LINE)[1]))
+
+
+def _npz(model: Arrays, compress: bool) -> bytes:
+    file, arrays = BytesIO(), model | {_VERSION: np.array(FORMAT_VERSION)}
+    (np.savez_compressed if compress else np.savez)(file, allow_pickle=False, **arrays)
+    return file.getvalue()
+
+
+def _read(data: bytes) -> tuple[Arrays, int]:
     try:
         with zipfile.ZipFile(BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
@@ -37,8 +67,8 @@ def unpack_model(data: bytes) -> Arrays:
         raise ValueError(f"not a saved model: it has no {_VERSION}") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, MemoryError, RuntimeError, ValueError) as e:
         raise ValueError(f"not a saved model: {e}") from None
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise ValueError(
-            f"the model has format version {version}, and this release reads {FORMAT_VERSION}"
+            f"the model has format version {version}, and this release reads up to {FORMAT_VERSION}"
         )
-    return model
+    return model, version

@@ -1,46 +1,62 @@
-"""Format version 1 of the state and sample topics.
+"""Format version 2 of the state, sample and history topics.
 
 A key is a JSON array. A value is the format version (2 bytes), the CRC-32 of the rest (4 bytes),
 a line of JSON, and a body.
 """
 
 import struct
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 from zlib import crc32
 
-from pydantic import NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
+from cramjam import DecompressionError, zstd
+from pydantic import NonNegativeInt, TypeAdapter, ValidationError
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from semiblind.contracts.metrics import Phase
 
-FORMAT_VERSION = 1
-PROGRESS = "progress"
+FORMAT_VERSION = 2
+COUNTERS = "counters"
+HISTORY = "history"
+POSITION_KEY = b'["position"]'
 
 _HEADER = struct.Struct(">HI")
 
 H = TypeVar("H")
 
+Store = Literal["state", "samples", "history"]
+Offsets = dict[str, NonNegativeInt]
+"""By `<topic>@<topic id>`, so that they do not apply to a new topic of the same name."""
+
+
+class Record(NamedTuple):
+    """A write to one of an app's compacted topics. A null value deletes the key."""
+
+    store: Store
+    key: bytes
+    value: bytes | None
+
 
 class StateKey(NamedTuple):
-    """Each owner of a scope writes under its own epoch, and the highest epoch counts."""
+    """A key on the state topic."""
 
     scope: str
     epoch: NonNegativeInt
+    """Always 0. It lets a worker of format 1 see that it must leave the scope alone."""
     part: str
-    """`progress`, or a model's name and slot, such as `model.0`. The body is an npz file."""
+    """`counters`, `history`, or `model/` and a model's name."""
 
 
 class SampleKey(NamedTuple):
-    """The value's line is the sample's number and id, and its body the sample."""
+    """The key of a block of samples. Its body is the ids, then the payloads."""
 
     scope: str
     ring: str
-    slot: NonNegativeInt
+    first: NonNegativeInt
 
 
-class Manifest(TypedDict):
-    """The line of a `progress` record, whose body is the learner's own. It is written last."""
+class Summary(TypedDict):
+    """What `semiblind model list` shows."""
 
     saved_at: float
     phase: Phase
@@ -48,40 +64,87 @@ class Manifest(TypedDict):
     source: str
     samples: int
     accuracy: float | None
-    rings: dict[str, tuple[NonNegativeInt, PositiveInt]]
-    """Samples ever added, and capacity."""
-    models: dict[str, str]
-    """The part that holds each."""
+    pinned: bool
+
+
+class Manifest(Summary):
+    """The line of a `counters` record, whose body is the learner's own."""
+
+    rings: dict[str, tuple[NonNegativeInt, NonNegativeInt]]
+    """The number of the first block's first sample, and the samples ever added."""
+    models: list[str]
+    learned_to: Offsets
+    """This state has seen all the scope's input before these offsets, and none after."""
+
+
+class Position(TypedDict):
+    """Where a partition stands in its input."""
+
+    handled_to: Offsets
+    saved_to: Offsets
+    """Every scope's saved state has seen the input before these offsets."""
+    commands: list[str]
+    """The ids of the latest commands."""
 
 
 STATE_KEY = TypeAdapter(StateKey)
 SAMPLE_KEY = TypeAdapter(SampleKey)
 MANIFEST = TypeAdapter(Manifest)
-SAMPLE_LINE = TypeAdapter(tuple[NonNegativeInt, str])
+POSITION = TypeAdapter(Position)
+BLOCK_LINE = TypeAdapter(tuple[NonNegativeInt, NonNegativeInt])
+"""The samples in the block, and the bytes of their ids."""
 NO_LINE: TypeAdapter[None] = TypeAdapter(None)
 
 
-def seal(line: object, body: bytes) -> bytes:
+def state_key(scope: str, part: str) -> bytes:
+    """The key of one part of a scope's state."""
+    return to_json(StateKey(scope, 0, part))
+
+
+def history_key(scope: str, version: int) -> bytes:
+    """The key of an earlier model."""
+    return to_json([scope, version])
+
+
+def seal(line: object, body: bytes = b"") -> bytes:
     """A record's value."""
     content = to_json(line) + b"\n" + body
     return _HEADER.pack(FORMAT_VERSION, crc32(content)) + content
 
 
-def check(value: bytes) -> None:
-    """ValueError unless the value is whole and of this format."""
+def version_of(key: bytes, value: bytes) -> int:
+    """ValueError unless the value is whole, and of a format that this release reads."""
+    version = 0
     if len(value) < _HEADER.size:
-        raise ValueError("is damaged: it is too short")
-    version, checksum = _HEADER.unpack_from(value)
-    if checksum != crc32(value[_HEADER.size :]):
-        raise ValueError("is damaged: its checksum is wrong")
-    if version != FORMAT_VERSION:
-        raise ValueError(f"has format version {version}, and this release reads {FORMAT_VERSION}")
+        fault = "is damaged: it is too short"
+    else:
+        version, checksum = _HEADER.unpack_from(value)
+        if checksum != crc32(memoryview(value)[_HEADER.size :]):
+            fault = "is damaged: its checksum is wrong"
+        elif 1 <= version <= FORMAT_VERSION:
+            return int(version)
+        else:
+            fault = f"has format version {version}, and this release reads up to {FORMAT_VERSION}"
+    raise ValueError(f"record {key.decode()} {fault}")
 
 
 def unseal(value: bytes, schema: TypeAdapter[H]) -> tuple[H, bytes]:
-    """The line and the body of a value that has passed `check`."""
-    line, _, body = value[_HEADER.size :].partition(b"\n")
+    """The line and the body of a value that has passed `version_of`."""
+    end = value.find(b"\n", _HEADER.size)
     try:
-        return schema.validate_json(line), body
+        return schema.validate_json(value[_HEADER.size : end]), value[end + 1 :]
     except ValidationError as error:
         raise ValueError(f"a record's first line is damaged: {error.errors()[0]['msg']}") from None
+
+
+def squeeze(body: bytes, level: int = 3) -> bytes:
+    """As a zstd frame."""
+    return bytes(zstd.compress(body, level))
+
+
+def unsqueeze(body: bytes) -> bytes:
+    """ValueError if `squeeze` did not write this."""
+    try:
+        return bytes(zstd.decompress(body))
+    except DecompressionError as error:
+        raise ValueError(f"a record's body is damaged: {error}") from None

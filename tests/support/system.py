@@ -9,8 +9,7 @@ import time
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
-from pydantic import SecretStr
-
+from semiblind.cli.options import as_variables
 from tests.support.plain import PlainClient
 
 SEMIBLIND = (sys.executable, "-m", "semiblind")
@@ -71,10 +70,7 @@ class System:
         self.kafka, self.folder, self.processes = kafka, folder, []
         self.plain = PlainClient(kafka.bootstrap_servers, kafka.topic_prefix)
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("SEMIBLIND_")}
-        for name, value in kafka:
-            if value is not None:
-                text = value.get_secret_value() if isinstance(value, SecretStr) else str(value)
-                self.env[f"SEMIBLIND_{name.upper()}"] = text
+        self.env |= as_variables(kafka)
 
     def __enter__(self):
         return self

@@ -39,13 +39,22 @@ def test_a_model_can_be_seen_saved_put_back_retrained_and_forgotten(system, tmp_
     system.run("model", "export", app, "new", copied)
     np.testing.assert_equal(dict(np.load(copied)), dict(np.load(saved)))
 
+    system.run("model", "import", app, "old", saved, "--pin")
+    assert "is pinned" in system.run("model", "retrain", app, "old", status=1).stderr
+    now, before, *_ = json.loads(system.run("model", "history", app, "old", "--json").stdout)["models"]
+    assert (now["origin"], now["pinned"], before["origin"]) == ("import", True, "fit")
+    assert f"Version {before['version']} " in system.run("model", "rollback", app, "old").stdout
+    assert f"rollback to {before['version']}" in system.run("model", "history", app, "old").stdout
+    assert "no earlier version 99" in system.run("model", "rollback", app, "old", 99, status=1).stderr
+    system.run("model", "unpin", app, "old")
+
     system.run("model", "retrain", app, "old")
     assert listed(system)["old"]["phase"] == "training"
     system.run("model", "forget", app, "old", "--yes")
     assert listed(system).keys() == {"new"}
     assert "no scope 'old'" in system.run("model", "retrain", app, "old", status=1).stderr
 
-    np.savez(copied, format_version=1, weights=np.ones(3))
+    np.savez(copied, format_version=2, weights=np.ones(3))
     assert "not a" in system.run("model", "import", app, "new", copied, status=1).stderr
     assert listed(system)["new"]["model_version"] == 1
 
@@ -53,14 +62,14 @@ def test_a_model_can_be_seen_saved_put_back_retrained_and_forgotten(system, tmp_
 def stored(system):
     with Reader(system.kafka) as reader:
         topic = system.kafka.topic("decoupling.state")
-        return {message.key(): message.value() for message in reader.read_all(topic)}
+        return {m.key(): m.value() for m in reader.read_all(topic) if b"centre" in m.key()}
 
 
 def test_a_damaged_record_is_reported_and_never_overwritten(system):
     worker = train(system, "decoupling", "centre")
     worker.terminate()
     worker.wait()
-    [(key, value)] = [item for item in stored(system).items() if b"progress" in item[0]]
+    [(key, value)] = [item for item in stored(system).items() if b"counters" in item[0]]
     partition = home_partition("centre", 3)
     system.plain.send("decoupling.state", [value[:-1] + b"?"], key, partition=partition)
     damaged = stored(system)

@@ -1,13 +1,13 @@
 """What `semiblind model` asks of a scope's owner: a line of JSON, then a model file if any."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from pydantic import TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from semiblind.contracts.fields import MESSAGE, Name
+from semiblind.contracts.fields import MESSAGE, Name, Version
 
-Action = Literal["import", "retrain", "forget"]
+Action = Literal["import", "retrain", "forget", "rollback", "pin", "unpin"]
 
 
 @with_config(MESSAGE)
@@ -17,6 +17,10 @@ class Command(TypedDict):
     id: Name
     scope: Name
     action: Action
+    version: NotRequired[Version]
+    """For a rollback: the version that the model file once was."""
+    pin: NotRequired[bool]
+    """For an import or a rollback: pin the model in the same step."""
 
 
 COMMAND = TypeAdapter(Command)

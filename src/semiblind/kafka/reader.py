@@ -2,11 +2,11 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
-from typing import Self
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Self, TypeVar
 
 from confluent_kafka import (
-    OFFSET_BEGINNING,
     Consumer,
     KafkaError,
     KafkaException,
@@ -15,34 +15,67 @@ from confluent_kafka import (
 )
 
 from semiblind.errors import UserError
-from semiblind.kafka.connection import client_config
+from semiblind.kafka.connection import is_forbidden, refusal
+from semiblind.kafka.failover import REQUEST_TIMEOUT_S, failover_config
 from semiblind.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 _BATCH = 4000
 _TIMEOUT_S = 20
+# librdkafka looks for the group's coordinator even where it will never need it.
+_HARMLESS = {KafkaError.GROUP_AUTHORIZATION_FAILED}
+
+
+class ReadError(UserError):
+    """Kafka stopped answering. Another try may succeed."""
+
+
+def consumer_config(kafka: KafkaSettings, group: str, fetch_wait_ms: int) -> dict[str, object]:
+    """For a consumer that is given its partitions and offsets, and commits nothing."""
+    return failover_config(kafka) | {
+        "group.id": group,
+        "enable.auto.commit": False,
+        "enable.auto.offset.store": False,
+        "auto.offset.reset": "earliest",
+        "isolation.level": "read_committed",
+        "fetch.wait.max.ms": fetch_wait_ms,
+        "fetch.queue.backoff.ms": 10,
+        "fetch.error.backoff.ms": 100,
+        # These bound the memory that a backlog takes.
+        "queued.max.messages.kbytes": 16_384,
+        "fetch.max.bytes": 8 * 2**20,
+    }
+
+
+def usable(messages: list[Message]) -> list[Message]:
+    """Without the errors among them. UserError for one that no retry will mend."""
+    if not any(map(Message.error, messages)):
+        return messages
+    for message in messages:
+        error, topic = message.error(), message.topic() or "its topics"
+        if error is None or error.code() in _HARMLESS:
+            continue
+        if error.fatal() or error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            raise UserError(refusal(error, "read", topic))
+        log.warning("reading %s: %s", topic, error.str())
+    return [message for message in messages if message.error() is None]
 
 
 class Reader:
-    """A context manager. Topic names are full names, and the topics must exist."""
+    """A context manager. Topic names are full names, and only committed records are read."""
 
-    def __init__(self, kafka: KafkaSettings, fetch_wait_ms: int = 10) -> None:
+    def __init__(
+        self, kafka: KafkaSettings, fetch_wait_ms: int = 10, group: str | None = None
+    ) -> None:
+        """`group` is only for `committed`: a reader never joins it."""
         self._servers = kafka.bootstrap_servers
         self._last_warning = 0.0
-        self._consumer = Consumer(
-            client_config(kafka)
-            | {
-                "group.id": kafka.topic("reader"),
-                "enable.auto.commit": False,
-                "auto.offset.reset": "earliest",
-                "isolation.level": "read_committed",
-                "fetch.wait.max.ms": fetch_wait_ms,
-                "fetch.queue.backoff.ms": 10,
-                "queued.max.messages.kbytes": 16_384,
-                "error_cb": self._warn_if_down,
-            }
-        )
+        self._group = group or kafka.topic("reader")
+        config = consumer_config(kafka, self._group, fetch_wait_ms)
+        self._consumer = Consumer(config | {"error_cb": self._warn_if_down})
 
     def __enter__(self) -> Self:
         return self
@@ -54,7 +87,7 @@ class Reader:
         """Start at the records written at Unix time `since`; by default, after all present ones."""
         # The end is looked up now, not at the first poll, so that nothing written next is missed.
         starts = []
-        for partition in self._partitions(topics):
+        for partition in [TopicPartition(t, n) for t in topics for n in self.partitions(t)]:
             low, high = self._watermarks(partition)
             partition.offset = (
                 high if since is None else self._offset_at(partition, since, low, high)
@@ -67,55 +100,83 @@ class Reader:
         first = self._consumer.poll(timeout_s)
         if first is None:
             return []
-        messages = [first, *self._consumer.consume(_BATCH, 0)]
-        return [m for m in messages if (error := m.error()) is None or self._refuse(m, error)]
+        return usable([first, *self._consumer.consume(_BATCH, 0)])
 
-    def read_all(self, topic: str, partitions: Sequence[int] | None = None) -> Iterator[Message]:
-        """Every record that the partitions hold now, each partition in order."""
-        wanted = [
-            partition
-            for partition in self._partitions([topic])
-            if partitions is None or partition.partition in partitions
-        ]
-        marks = {partition.partition: self._watermarks(partition) for partition in wanted}
-        ends = {number: high for number, (low, high) in marks.items() if high > low}
-        self._consumer.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for n in ends])
-        while ends:
-            yield from self.poll(0.1)
-            for reached in self._consumer.position([TopicPartition(topic, n) for n in ends]):
-                if reached.offset >= ends[reached.partition]:
-                    del ends[reached.partition]
+    def read_all(
+        self, topic: str, partitions: Sequence[int] | None = None, since: float = 0
+    ) -> Iterator[Message]:
+        """What the partitions hold now, from Unix time `since`, each partition in order."""
+        for number in self.partitions(topic) if partitions is None else partitions:
+            at = TopicPartition(topic, number)
+            start = self._offset_at(at, since, *self._watermarks(at)) if since > 0 else 0
+            for messages in self.read_span(topic, number, start):
+                yield from messages
+
+    def read_span(
+        self, topic: str, partition: int, start: int = 0, end: int | None = None
+    ) -> Iterator[list[Message]]:
+        """A partition's present records from offset `start` until before `end`, in batches."""
+        at = TopicPartition(topic, partition)
+        low, high = self._watermarks(at)
+        start, end = max(start, low), high if end is None else min(end, high)
+        if start >= end:
+            return
+        self._consumer.assign([TopicPartition(topic, partition, start)])
+        deadline = time.monotonic() + _TIMEOUT_S
+        while start < end:
+            if messages := self.poll(0.02):
+                yield [message for message in messages if (message.offset() or 0) < end]
+            # The position also passes transaction markers, which are never handed over.
+            [reached] = self._consumer.position([at])
+            if reached.offset > start:
+                start, deadline = reached.offset, time.monotonic() + _TIMEOUT_S
+            elif time.monotonic() > deadline:
+                raise ReadError(f"Kafka at {self._servers} has stopped sending {topic}")
         self._consumer.unassign()
 
-    def _partitions(self, topics: Sequence[str]) -> list[TopicPartition]:
-        listed = self._consumer.list_topics(timeout=_TIMEOUT_S).topics
-        if missing := [topic for topic in topics if topic not in listed]:
-            raise UserError(f"there is no topic {missing[0]}; is --topic-prefix right?")
-        return [TopicPartition(topic, n) for topic in topics for n in listed[topic].partitions]
+    def committed(self, topics: Sequence[str], partition: int) -> dict[str, int]:
+        """The group's offsets, for the topics that have one."""
+        asked = [TopicPartition(topic, partition) for topic in topics]
+        found = self._ask(self._group, lambda wait_s: self._consumer.committed(asked, wait_s))
+        if failure := next((each.error for each in found if each.error), None):
+            raise ReadError(refusal(failure, "read", self._group))
+        return {each.topic: each.offset for each in found if each.offset >= 0}
 
-    def _watermarks(self, partition: TopicPartition) -> tuple[int, int]:
-        # A new partition has no leader for a moment.
-        deadline = time.monotonic() + _TIMEOUT_S
-        while True:
-            try:
-                return self._consumer.get_watermark_offsets(partition, timeout=_TIMEOUT_S)
-            except KafkaException:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.1)
+    def partitions(self, topic: str) -> list[int]:
+        """Their numbers. UserError if there is no such topic, or the login may not see it."""
+        listing = self._ask(topic, lambda wait_s: self._consumer.list_topics(topic, wait_s))
+        found = listing.topics[topic]
+        if found.error and is_forbidden(found.error):
+            raise UserError(refusal(found.error, "read", topic))
+        if not found.partitions:
+            raise UserError(f"there is no topic {topic}; is --topic-prefix right?")
+        return sorted(found.partitions)
+
+    def _watermarks(self, at: TopicPartition) -> tuple[int, int]:
+        return self._ask(at.topic, lambda wait_s: self._consumer.get_watermark_offsets(at, wait_s))
 
     def _offset_at(self, partition: TopicPartition, since: float, low: int, high: int) -> int:
         if since <= 0 or low == high:
             return low
-        asked = TopicPartition(partition.topic, partition.partition, int(since * 1000))
-        [found] = self._consumer.offsets_for_times([asked], timeout=_TIMEOUT_S)
+        asked = [TopicPartition(partition.topic, partition.partition, int(since * 1000))]
+        [found] = self._ask(partition.topic, partial(self._consumer.offsets_for_times, asked))
         return found.offset if found.offset >= 0 else high
 
-    def _refuse(self, message: Message, error: KafkaError) -> bool:
-        if error.fatal() or error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-            raise UserError(f"cannot read {message.topic()}: {error.str()}")
-        log.warning("reading %s: %s", message.topic(), error.str())
-        return False
+    def _ask(self, name: str, request: Callable[[float], T]) -> T:
+        """Tries again, since a partition has no leader for a moment when new or after a failure."""
+        deadline = time.monotonic() + _TIMEOUT_S
+        while True:
+            try:
+                return request(REQUEST_TIMEOUT_S)
+            except KafkaException as failure:
+                error = failure.args[0]
+            if is_forbidden(error):
+                raise UserError(refusal(error, "read", name))
+            if time.monotonic() > deadline:
+                raise ReadError(
+                    f"Kafka at {self._servers} does not answer for {name}: {error.str()}"
+                )
+            time.sleep(0.1)
 
     def _warn_if_down(self, error: KafkaError) -> None:
         now = time.monotonic()

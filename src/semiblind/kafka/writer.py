@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from semiblind.errors import UserError
-from semiblind.kafka.connection import client_config
+from semiblind.kafka.connection import is_forbidden, refusal
+from semiblind.kafka.failover import failover_config
 from semiblind.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -19,6 +20,13 @@ class WriteError(UserError):
     """The broker refused a record, or did not confirm it within five minutes."""
 
 
+def refused_write(error: KafkaError, topic: str) -> str:
+    """In words."""
+    if is_forbidden(error):
+        return refusal(error, "write", topic)
+    return f"Kafka refused a write to {topic}: {error.str()}"
+
+
 class Writer:
     """Writes idempotently, and hashes keys as Java and Faust do. Topic names are full names."""
 
@@ -27,32 +35,40 @@ class Writer:
         self._failure: str | None = None
         self._last_warning = 0.0
         self._producer = Producer(
-            client_config(kafka)
+            failover_config(kafka)
             | {
                 "enable.idempotence": True,
                 "partitioner": "murmur2_random",
                 "linger.ms": linger_ms,
                 "queue.buffering.max.kbytes": 65_536,
+                "queue.buffering.max.messages": 500_000,
                 "delivery.report.only.error": True,
                 "on_delivery": self._note_failure,
             }
         )
 
     def send(
-        self, topic: str, key: str | bytes, value: bytes | None, partition: int = _ANY_PARTITION
+        self,
+        topic: str,
+        key: str | bytes,
+        value: bytes | None,
+        partition: int = _ANY_PARTITION,
+        stamp_ms: int = 0,
     ) -> None:
-        """Queue a record, waiting for room if need be."""
+        """Queue a record, waiting for room if need be. Its timestamp is by default the present."""
         since = time.monotonic()
         while True:
             try:
-                return self._producer.produce(topic, value, key, partition)
+                return self._producer.produce(
+                    topic, value, key, partition, timestamp=max(stamp_ms, 0)
+                )
             except BufferError:
                 self._producer.poll(0.05)
                 self.check()
                 self._warn_if_waiting(since)
             except KafkaException as error:
                 self.check()
-                raise WriteError(f"cannot write to {topic}: {error.args[0].str()}") from None
+                raise WriteError(refused_write(error.args[0], topic)) from None
 
     def send_all(self, topic: str, records: Iterable[tuple[str, bytes]]) -> None:
         """`send` for many keys and values, at less cost for each."""
@@ -72,6 +88,11 @@ class Writer:
         if self._failure:
             raise WriteError(self._failure)
 
+    def pending(self) -> int:
+        """`check`, and count the records that the broker has yet to confirm."""
+        self.check()
+        return len(self._producer)
+
     def confirm(self, timeout_s: float = float("inf")) -> None:
         """Return once the broker has confirmed every record so far, else raise WriteError."""
         since = time.monotonic()
@@ -84,7 +105,7 @@ class Writer:
 
     def _note_failure(self, error: KafkaError | None, message: Message) -> None:
         if error is not None and self._failure is None:
-            self._failure = f"Kafka refused a write to {message.topic()}: {error.str()}"
+            self._failure = refused_write(error, message.topic() or "")
 
     def _warn_if_waiting(self, since: float) -> None:
         now = time.monotonic()

@@ -1,0 +1,96 @@
+"""All that a worker needs of Kafka. Topic names are full names."""
+
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from confluent_kafka import Message
+
+from semiblind.kafka.settings import KafkaSettings
+from semiblind.stream_apps.runtime.cursor import Cursor
+from semiblind.stream_apps.state.records import Record
+
+
+class FencedError(Exception):
+    """The partition has been claimed anew, so nothing more can be saved under this claim."""
+
+
+class Lot(NamedTuple):
+    """Consecutive records of one partition of one topic."""
+
+    cursor: Cursor
+    records: Sequence[Message]
+
+
+class Claim(Protocol):
+    """The sole right to save one partition's state. Taking it ends every earlier claim."""
+
+    async def commit(self, records: Iterable[Record], offsets: Mapping[str, int]) -> None:
+        """Write all or nothing, with the group's offsets. Waits while Kafka is away."""
+
+    def close(self) -> None:
+        """Make a commit that is waiting, and any later one, raise FencedError."""
+
+
+class Member(Protocol):
+    """A worker, as its consumer group sees it."""
+
+    async def assigned(self, partitions: Collection[int]) -> None:
+        """It now has these too."""
+
+    async def revoked(self, partitions: Collection[int]) -> None:
+        """Their next owner gets them when this returns."""
+
+    async def lost(self) -> None:
+        """It is out of touch with the group. The next `assigned` names all that it has then."""
+
+
+class Output(Protocol):
+    """Writes outside transactions, so that no reader waits for a commit. See `Writer`."""
+
+    def send(
+        self, topic: str, key: str, value: bytes | None, partition: int = -1, stamp_ms: int = 0
+    ) -> None:
+        """Queue a record."""
+
+    def send_all(self, topic: str, records: Iterable[tuple[str, bytes]]) -> None:
+        """Queue keys and values."""
+
+    def pending(self) -> int:
+        """How many are not confirmed yet. Raises if any has been refused."""
+
+
+class Broker(Protocol):
+    """One app's topics and consumer group. Methods wait while Kafka is away, unless they say."""
+
+    kafka: KafkaSettings
+    partitions: int
+    output: Output
+
+    async def belong(self, member: Member) -> None:
+        """Join the group, and stay in it until `leave`. UserError if the group refuses."""
+
+    def leave(self) -> None:
+        """Let the others take over now, not after the session times out."""
+
+    async def claim(self, partition: int) -> Claim:
+        """Fence the partition's earlier owners, and settle what they were committing."""
+
+    async def committed(self, partition: int) -> dict[str, int]:
+        """The group's offsets, for the input topics that have one."""
+
+    def read(
+        self, topic: str, partition: int, start: int = 0, end: int | None = None
+    ) -> AsyncIterator[Sequence[Message]]:
+        """The committed records that are there now, in batches."""
+
+    async def fetch(self, cursors: Collection[Cursor], most: int) -> list[Lot]:
+        """New input, or none after a moment. The last fetch must have been handled."""
+
+    def reconnect(self) -> None:
+        """Make the next fetch start afresh from the cursors."""
+
+    async def topic_ids(self) -> dict[str, str]:
+        """Of the input and compacted topics, after making any that is missing."""
+
+    async def ends(self, cursors: Collection[Cursor]) -> dict[Cursor, int] | None:
+        """The offset after each one's last record, or 0. None if Kafka does not answer soon."""

@@ -1,0 +1,184 @@
+"""Brings a partition back from the topics: models first, then samples."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Sequence
+
+from confluent_kafka import Message
+
+from semiblind.errors import UserError
+from semiblind.kafka.topics import home_partition
+from semiblind.stream_apps.runtime.app import StreamApp
+from semiblind.stream_apps.runtime.broker import Broker
+from semiblind.stream_apps.runtime.cursor import Cursor
+from semiblind.stream_apps.runtime.scopes import Partition, Quarantine, Scope
+from semiblind.stream_apps.runtime.sorting import by_scope
+from semiblind.stream_apps.state import loading
+from semiblind.stream_apps.state.loading import Latest, SavedScope
+from semiblind.stream_apps.state.records import Offsets, Position
+
+log = logging.getLogger(__name__)
+
+
+class Restorer:
+    """Its steps give way to answering after each scope, and take turns with other partitions."""
+
+    def __init__(
+        self, app: StreamApp, broker: Broker, partition: Partition, turn: asyncio.Lock
+    ) -> None:
+        self._app, self._broker, self._partition, self._turn = app, broker, partition, turn
+        self._saved: dict[str, SavedScope] = {}
+        self._learned_to: dict[str, Offsets] = {}
+        self._has_samples = self.is_done = False
+
+    async def begin(self) -> None:
+        """Make the partition ready to answer."""
+        partition, topic = self._partition, self._broker.kafka.topic
+        state, committed = await asyncio.gather(
+            self._latest(self._app.contract.state), self._broker.committed(partition.number)
+        )
+        self._saved, position = loading.load_scopes(state), self._position(state)
+        handled_to = {}
+        for name in map(topic, self._app.contract.inputs):
+            label = partition.label(name)
+            # The group's offset is ahead between two saves, and if an operator skips a backlog.
+            handled_to[name] = max(position["handled_to"].get(label, 0), committed.get(name, 0))
+            start = position["saved_to"].get(label, handled_to[name])
+            partition.cursors[name] = Cursor(name, partition.number, start)
+        partition.commands.extend(position["commands"])
+        commands = topic(self._app.contract.commands)
+        partition.cursors[commands].offset = handled_to[commands]
+
+        is_behind = partition.offsets() != handled_to
+        if is_behind or any(saved.is_version_1 for saved in self._saved.values()):
+            await self._read_samples()
+        async with self._turn:
+            for saved in self._saved.values():
+                self._restore(saved, knows_commands=commands in committed)
+                await asyncio.sleep(0)
+        if self._has_samples or not self._saved:
+            scopes = [scope async for scope in self._recalled()]
+            for name, end in handled_to.items():
+                await self._relearn(partition.cursors[name], end)
+            for scope in scopes:
+                self._announce(scope)
+            self.is_done = True
+
+    async def finish(self) -> None:
+        """Bring back the samples, while the partition answers."""
+        await self._read_samples()
+        async for scope in self._recalled():
+            self._announce(scope)
+
+    async def _latest(self, topic: str) -> Latest:
+        latest: Latest = {}
+        async for records in self._broker.read(
+            self._broker.kafka.topic(topic), self._partition.number
+        ):
+            loading.keep_latest(latest, [(record.key(), record.value()) for record in records])
+        return latest
+
+    async def _read_samples(self) -> None:
+        samples = await self._latest(self._app.contract.samples)
+        loading.load_samples(self._saved, samples)
+        self._has_samples = True
+
+    def _position(self, state: Latest) -> Position:
+        try:
+            position = loading.load_position(state)
+        except ValueError as error:
+            log.error(
+                "partition %d: %s; the group's offsets stand in", self._partition.number, error
+            )
+            position = None
+        return position or {"handled_to": {}, "saved_to": {}, "commands": []}
+
+    def _restore(self, saved: SavedScope, knows_commands: bool) -> None:
+        partition, count = self._partition, self._broker.partitions
+        if home_partition(saved.name, count) != partition.number:
+            state = self._broker.kafka.topic(self._app.contract.state)
+            raise UserError(
+                f"scope {saved.name!r} was saved when {state} had fewer than {count} partitions, "
+                "and would be forgotten. Export the models, and import them under a new "
+                "--topic-prefix"
+            )
+        learner = self._app.new_learner(saved.name)
+        try:
+            saved.restore(learner)
+        except ValueError as error:
+            self._quarantine(saved, error)
+            return
+        scope = partition.add(learner)
+        scope.is_whole = False
+        scope.pace.save.at = time.monotonic()
+        scope.pace.model.size_bytes = sum(map(len, saved.state.values()))
+        if manifest := saved.manifest():
+            self._learned_to[saved.name] = manifest["learned_to"]
+            if saved.is_version_1 and not knows_commands:
+                partition.obeyed_until_ms = max(
+                    partition.obeyed_until_ms, manifest["saved_at"] * 1e3
+                )
+
+    async def _recalled(self) -> AsyncIterator[Scope]:
+        partition = self._partition
+        async with self._turn:
+            for name in list(self._saved):
+                saved, scope = self._saved.pop(name), partition.scopes.get(name)
+                try:
+                    if scope is None:
+                        partition.quarantined[name].footprint = saved.footprint()
+                        continue
+                    scope.footprint = saved.recall(scope.learner)
+                except ValueError as error:
+                    self._quarantine(saved, error)
+                    continue
+                scope.is_whole = True
+                scope.fitted_samples = scope.samples_added if scope.learner.version else 0
+                partition.may_fit[name] = scope
+                if saved.is_version_1:
+                    partition.touch(scope, urgent=True)
+                else:
+                    partition.hear(scope)
+                yield scope
+                await asyncio.sleep(0)
+
+    async def _relearn(self, cursor: Cursor, end: int) -> None:
+        """Learn from input that an owner had answered, but not saved, when it crashed."""
+        if cursor.offset < end:
+            async for records in self._broker.read(
+                cursor.topic, cursor.partition, cursor.offset, end
+            ):
+                self._learn_silently(cursor.topic, records)
+                cursor.offset = (records[-1].offset() or 0) + 1
+                await asyncio.sleep(0)
+        cursor.offset = end
+
+    def _learn_silently(self, topic: str, records: Sequence[Message]) -> None:
+        partition, contract = self._partition, self._app.contract
+        is_question = topic == self._broker.kafka.topic(contract.questions.topic)
+        channel = contract.questions if is_question else contract.feedback
+        assert channel is not None
+        for name, own, messages, _ in by_scope(records, channel, lambda *_: None):
+            seen = self._learned_to.get(name, {}).get(partition.label(topic), 0)
+            new = [m for r, m in zip(own, messages, strict=True) if (r.offset() or 0) >= seen]
+            # A scope's first input comes with its first save, so any other was refused or sent on.
+            if new and (scope := partition.scopes.get(name)):
+                if is_question:
+                    scope.learner.answer(new, own[-1].timestamp()[1] / 1000)
+                elif self._app.learn:
+                    self._app.learn(scope.learner, new)
+                partition.touch(scope)
+
+    def _announce(self, scope: Scope) -> None:
+        figures = scope.figures = scope.learner.figures()
+        name = scope.learner.scope
+        self._partition.note(name, "restored", phase=figures["phase"], samples=figures["samples"])
+
+    def _quarantine(self, saved: SavedScope, error: ValueError) -> None:
+        reason = f"the saved state of {saved.name!r} cannot be used: {error}"
+        log.error("%s. Its input goes to the dead letters; see `semiblind model forget`", reason)
+        self._partition.scopes.pop(saved.name, None)
+        self._partition.may_fit.pop(saved.name, None)
+        self._partition.quarantined[saved.name] = Quarantine(reason, saved.footprint())
+        self._partition.note(saved.name, "state_unusable", reason=reason)

@@ -1,0 +1,48 @@
+"""Keeps a worker within --max-scopes."""
+
+import time
+
+from semiblind.stream_apps.runtime.scopes import (
+    Partition,
+    Partitions,
+    Scope,
+    all_scopes,
+    count_scopes,
+)
+
+_IDLE_S = 2.0
+_SEARCH_EVERY_S = 0.5
+
+
+class Room:
+    """A full worker drops an idle scope that has learned nothing, the longest idle first."""
+
+    def __init__(self, partitions: Partitions, limit: int) -> None:
+        self.limit = limit
+        self._partitions = partitions
+        self._spare: list[tuple[Partition, Scope]] = []
+        self._searched_at = -_SEARCH_EVERY_S
+
+    def make(self) -> bool:
+        """Whether one more scope fits now."""
+        now = time.monotonic()
+        while count_scopes(self._partitions) >= self.limit:
+            if not self._spare and now - self._searched_at >= _SEARCH_EVERY_S:
+                self._searched_at = now
+                self._spare = [
+                    pair for pair in all_scopes(self._partitions) if _spare(pair[1], now)
+                ]
+                self._spare.sort(key=lambda pair: -pair[1].pace.input_at)
+            if not self._spare:
+                return False
+            partition, scope = self._spare.pop()
+            name = scope.learner.scope
+            is_held = self._partitions.get(partition.number) is partition
+            if is_held and partition.scopes.get(name) is scope and _spare(scope, now):
+                partition.erase(name)
+                partition.note(name, "scope_dropped")
+        return True
+
+
+def _spare(scope: Scope, now: float) -> bool:
+    return now - scope.pace.input_at >= _IDLE_S and not scope.has_learned

@@ -1,0 +1,76 @@
+"""Validates records and sorts them by scope."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, cast
+
+from confluent_kafka import Message
+from pydantic import ValidationError
+
+from semiblind.contracts.faults import explain
+from semiblind.contracts.limits import MAX_MESSAGE_BYTES
+from semiblind.contracts.topics import Channel
+from semiblind.stream_apps.runtime.dead_letters import unreadable
+
+Refuse = Callable[[Message, str], None]
+
+
+class Batch(NamedTuple):
+    """One scope's valid records, in order, and their messages."""
+
+    scope: str
+    records: list[Message]
+    messages: list[Any]
+    size_bytes: int
+
+
+def by_scope(records: Sequence[Message], channel: Channel, refuse: Refuse) -> Iterator[Batch]:
+    """A key usually names a scope, so records are validated a key at a time.
+
+    That keeps a batch's messages in the cache, and those of a whole backlog out of memory.
+    """
+    by_key: dict[bytes | None, list[Message]] = defaultdict(list)
+    for key, record in zip(map(Message.key, records), records, strict=True):
+        by_key[key].append(record)
+    strays: list[Message] = []
+    for key, keyed in by_key.items():
+        if batch := _of_one_scope(keyed, channel, key):
+            yield batch
+        else:
+            strays += keyed
+    strays.sort(key=lambda record: record.offset() or 0)
+    yield from _one_by_one(strays, channel, refuse)
+
+
+def _of_one_scope(records: list[Message], channel: Channel, key: bytes | None) -> Batch | None:
+    """The usual case, with no Python code run for each record."""
+    sizes = list(map(len, records))
+    if key is None or min(sizes) == 0 or max(sizes) > MAX_MESSAGE_BYTES:
+        return None
+    values = cast("Iterator[bytes]", map(Message.value, records))
+    try:
+        messages = list(map(channel.schema.validator.validate_json, values))
+    except ValidationError:
+        return None
+    name, *others = set(map(channel.key_of, messages))
+    return None if others or name.encode() != key else Batch(name, records, messages, sum(sizes))
+
+
+def _one_by_one(records: Sequence[Message], channel: Channel, refuse: Refuse) -> Iterator[Batch]:
+    validate = channel.schema.validator.validate_json
+    found: dict[str, tuple[list[Message], list[Any]]] = defaultdict(lambda: ([], []))
+    for record in records:
+        value = record.value()
+        if value is None or len(value) > MAX_MESSAGE_BYTES:
+            refuse(record, unreadable(value))
+            continue
+        try:
+            message = validate(value)
+        except ValidationError as error:
+            refuse(record, explain(error))
+            continue
+        own, messages = found[channel.key_of(message)]
+        own.append(record)
+        messages.append(message)
+    for name, (own, messages) in found.items():
+        yield Batch(name, own, messages, sum(map(len, own)))

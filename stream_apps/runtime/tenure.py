@@ -1,0 +1,185 @@
+"""One partition in a worker's hands: claim it, restore it, checkpoint it, hand it over."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from semiblind.stream_apps.runtime.app import StreamApp
+from semiblind.stream_apps.runtime.broker import Broker, Claim, FencedError
+from semiblind.stream_apps.runtime.checkpoint import Checkpoint, Checkpointer
+from semiblind.stream_apps.runtime.cursor import Cursor
+from semiblind.stream_apps.runtime.monitor import Monitor
+from semiblind.stream_apps.runtime.outbox import Outbox
+from semiblind.stream_apps.runtime.restore import Restorer
+from semiblind.stream_apps.runtime.scopes import Partition
+from semiblind.stream_apps.runtime.trust import Trust
+
+log = logging.getLogger(__name__)
+
+_TICK_S = 1.0
+_LAST_LOOK_S = 2.0
+
+
+@dataclass
+class Shared:
+    """What a worker's tenures have in common."""
+
+    app: StreamApp
+    broker: Broker
+    outbox: Outbox
+    monitor: Monitor
+    trust: Trust
+    on_change: Callable[[], None]
+    """Called when a tenure's cursors have changed."""
+    restoring: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class Tenure:
+    """Nothing is carried from one tenure to the next except through Kafka."""
+
+    def __init__(self, number: int, shared: Shared) -> None:
+        self.partition = Partition(number, {})
+        self.cursors: list[Cursor] = []
+        """Those whose input it takes now."""
+        self.is_restored = False
+        self.saving_since: float | None = None
+        self._shared, self._broker = shared, shared.broker
+        self._checkpointer = Checkpointer(shared.app, self.partition, shared.monitor)
+        self._released = asyncio.Event()
+        self._claim: Claim | None = None
+        self._confirmed_at = -math.inf
+        self._committed: Mapping[str, int] = {}
+        self._unpublished: list[tuple[str, bytes]] = []
+
+    async def run(self) -> None:
+        """Returns when all is saved after `release`, or when another worker has the partition."""
+        try:
+            self.partition.topic_ids = await self._broker.topic_ids()
+            await self._take_claim()
+            restoring = asyncio.create_task(self._restore())
+            restoring.add_done_callback(lambda _: self.partition.news.set())
+            try:
+                await self._serve(restoring)
+            finally:
+                restoring.cancel()
+        except FencedError:
+            number = self.partition.number
+            log.warning("partition %d has a new owner, who will handle its input again", number)
+        finally:
+            self._offer([])
+            if self._claim is not None:
+                self._claim.close()
+
+    def release(self) -> None:
+        """Stop answering, and save so that the next owner repeats nothing."""
+        self._released.set()
+        self._offer([])
+        self.partition.news.set()
+
+    def check_topics(self, topic_ids: Mapping[str, str]) -> None:
+        """If one is not the topic that it was, make the next checkpoint find that out."""
+        if self._claim is not None and self.partition.topic_ids != topic_ids:
+            self._claim.close()
+            self._confirmed_at = -math.inf
+            self.partition.news.set()
+
+    async def may_handle(self, cursor: Cursor) -> bool:
+        """In doubt, this waits for the broker's word that the partition is still ours."""
+        while cursor in self.cursors and not self._is_trusted():
+            self.partition.news.set()
+            await asyncio.sleep(0.01)
+        return cursor in self.cursors
+
+    def _is_trusted(self) -> bool:
+        return self._shared.trust.covers(self._confirmed_at)
+
+    async def _take_claim(self) -> None:
+        started = time.monotonic()
+        self._claim = await self._broker.claim(self.partition.number)
+        self._confirmed_at = started
+
+    async def _restore(self) -> None:
+        shared, cursors = self._shared, self.partition.cursors
+        restorer = Restorer(shared.app, self._broker, self.partition, shared.restoring)
+        await restorer.begin()
+        self._committed = self.partition.offsets()
+        if not restorer.is_done:
+            # Feedback and commands need the samples, and nobody waits for an answer to them.
+            self._offer([cursors[self._broker.kafka.topic(shared.app.contract.questions.topic)]])
+            await restorer.finish()
+        self.is_restored = True
+        self._offer(list(cursors.values()))
+
+    def _offer(self, cursors: list[Cursor]) -> None:
+        self.cursors = [] if self._released.is_set() else cursors
+        self._shared.on_change()
+
+    async def _serve(self, restoring: asyncio.Task[None]) -> None:
+        """A checkpoint each second, and in between when something has happened."""
+        news, next_tick = self.partition.news, 0.0
+        while not self._released.is_set():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(next_tick - time.monotonic()):
+                    await news.wait()
+            news.clear()
+            if restoring.done():
+                restoring.result()
+            # All partitions keep the same beat, and so share one wait for their answers.
+            if is_tick := time.monotonic() >= next_tick:
+                next_tick = (time.monotonic() // _TICK_S + 1) * _TICK_S
+            if self._committed and not self._released.is_set():
+                await self._checkpoint(routine=is_tick)
+        restoring.cancel()
+        if self._committed:
+            with suppress(TimeoutError):
+                self.check_topics(await asyncio.wait_for(self._broker.topic_ids(), _LAST_LOOK_S))
+            await self._checkpoint(everything=True)
+
+    async def _checkpoint(self, routine: bool = False, everything: bool = False) -> None:
+        self.saving_since = time.monotonic()
+        while not await self._try(await self._checkpointer.take(routine, everything)):
+            await self._start_afresh()
+            everything = True
+        self.saving_since = None
+
+    async def _try(self, checkpoint: Checkpoint) -> bool:
+        """False if a topic has been replaced. Nothing is announced that a crash could take back."""
+        self._unpublished += checkpoint.metrics
+        if checkpoint.changes or checkpoint.offsets != self._committed or not self._is_trusted():
+            await self._shared.outbox.confirm()
+            assert self._claim is not None
+            started = time.monotonic()
+            try:
+                await self._claim.commit(checkpoint.records(), checkpoint.offsets)
+            except FencedError:
+                if await self._broker.topic_ids() == self.partition.topic_ids:
+                    raise
+                return False
+            self._confirmed_at, self._committed = started, checkpoint.offsets
+            checkpoint.settle()
+        if self._is_trusted():
+            self._shared.outbox.output.send_all(self._shared.outbox.metrics, self._unpublished)
+            self._unpublished = []
+        return True
+
+    async def _start_afresh(self) -> None:
+        """Topics were deleted and made anew. Memory has all but the earlier models."""
+        partition, old = self.partition, self.partition.topic_ids
+        assert self._claim is not None
+        self._claim.close()
+        self._claim, partition.topic_ids = None, await self._broker.topic_ids()
+        new = {topic for topic, known in old.items() if partition.topic_ids[topic] != known}
+        log.warning("made anew: %s; saving partition %d whole", sorted(new), partition.number)
+        await self._take_claim()
+        for topic in new & partition.cursors.keys():
+            partition.cursors[topic] = Cursor(topic, partition.number, 0)
+        self._offer([partition.cursors[cursor.topic] for cursor in self.cursors])
+        history = self._broker.kafka.topic(self._shared.app.contract.history)
+        for name, scope in partition.scopes.items():
+            scope.footprint.distrust(history_too=history in new)
+            partition.touch(scope, urgent=True)
+            partition.note(name, "state_rewritten", topics=[*sorted(new)])
