@@ -5,7 +5,8 @@ import sys
 import time
 
 from semiblind.cli.main import main
-from semiblind.stream_apps.runtime.checkpoint import Checkpointer
+from semiblind.kafka.writer import Writer
+from semiblind.stream_apps.runtime.outbox import Outbox
 from semiblind.stream_apps.runtime.dispatch import Dispatcher
 
 
@@ -26,6 +27,6 @@ match sys.argv.pop(1):
     case "hang":
         on_sigusr1(lambda: time.sleep(3600))
     case "skip-confirm":
-        assert hasattr(Checkpointer, "_confirm_answers")
-        Checkpointer._confirm_answers = confirm_nothing
+        assert hasattr(Outbox, "confirm")
+        Outbox.confirm, Writer.pending = confirm_nothing, lambda _: 0
 main()

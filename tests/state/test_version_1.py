@@ -5,18 +5,27 @@ import json
 from base64 import b64decode
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from tests.state.topics import Topics, new_learner, teach
+from semiblind.stream_apps.state.loading import load_scopes
+from semiblind.stream_apps.state.npz import model_for
+from semiblind.stream_apps.state.records import version_of
+from tests.state.topics import Topics, new_learner, teach, whole
+
+pytestmark = pytest.mark.parametrize("app", ["decoupling", "beams"])
 
 
-@pytest.mark.parametrize("app", ["decoupling", "beams"])
-def test_format_version_1_opens_whole(app):
-    path = Path(__file__).with_name("version-1") / f"{app}.json.gz"
+def example_of(app, version=1):
+    path = Path(__file__).with_name(f"version-{version}") / f"{app}.json.gz"
     example = json.loads(gzip.decompress(path.read_bytes()))
     records = [(topic, key.encode(), b64decode(value)) for topic, key, value in example["records"]]
-    [saved], learner = Topics(records).load().scopes, new_learner(app)
-    saved.restore(learner)
+    return example, Topics(records)
+
+
+def test_format_version_1_opens_whole(app):
+    (example, topics), learner = example_of(app), new_learner(app)
+    topics.restored(learner)
 
     assert learner.figures().items() >= example["figures"].items()
     assert {name: len(ring) for name, ring in learner.rings.items()} == example["rings"]
@@ -25,3 +34,19 @@ def test_format_version_1_opens_whole(app):
     teach(learner, 50, seed=9)
     events = {happening.event for happening in learner.take_happenings()}
     assert events & {"model_promoted", "model_rejected"}
+
+
+def test_one_save_replaces_it_with_the_present_format(app):
+    topics, learner, heir = example_of(app)[1], new_learner(app), new_learner(app)
+    topics.save(topics.restored(learner), learner)
+    stored = topics.compacted("state") | topics.compacted("samples")
+    assert {version_of(key, value) for key, value in stored.items()} == {2}
+    topics.restored(heir)
+    np.testing.assert_equal(whole(heir), whole(learner))
+
+
+def test_its_model_files_can_be_imported(app):
+    topics, old, new = example_of(app)[1], new_learner(app), new_learner(app)
+    topics.restored(old)
+    new.install(model_for(new, load_scopes(topics.compacted("state"))["s0"].model_file("model")))
+    np.testing.assert_equal(new.models()["model"], old.models()["model"])

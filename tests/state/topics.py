@@ -1,45 +1,32 @@
-"""The state and sample topics in memory, with learners to keep in them."""
+"""The compacted topics in memory, with learners to keep in them."""
 
-from types import SimpleNamespace
-
-from semiblind.evaluation.loop import refit
 from semiblind.models.beams.learner import BeamLearner
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.models.decoupling.learner import DecouplingLearner
 from semiblind.models.decoupling.settings import DecouplingSettings
-from semiblind.stream_apps.state.loading import load
-from semiblind.stream_apps.state.saving import save
+from semiblind.producers.loop import refit
+from semiblind.stream_apps.state.loading import keep_latest, load_samples, load_scopes
 from tests.support.messages import dual_band_reports, sweeps
 
 
 class Topics:
-    """Stands in for a `Writer`. `confirms` holds the log's length at each confirmation."""
+    """`log` has each record's store, key and value."""
 
     def __init__(self, log=()):
-        self.log, self.confirms = list(log), []
+        self.log = list(log)
 
-    def send(self, topic, key, value, partition):
-        self.log.append((topic, key, value))
+    def save(self, footprint, learner):
+        self.log += footprint.update(learner, learner.figures(), {}, 5.0).records()
 
-    def confirm(self):
-        self.confirms.append(len(self.log))
+    def compacted(self, store):
+        return keep_latest({}, [(key, value) for each, key, value in self.log if each == store])
 
-    def save(self, footprint, learner, epoch):
-        save(self, "state", "samples", [footprint.update(learner, learner.figures(), epoch, 5.0)])
-
-    def compacted(self):
-        latest = {(topic, key): value for topic, key, value in self.log}
-        return {key: value for key, value in latest.items() if value is not None}
-
-    def load(self):
-        def messages(name):
-            return [
-                SimpleNamespace(key=lambda k=k: k, value=lambda v=v: v, partition=lambda: 0)
-                for topic, k, v in self.log
-                if topic == name
-            ]
-
-        return load(messages("state"), messages("samples"))
+    def restored(self, learner):
+        """Fills the learner, and returns its footprint."""
+        scopes = load_scopes(self.compacted("state"))
+        load_samples(scopes, self.compacted("samples"))
+        scopes[learner.scope].restore(learner)
+        return scopes[learner.scope].recall(learner)
 
 
 def new_learner(app, capacity=60):
@@ -56,3 +43,8 @@ def teach(learner, count, seed):
     else:
         learner.answer(dual_band_reports(count, "s0", seed=seed, measured_for="audit"), now=1.0)
     refit(learner)
+
+
+def whole(learner):
+    rings = {name: ring.since() for name, ring in learner.rings.items()}
+    return learner.figures(), learner.models(), rings
