@@ -6,8 +6,8 @@ import time
 
 from semiblind.cli.main import main
 from semiblind.kafka.writer import Writer
-from semiblind.stream_apps.runtime.outbox import Outbox
 from semiblind.stream_apps.runtime.dispatch import Dispatcher
+from semiblind.stream_apps.runtime.outbox import Outbox
 
 
 def on_sigusr1(trouble):

@@ -41,11 +41,15 @@ def test_a_model_can_be_seen_saved_put_back_retrained_and_forgotten(system, tmp_
 
     system.run("model", "import", app, "old", saved, "--pin")
     assert "is pinned" in system.run("model", "retrain", app, "old", status=1).stderr
-    now, before, *_ = json.loads(system.run("model", "history", app, "old", "--json").stdout)["models"]
+    now, before, *_ = json.loads(system.run("model", "history", app, "old", "--json").stdout)[
+        "models"
+    ]
     assert (now["origin"], now["pinned"], before["origin"]) == ("import", True, "fit")
     assert f"Version {before['version']} " in system.run("model", "rollback", app, "old").stdout
     assert f"rollback to {before['version']}" in system.run("model", "history", app, "old").stdout
-    assert "no earlier version 99" in system.run("model", "rollback", app, "old", 99, status=1).stderr
+    assert (
+        "no earlier version 99" in system.run("model", "rollback", app, "old", 99, status=1).stderr
+    )
     system.run("model", "unpin", app, "old")
 
     system.run("model", "retrain", app, "old")

@@ -79,8 +79,7 @@ def test_added_partitions_do_not_silently_start_scopes_afresh(system):
     admin = AdminClient({"bootstrap.servers": system.kafka.bootstrap_servers})
     contract = APPS["decoupling"].contract
     more = [
-        NewPartitions(system.kafka.topic(name), 4)
-        for name in (*contract.inputs, *contract.stores)
+        NewPartitions(system.kafka.topic(name), 4) for name in (*contract.inputs, *contract.stores)
     ]
     for growth in admin.create_partitions(more).values():
         growth.result()

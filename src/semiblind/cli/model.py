@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from semiblind.apps import APPS
+from semiblind.cli.explain import explain
 from semiblind.cli.options import AsJson, with_settings
 from semiblind.cli.output import figure, show, show_json, table
 from semiblind.contracts.fields import AppName
@@ -174,6 +175,9 @@ def forget(
         typer.confirm(f"Delete all that {name} has learned about {scope!r}?", abort=True)
     command(kafka, name, scope, "forget", b"", timeout_s)
     show(f"{scope!r} is forgotten. Its next message starts it afresh.")
+
+
+app.command()(explain)
 
 
 def _row(scope: dict[str, Any]) -> list[str]:
