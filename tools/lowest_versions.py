@@ -16,15 +16,16 @@ ROOT = Path(__file__).parents[1]
 def main() -> int:
     """pytest's exit status."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    tools, product = extras.pop("dev"), f".[{','.join(extras)}]"
     with tempfile.TemporaryDirectory(prefix="semiblind-lowest-") as folder:
         python, pins = str(Path(folder, "bin", "python")), Path(folder, "lowest.txt")
         _uv("venv", "--python", sys.executable, folder)
-        _uv("pip", "install", "--python", python, "--resolution=lowest-direct", "-e", ".")
+        _uv("pip", "install", "--python", python, "--resolution=lowest-direct", "-e", product)
         lowest = _uv("pip", "freeze", "--python", python, "--exclude-editable")
         print(*lowest.split(), flush=True)
         # The tools for development have no lower bounds, so they come second, at their latest.
         pins.write_text(lowest)
-        tools = project["optional-dependencies"]["dev"]
         _uv("pip", "install", "--python", python, "--constraints", str(pins), *tools)
         path = f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"
         tests = [python, "-m", "pytest", "-m", "not slow_fault", *sys.argv[1:]]

@@ -16,7 +16,7 @@ from semiblind.apps import APPS, App
 from semiblind.errors import UserError
 from semiblind.kafka.settings import KafkaSettings
 
-MAX_CONFIG_BYTES = 2**20
+MAX_CONFIG_CHARS = 2**20
 
 
 class Given(NamedTuple):
@@ -62,11 +62,11 @@ def read_config(path: Path, known: Mapping[str | None, Collection[str]] | None) 
 
 def _document(path: Path) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_CONFIG_BYTES + 1)
-        if len(content) > MAX_CONFIG_BYTES:
-            raise UserError(f"{path}: a config file has at most {MAX_CONFIG_BYTES:,} bytes")
-        return tomllib.loads(content.decode("utf-8-sig"))
+        with path.open(encoding="utf-8-sig") as file:
+            content = file.read(MAX_CONFIG_CHARS + 1)
+        if len(content) > MAX_CONFIG_CHARS:
+            raise UserError(f"{path}: a config file has at most {MAX_CONFIG_CHARS:,} characters")
+        return tomllib.loads(content)
     except OSError as error:
         raise UserError(f"cannot read the config file {path}: {error.strerror}") from None
     except UnicodeDecodeError:

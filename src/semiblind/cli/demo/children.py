@@ -16,7 +16,9 @@ _GRACE_S = 9
 class Children:
     """A context manager over `semiblind` commands, whose output goes to files in `folder`."""
 
-    def __init__(self, folder: Path, variables: Mapping[str, str]) -> None:
+    def __init__(self, folder: Path, variables: Mapping[str, str], *flags: str) -> None:
+        """Every command gets the variables and the flags."""
+        self._flags = flags
         self._folder, self._environment = folder, {**os.environ, **variables}
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
@@ -30,7 +32,7 @@ class Children:
         """`name` is the command, such as "run beams"."""
         with self._file(name, "out").open("wb") as out, self._file(name, "err").open("wb") as err:
             self._processes[name] = subprocess.Popen(
-                [sys.executable, "-P", "-m", "semiblind", *name.split(), *options],
+                [sys.executable, "-P", "-m", "semiblind", *name.split(), *options, *self._flags],
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,

@@ -44,7 +44,9 @@ def run_demo(
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="semiblind-demo-")))
         reader = stack.enter_context(Reader(kafka, max(brokers.fetch_wait_ms, 100)))
         reader.follow([kafka.topic(METRICS)])
-        children = stack.enter_context(Children(folder, variables))
+        # An empty variable counts as unset, and the prefix may be empty.
+        prefix = f"--topic-prefix={kafka.topic_prefix}"
+        children = stack.enter_context(Children(folder, variables, prefix))
         live = stack.enter_context(Live(view, console=console, auto_refresh=False))
 
         def follow_until(done: Callable[[], object]) -> bool:
