@@ -75,11 +75,10 @@ def evidence_in(app: App, scope: str, values: Iterable[bytes], now: float) -> Ev
 def gather(kafka: KafkaSettings, app: App, scope: str) -> Evidence:
     """Read the one partition that the scope's metrics go to."""
     topic, key, now = kafka.topic(METRICS), metric_key(app.contract.name, scope), time.time()
-    admin, metadata = connect(kafka, PATIENCE_S)
-    if not exists(admin, topic) or topic not in metadata.topics:
+    if not exists(connect(kafka, PATIENCE_S)[0], topic):
         raise UserError(f"there is no topic {topic}; is --topic-prefix right?")
-    partition = home_partition(key, len(metadata.topics[topic].partitions))
     with Reader(kafka) as reader:
+        partition = home_partition(key, len(reader.partitions(topic)))
         records = reader.read_all(topic, [partition], since=now - WINDOW_S)
         values = (each.value() or b"" for each in records if each.key() == key.encode())
         return evidence_in(app, scope, values, now)

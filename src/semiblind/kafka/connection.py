@@ -2,7 +2,6 @@
 
 import logging
 import re
-import ssl
 import time
 from base64 import b64encode
 from collections.abc import Mapping
@@ -69,24 +68,6 @@ def client_config(kafka: KafkaSettings) -> dict[str, Any]:
         for name, value in config.items()
         if value is not None
     }
-
-
-def aiokafka_config(kafka: KafkaSettings) -> dict[str, Any]:
-    """For the consumer under Faust."""
-    config: dict[str, Any] = {
-        "bootstrap_servers": kafka.servers,
-        "security_protocol": kafka.security_protocol,
-        "client_id": "semiblind",
-    }
-    if kafka.sasl_password:
-        config["sasl_mechanism"] = kafka.sasl_mechanism
-        config["sasl_plain_username"] = kafka.sasl_username
-        config["sasl_plain_password"] = kafka.sasl_password.get_secret_value()
-    if kafka.uses_tls:
-        config["ssl_context"] = ssl.create_default_context(cafile=kafka.ssl_ca_file)
-        if kafka.ssl_cert_file:
-            config["ssl_context"].load_cert_chain(kafka.ssl_cert_file, kafka.ssl_key_file)
-    return config
 
 
 def connect(kafka: KafkaSettings, patience_s: float) -> tuple[AdminClient, ClusterMetadata]:
