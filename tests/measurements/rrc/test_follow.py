@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 
 from semiblind.errors import UserError
+from semiblind.evaluation.decoupling import true_classes
 from semiblind.measurements.beams import read_beams, write_beams
 from semiblind.measurements.decoupling import read_decoupling, write_decoupling
 from semiblind.measurements.rrc import connections, follow, tail
 from semiblind.measurements.rrc.follow import follow_beams, follow_decoupling
+from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.producers.recording import record_beams, record_decoupling
 from semiblind.producers.scenario import load_beam_scenario, load_decoupling_scenario
 from tests.measurements.rrc.gnb import NOISE, aps_of, beams_of, cell, report
@@ -61,6 +63,16 @@ def test_what_is_skipped_still_configures_the_ues(saved, monkeypatch):
     monkeypatch.setattr(follow, "IDLE_S", 0)
     [batch] = batches(following)
     assert (aps_of(batch.sub6), aps_of(batch.mmwave)) == ([{"1": -81}], [None])
+    assert true_classes(batch, DecouplingSettings()).tolist() == [0]
+
+
+def test_a_log_that_grows_without_reports_gets_one_hint(saved, monkeypatch, caplog):
+    monkeypatch.setattr(follow, "PATIENCE_S", 0)
+    following = follow_beams(path := saved(NOISE), from_start=True)
+    for _ in range(3):
+        assert batches(following) == []
+        append(path, NOISE)
+    assert caplog.text.count("rrc_level: debug") == 1
 
 
 def test_batches_add_up_to_the_whole_file(tmp_path, monkeypatch):

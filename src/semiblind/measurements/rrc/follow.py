@@ -1,6 +1,7 @@
 """Recordings in small batches, from the log of a running gNB."""
 
 import logging
+import math
 import time
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 
 IDLE_S = 3.0
 """Once the log has stood still for so long, a row no longer waits for its other band."""
+PATIENCE_S = 30.0
+"""A log that has had no report for so long gets one hint."""
 CLUSTER = "cluster-0"
 
 _LINES_TO_TELL = 200
@@ -90,11 +93,12 @@ def follow_beams(path: Path, from_start: bool) -> Iterator[BeamRecording | None]
 def _spread(
     lines: pd.DataFrame, names: "pd.Series[str]", rows: pd.DataFrame
 ) -> tuple[list[str], FloatArray]:
-    """The distinct names, and the levels (rows, names)."""
+    """The distinct names, and the levels (rows, names). A recording has at least one column."""
     column, distinct = pd.factorize(names, sort=True)
-    levels = np.full((len(rows), len(distinct)), np.nan)
+    columns = distinct.tolist() or ["none"]
+    levels = np.full((len(rows), len(columns)), np.nan)
     levels[pd.Index(rows["report"]).get_indexer(pd.Index(lines["report"])), column] = lines["rsrp"]
-    return distinct.tolist(), levels
+    return columns, levels
 
 
 def _tables(path: Path, from_start: bool, kind: type[Rows]) -> Iterator[pd.DataFrame | None]:
@@ -103,6 +107,7 @@ def _tables(path: Path, from_start: bool, kind: type[Rows]) -> Iterator[pd.DataF
     scanner, connections, rows = gnb_log.Scanner(notes), Connections(notes), kind(notes)
     told: dict[str, int] = {}
     grew_at = time.monotonic()
+    hint_at = grew_at + PATIENCE_S
     if not path.exists():
         log.warning("waiting for %s to appear", path)
     for data, is_first, is_old in tail(path):
@@ -119,6 +124,9 @@ def _tables(path: Path, from_start: bool, kind: type[Rows]) -> Iterator[pd.DataF
             grew_at = time.monotonic()
         elif time.monotonic() - grew_at >= IDLE_S:
             rows.close()
+        if data and grew_at >= hint_at and not connections.reports_seen:
+            log.warning("%s has no measurement report yet. %s", path, gnb_log.HINT)
+            hint_at = math.inf
         table = rows.take(connections.frequencies) if len(rows) else pd.DataFrame()
         for sentence, count in notes.counts.items():
             if count >= 10 * told.get(sentence, 0):

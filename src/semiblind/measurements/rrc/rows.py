@@ -26,6 +26,7 @@ _NO_CONFIGURATION = (
 _NO_SERVING = "Left out {:,} report(s) with no serving cell on the frequency that they are about."
 _PARTIAL = "Left out {:,} event report(s), which list only the cells that set them off."
 _NO_SUB6 = "Left out {:,} FR2 report(s) with no low-band report at about the same time."
+_NOT_ASKED = "In {:,} row(s) the gNB had not told the UE to report FR2."
 _EVENTS_ONLY = (
     "FR2 counts as not measured in {:,} row(s), as it was reported only on an event. So the "
     f"figures may cover only where it was good; use event A4 at {SILENCE_DBM} dBm or less."
@@ -216,8 +217,10 @@ class DecouplingRows(Rows):
         configuration = main.configuration
         if (silence_s := configuration.mmwave_silence_s) is not None:
             return main.mmwave_quiet_s > silence_s
-        on_events = configuration.reported_frequencies - configuration.periodic_frequencies
-        self._notes.add(_EVENTS_ONLY, max(on_events, default=UNKNOWN) >= FIRST_FR2_ARFCN)
+        if max(configuration.reported_frequencies, default=UNKNOWN) < FIRST_FR2_ARFCN:
+            self._notes.add(_NOT_ASKED)
+        elif max(configuration.periodic_frequencies, default=UNKNOWN) < FIRST_FR2_ARFCN:
+            self._notes.add(_EVENTS_ONLY)
         return False
 
 
