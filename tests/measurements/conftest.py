@@ -1,5 +1,16 @@
+import io
+import zipfile
+
 import openpyxl
 import pytest
+
+
+def zipped(files):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return content.getvalue()
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 """What both readers share, shown on decoupling files."""
 
 import gzip
+import subprocess
+import sys
 from math import nan
 
 import pytest
@@ -11,6 +13,7 @@ from semiblind.errors import UserError
 from semiblind.measurements import sources
 from semiblind.measurements.decoupling import read_decoupling
 from semiblind.measurements.settings import FileSettings
+from tests.measurements.conftest import zipped
 
 HEADER = "ue,P_sub6_cell_1,P_sub6_cell_2,Class"
 CLEAN = f"{HEADER}\nJosé,-86.5,-108.25,3\nb,-90,,1\n"
@@ -38,6 +41,12 @@ SAVED_DIFFERENTLY = {
     "dash": CLEAN.replace(",,", ",-,"),
     "NaN": CLEAN.replace(",,", ",NaN,"),
     "typographic minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
+    "units in cells": CLEAN.replace("-86.5", "-86.5 dBm"),
+    "a row of units": CLEAN.replace(HEADER, f"{HEADER}\n,dBm,dBm,"),
+    "closing lines": CLEAN + "End of export\nRows,2\n",
+    "closing lines from a spreadsheet": CLEAN + "Average,-88.25,-108.25,2\nEnd of export,,,\n",
+    "accents as two characters": CLEAN.replace("é", "e\N{COMBINING ACUTE ACCENT}"),
+    "zip": zipped({"drive.csv": CLEAN, "__MACOSX/._drive.csv": "\0"}),
     "workbook": {"Data": CELLS},
     "workbook with more": {"Notes": [["ue"], ["b"]], "Data": [["Title"], [], *CELLS, []]},
 }
@@ -147,6 +156,39 @@ def test_the_size_limit_counts_unpacked_bytes(save, monkeypatch):
     monkeypatch.setattr(sources, "MAX_FILE_BYTES", 2**20)
     with pytest.raises(UserError, match="more than 1 MiB"):
         read_decoupling(save(gzip.compress((CLEAN + "\n" * 2**20).encode())))
+
+
+UNDER_A_CAP = """
+import resource, sys
+from semiblind.errors import UserError
+from semiblind.measurements.decoupling import read_decoupling
+in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (in_use + 2**26,) * 2)
+for path in sys.argv[1:]:
+    try:
+        read_decoupling(path)
+    except UserError as error:
+        print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap is set through /proc")
+def test_a_small_file_that_unpacks_to_a_huge_one_is_refused_within_64_mib(save):
+    def packed(top, piece):
+        return gzip.compress(top.encode()) + gzip.compress(piece * 2**19) * 100
+
+    bombs = {
+        "row 1 is longer than 1,048,576 characters": packed("", b"1,"),
+        "row 4 is longer than": packed(CLEAN, b"1,"),
+        "row 2 is longer than": f"{HEADER}\n".encode() + (b'"\n",' + b"," * 2**16) * 100,
+        "more than 20,000,000 lines": packed(CLEAN, b"\n"),
+        "more than 16,384 columns": ("a," * 20_000 + CLEAN).encode(),
+    }
+    paths = [save(content, f"{number}.gz") for number, content in enumerate(bombs.values())]
+    command = [sys.executable, "-c", UNDER_A_CAP, *paths]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    for message, line in zip(bombs, said.splitlines(), strict=True):
+        assert message in line
 
 
 def test_a_number_like_1_234_needs_the_file_to_settle_its_mark(save):

@@ -76,6 +76,39 @@ def test_any_name_and_number_survive_csv(tmp_path_factory, name, rsrp_dbm):
     assert_same(read_decoupling(path), recording)
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_named_aps_times_and_rows_with_nothing_heard_read_back(tmp_path, suffix):
+    nan = np.nan
+    sub6 = np.array([[-80, nan, -91], [nan, -85, nan], [nan, nan, nan], [-70, -71, -72]])
+    mmwave = np.array([[-100], [nan], [nan], [nan]])
+    recording = DecouplingRecording(
+        ["a"] * 4,
+        ["centre"] * 4,
+        RecordedLevels(sub6, sub6 + 90, ["=Roof", "pci-2", "pci-10"]),
+        RecordedLevels(mmwave, None, ["lamp (dB)"], np.array([True, True, True, False])),
+        None,
+        np.array([[1.0, 2], [nan, nan], [3, 4], [5, 6]]),
+        time_s=np.array([5.0, 5, 5, 1.7e9]),
+    )
+    write_decoupling(recording, tmp_path / f"walk{suffix}")
+    assert_same(read_decoupling(tmp_path / f"walk{suffix}"), recording)
+
+
+def test_what_a_beam_recording_says_of_its_rows_reads_back(tmp_path, beam_recording, save):
+    known = {name: v for name, v in beam_recording.features.items() if not np.isnan(v).all()}
+    live = replace(
+        beam_recording,
+        features=known,
+        site=["region"] * 40,
+        reported="strongest",
+        swept=np.arange(40) % 3 == 0,
+    )
+    scanner = read_beams(save("rsrp_a/1,rsrp_a/2\n-80,-70\n-75,-90\n-76,-91\n"))
+    for recording in (live, replace(scanner, source="", notes=())):
+        write_beams(recording, tmp_path / "again.csv")
+        assert_same(read_beams(tmp_path / "again.csv"), recording)
+
+
 def test_a_spreadsheet_sees_names_as_text(tmp_path):
     for suffix in (".csv", ".xlsx", ".xls"):
         write_decoupling(recording_of(FORMULAS), tmp_path / f"drive{suffix}")

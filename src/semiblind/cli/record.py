@@ -112,6 +112,8 @@ def collect(
                 if len(collector) < rows and (not scopes or channel.key_of(message) in scopes):
                     collector.add(message)
             on_rows(len(collector) - before)
+            if len(collector) > before == 0:
+                log.info("the first row has arrived")
     if invalid:
         log.warning("left out %d record(s) that were no valid %s", invalid, channel.message)
     if collector.repeats:

@@ -114,7 +114,7 @@ def _from_readings(table: Table, readings: Readings) -> RecordedLevels:
     """An AP is a cell, at the level of its strongest beam."""
     measured: BoolArray = np.zeros(len(table), bool)
     measured[readings.report] = True
-    readings = readings.heard(table)
+    readings = readings.by_carrier().heard(table)
     names = np.where(readings.cell != "", readings.cell, "1")
     aps, index = readings.spread(table, names, MAX_NAMED_APS, "APs in one band")
     if not aps:

@@ -77,10 +77,10 @@ def read_beams(data: Data, settings: FileSettings = DEFAULTS) -> BeamRecording:
             f"numbers and no levels; expected {_EXPECTED}, or neighbour_N and neighbour_rsrp_N. "
             "Name your columns with --column OURS=THEIRS"
         )
-    most = (~np.isnan(levels)).sum(axis=1).max() + table.has("serving_rsrp_dbm")
-    if table.layout.shape == "long" and most < 2:
+    has_choice = (~np.isnan(levels)).sum(axis=1) + table.has("serving_rsrp_dbm") > 1
+    if table.layout.shape == "long" and has_choice.mean() < 0.02:
         raise UserError(
-            f"{table.source}: no report has more than one cell or beam, so there is nothing to "
+            f"{table.source}: hardly a report has more than one cell or beam, so there is none to "
             "choose from. If rows of different times belong together, name the column that "
             "numbers them with --column report=THEIRS"
         )

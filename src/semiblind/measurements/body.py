@@ -1,5 +1,6 @@
 """Finds the header in a file's sheets, and the rows of data under it."""
 
+import math
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ MAX_COLUMNS = 16_384
 
 _HEADER_ROWS = 5
 """A title that happens to name a column stands at most this far above the real header."""
+_CELLS_DOWN_TO_HEADER = 250_000
 _CLOSING_LINES = 50
 _TOTALS = re.compile(
     r"(grand |sub)?(totals?|sum|average|avg|mean|median|minimum|maximum|count|std)\W*"
@@ -99,10 +101,12 @@ def find_body(name: str, sheets: list[Sheet], sheet_name: str | None, headings: 
     for sheet in _named(name, sheets, sheet_name):
         source = name if sheet.name is None else f"{name}, sheet {sheet.name}"
         found: list[Body] = []
+        room = _CELLS_DOWN_TO_HEADER
         for number, cells in islice(sheet.rows(0), HEADER_WITHIN_ROWS):
             if len(cells) > MAX_COLUMNS:
                 raise UserError(f"{source}, row {number} has more than {MAX_COLUMNS:,} columns")
-            if found and number > found[0].after + _HEADER_ROWS:
+            room -= len(cells)
+            if room < 0 or (found and number > found[0].after + _HEADER_ROWS):
                 break
             if header := headings.match(cells):
                 found.append(Body(source, sheet, header, number))
@@ -165,7 +169,7 @@ def _named(name: str, sheets: list[Sheet], sheet_name: str | None) -> list[Sheet
 def _is_remark(row: list[str]) -> bool:
     """Words, with no number among them."""
     words = [cell for cell in _folded(row) if cell not in MISSING]
-    return bool(words) and all(number != number for number in map(number_or_nan, words))
+    return bool(words) and all(map(math.isnan, map(number_or_nan, words)))
 
 
 def _is_closing(row: list[str], width: int) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from unicodedata import normalize
 
 MISSING = frozenset({"", "-", "--", "nan", "na", "n/a", "#n/a", "null", "none"})
 
@@ -20,7 +21,7 @@ def parse_number(cell: str) -> float:
     try:
         return float(cell.replace(",", "."))
     except ValueError:
-        text = cell.strip().translate(_TYPOGRAPHY)
+        text = normalize("NFKC", cell).strip().translate(_TYPOGRAPHY)
     if text.casefold() in MISSING:
         return math.nan
     grouped = _GROUPED.fullmatch(text)

@@ -1,8 +1,10 @@
 """Turns the cells under a header into checked columns, a block of rows at a time."""
 
+import math
 import re
 from collections.abc import Sequence
 from functools import partial
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from semiblind.measurements.cells import (
     as_text,
     has_decimal_comma,
     may_be_thousands,
+    number_or_nan,
     parse_number,
     unprotect,
 )
@@ -22,6 +25,8 @@ from semiblind.measurements.marks import Marks
 from semiblind.measurements.table import Values, cell_error
 
 _WHOLE = re.compile(r"(\d+)[.,]0+")
+_IN_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.'\s]\d{3})+")
+_IN_DBM = re.compile(r"\s*([-\u2212]?\d+(?:[.,]\d+)?)\s?dbm?\s*", re.IGNORECASE)
 _NO_ID = MISSING | {"-1", str(2**31 - 1)}
 
 
@@ -39,13 +44,13 @@ class Parser:
         self._doubts: dict[bool, tuple[str, str, str]] = {}
 
     def add(self, rows: Sequence[int] | IntArray, columns: Sequence[Values]) -> None:
-        """Each of our columns in the header's order, as floats or as objects of any type."""
+        """Each of our columns in the header's order, as floats or as objects that are not NA."""
         for (index, column), cells in zip(self._header.columns.items(), columns, strict=True):
             heading = self._header.cells[index].strip()
             if cells.dtype == float and column.is_numeric:
                 codes, distinct = np.arange(len(cells)), cells
             else:
-                codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+                codes, distinct = pd.factorize(cells, use_na_sentinel=cells.dtype == object)
             place = partial(self._place, rows, codes, distinct)
             try:
                 if not column.is_numeric:
@@ -70,7 +75,11 @@ class Parser:
         return f"{self._source}, row {rows[int((distinct == cell)[codes].argmax())]}"
 
     def _text(self, column: Column, cell: object) -> str:
-        text = "" if cell != cell else as_text(cell).strip()
+        text = (
+            ""
+            if isinstance(cell, float) and math.isnan(cell)
+            else normalize("NFC", as_text(cell).strip())
+        )
         text = unprotect(text) if self._is_text else text
         if len(text) > MAX_ID_CHARS:
             raise _CellError(cell, f"at most {MAX_ID_CHARS} characters")
@@ -79,6 +88,7 @@ class Parser:
         if column.kind != "id":
             return text
         text = whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+        text = re.sub(r"\D", "", text) if _IN_THOUSANDS.fullmatch(text) else text
         return "" if text.casefold() in _NO_ID else text
 
     def _numbers(self, column: Column, cells: Values) -> FloatArray:
@@ -98,6 +108,8 @@ class Parser:
         except ValueError:
             if self._marks.is_word(as_text(cell)):
                 return self._marks.WORD
+            if column.kind == "level" and (with_unit := _IN_DBM.fullmatch(as_text(cell))):
+                return number_or_nan(with_unit[1])
             hint = ", or --not-heard VALUE if it means no signal" * (column.kind == "level")
             raise _CellError(cell, f"a number or an empty cell{hint}") from None
 

@@ -1,11 +1,11 @@
 """Reads paths or a DataFrame into one table, a row for each of the input's."""
 
 import os
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +22,12 @@ from semiblind.measurements.messages import Collector, is_json, read_messages
 from semiblind.measurements.parsing import Parser
 from semiblind.measurements.settings import FileSettings
 from semiblind.measurements.sheets import NoTableError, open_sheets
-from semiblind.measurements.sources import Source, open_sources
+from semiblind.measurements.sources import Source, intact, open_sources
 from semiblind.measurements.table import Table, Values, blank, check_values, counted
 
 Data = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame
 
-_BLOCK_CELLS = 400_000
+_BLOCK_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def _from_source(
     head = source.head()
     notes: list[str] = []
     if rrc.recognises(head):
-        with source.open() as stream:
+        with intact(source.name), source.open() as stream:
             frame, notes = rrc.read_reports(stream, source.name, form.collector.contract.name)
     elif is_json(head):
         frame = read_messages(source, form.collector())
@@ -97,32 +97,39 @@ def _from_source(
 
 
 def _from_body(body: Body, marks: Marks) -> Table:
-    header, rows = body.header, body.rows()
-    check_values(body.source, body.sheet.lines, len(header.columns))
+    header, ours = body.header, list(body.header.columns)
+    check_values(body.source, body.sheet.lines, len(ours))
     parser = Parser(body.source, header, marks, is_text=body.sheet.name is None)
-    numbers, is_data, count = [], [], 0
+    numbers, row_of_input = array("q"), array("q")
     left_out: dict[str, list[int]] = defaultdict(list)
-    while block := list(islice(rows, _BLOCK_CELLS // len(header.cells))):
-        is_data.append(np.array([type(cells) is list for _, cells in block]))
-        for number, reason in block:
-            if isinstance(reason, str):
-                left_out[reason].append(number)
-        if data := [(number, cells) for number, cells in block if type(cells) is list]:
-            count += len(data)
-            check_values(body.source, count, len(header.columns))
-            numbers.append(np.array([number for number, _ in data]))
-            width = max(header.columns) + 1
-            grid = np.array([cells[:width] for _, cells in data], dtype=object)
-            parser.add(numbers[-1], [grid[:, index] for index in header.columns])
+    # One flat list, as the garbage collector would walk a list for each row again and again.
+    block: list[str] = []
+
+    def parse_block() -> None:
+        check_values(body.source, len(numbers), len(ours))
+        grid = np.array(block, dtype=object).reshape(-1, len(ours))
+        parser.add(numbers[len(numbers) - len(grid) :], list(grid.T))
+        block.clear()
+
+    for number, cells in body.rows():
+        if isinstance(cells, str):
+            left_out[cells].append(number)
+            row_of_input.append(-1)
+            continue
+        if len(block) >= _BLOCK_CELLS:
+            parse_block()
+        row_of_input.append(len(numbers))
+        numbers.append(number)
+        block += map(cells.__getitem__, ours)
     if not numbers:
         raise NoTableError(f"{body.source} has no rows under its header")
-    kept = np.concatenate(is_data)
+    parse_block()
     notes = [
         counted(len(found), f"left out: {reason}", f"{body.source}, row {found[0]}")
         for reason, found in left_out.items()
     ]
-    table = _table(body.source, header, parser, np.concatenate(numbers))
-    return replace(table, row_of_input=np.where(kept, kept.cumsum() - 1, -1), notes=notes)
+    table = _table(body.source, header, parser, np.asarray(numbers))
+    return replace(table, row_of_input=np.asarray(row_of_input), notes=notes)
 
 
 def _from_frame(source: str, frame: pd.DataFrame, headings: Headings, marks: Marks) -> Table:
@@ -153,7 +160,10 @@ def _cells(column: pd.Series) -> Values:
         column = pd.Series(column.dt.total_seconds())
     if column.dtype.kind == "f":
         return column.to_numpy(float, na_value=np.nan)
-    return np.where(column.isna().to_numpy(), "", column.astype(object).to_numpy())
+    # An object may be anything, such as a list, and dates are quicker to spell all at once.
+    cells = column.map(as_text) if column.dtype == object else column
+    cells = cells.astype(str if column.dtype.kind == "M" else object)
+    return np.where(column.isna().to_numpy(), "", cells.to_numpy(object))
 
 
 def _table(source: str, header: Header, parser: Parser, rows: Values) -> Table:

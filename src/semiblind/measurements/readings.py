@@ -158,7 +158,7 @@ def read_readings(lines: Lines, *, with_bands: bool) -> tuple[Table, Readings]:
         is_serving = yes_or_no(table, "serving") == 1
         own = ("cell", "beam", "rsrp", "k_db", "serving", *_CARRIER)
         reports = lines.reports([name for name in table.values if name not in own])
-        return reports, _readings(table, lines.report, is_serving, str, with_bands).by_carrier()
+        return reports, _readings(table, lines.report, is_serving, str, with_bands)
     table = lines.reports()
     rows, parts = np.arange(len(table)), []
     ours = {"cell": "serving_beam", "beam": "serving_ssb", "rsrp": "serving_rsrp_dbm"}
@@ -178,7 +178,7 @@ def read_readings(lines: Lines, *, with_bands: bool) -> tuple[Table, Readings]:
                 "which says whose level it is; give it with --column 'neighbour_*=THEIRS*'"
             )
         parts.append(_readings(table, rows, rows < 0, column, with_bands))
-    return table, Readings.joined(parts).by_carrier()
+    return table, Readings.joined(parts)
 
 
 def yes_or_no(table: Table, name: str) -> FloatArray:

@@ -63,6 +63,9 @@ def order_lines(table: Table, time_format: str | None) -> Lines:
         values["time"] = pd.Series(time_s).ffill().bfill().to_numpy()
     table = replace(table, values=values, columns=columns)
     if time_s is not None:
+        steps_s = pd.Series(table["time"]).groupby(codes(table["ue"])).diff()
+        if table.layout.shape != "long":
+            table.note(np.asarray(steps_s < 0), "older than the UE's row before, put in time order")
         table = table.take(np.argsort(table["time"], kind="stable"))
     ue = codes(table["ue"], *([table["cluster"]] if "cluster" in table else []))
     if table.layout.shape == "long":
@@ -77,7 +80,7 @@ def codes(*columns: Values) -> IntArray:
     """Numbers each distinct combination of values, in the order of first appearance."""
     combined = np.zeros(len(columns[0]), np.int64)
     for column in columns:
-        code, distinct = pd.factorize(column, use_na_sentinel=False)
+        code, distinct = pd.factorize(column)
         combined = pd.factorize(combined * len(distinct) + code)[0]
     return combined
 

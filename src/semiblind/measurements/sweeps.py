@@ -101,6 +101,8 @@ def _from_columns(table: Table) -> Sweeps:
     draft = Sweeps(table, beams, rsrp_dbm, table.texts("serving_beam"), Spelling(table.source))
     # The cells' spelling wins, as tools change the case of a header.
     serving_beam = draft.in_full(draft.serving_beam, "serving_beam")
+    if {beam.lower() for beam in beams if beam != beam.lower()} & set(serving_beam):
+        beams = [beam.lower() for beam in beams]
     sweeps = replace(draft, serving_beam=serving_beam, beams=list(map(draft.spelling, beams)))
     if not table.has("reported"):
         _refuse_places_in_a_list(sweeps)
@@ -126,6 +128,7 @@ def _refuse_places_in_a_list(sweeps: Sweeps) -> None:
 
 
 def _from_readings(table: Table, readings: Readings) -> Sweeps:
+    readings = readings.by_carrier()
     serving, readings = readings[readings.is_serving & readings.is_named], readings.heard(table)
     if not len(readings.report):
         raise UserError(f"{table.source} has no level with the name of a cell or beam beside it")

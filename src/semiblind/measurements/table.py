@@ -144,7 +144,7 @@ def blank(like: Values, rows: int) -> Values:
 
 def each(values: Values, function: Callable[[Any], Any]) -> Values:
     """The function of every value as objects, computed once for each distinct one."""
-    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    codes, distinct = pd.factorize(values, use_na_sentinel=values.dtype == object)
     return np.fromiter(map(function, distinct), object, len(distinct))[codes]
 
 

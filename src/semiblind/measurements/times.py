@@ -47,13 +47,15 @@ def read_time_s(table: Table, time_format: str | None) -> FloatArray | None:
         seconds, expected = _by_pattern(distinct, time_format), f"a time like {time_format}"
         if not re.search("%[djxcDF]", time_format):
             period_s = _DAY_S if re.search("%[HIXT]", time_format) else 3600
-    elif time_format is not None or not np.isnan(number_or_nan(distinct[0])):
+    elif time_format is not None or np.isfinite(list(map(number_or_nan, distinct[:3]))).any():
         seconds = np.fromiter(map(number_or_nan, distinct), float, len(distinct))
         seconds /= _UNITS_PER_S[time_format or _unit(table, seconds)]
     else:
         seconds = _by_pattern(distinct, "ISO8601")
         if np.isnan(seconds).any():
             seconds, period_s = _dates_s(distinct)
+            expected = f"a time like the others, whose day and month cannot be swapped; or {_HOW}"
+        seconds[seconds < 0] = np.nan
     time_s[given] = seconds[codes]
     table.refuse(given & ~(np.abs(time_s) <= MAX_SECONDS), "time", expected)
     for file in range(len(table.files)) if period_s else ():
@@ -90,7 +92,8 @@ def _by_pattern(texts: Values, pattern: str, *, day_first: bool = False) -> Floa
         dates = pd.to_datetime(texts, format=pattern, dayfirst=day_first, utc=True, errors="coerce")
     except (ValueError, re.error) as error:
         raise UserError(f"--time-format is {pattern}: {error}") from None
-    return np.array((dates - pd.Timestamp(0, tz="UTC")).total_seconds(), dtype=float)
+    since_1970 = dates.tz_localize(None).to_numpy("datetime64[us]") - np.datetime64(0, "us")
+    return np.asarray(since_1970 / np.timedelta64(1, "s"))
 
 
 def _dates_s(texts: Values) -> tuple[FloatArray, int | None]:
