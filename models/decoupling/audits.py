@@ -1,27 +1,103 @@
-"""What the audits say: the published figures, who should answer, and whether accuracy fell."""
+"""What audits say of decisions, beyond the accuracy that every learner publishes."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import log, sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from semiblind.models.statistics import clearly_better, share
+from pydantic import TypeAdapter
 
+from semiblind.contracts.decoupling import DecouplingClass, Measurement
+from semiblind.models.audits import Audit
+from semiblind.models.decoupling.classes import CLASSES, MMWAVE_DOWNLINK, MMWAVE_UPLINK
+from semiblind.models.decoupling.samples import Ap, Label, by_ap
+
+RIVALS = ("last_class", "commonest_class", "thresholds")
 SUCCESS_WINDOW_AUDITS = 50
 SUCCESS_WINDOWS = 20
 SUCCESS_ACCURACY = 0.9
 
 
-class Audit(NamedTuple):
-    """One audited report's classes, and how its advised APs did at 28 GHz (None: no such link)."""
+class Detail(NamedTuple):
+    """An audit's classes, and how its advised APs did at 28 GHz (None: no such link)."""
 
-    truth: int
-    answered: int
-    svm: int
-    """0 with no model."""
-    baseline: int
+    true_class: DecouplingClass
+    answered: DecouplingClass
     uplink_ap_los: bool | None = None
     uplink_ap_best: bool | None = None
     downlink_ap_best: bool | None = None
+
+
+AUDIT = TypeAdapter(Audit[Detail])
+
+
+def detail_of(
+    label: Label,
+    answered: int,
+    mmwave: Measurement,
+    advised: tuple[Ap | None, Ap | None],
+    uplink_k_db: float,
+) -> Detail:
+    """`advised` are the APs that a blind 28 GHz uplink and downlink would have taken."""
+    los = uplink_best = downlink_best = None
+    if label.true_class in MMWAVE_UPLINK:
+        uplink_best = advised[0] == label.uplink_ap
+        if k_db := mmwave.get("k_db"):
+            los = any(
+                ap == advised[0] and k is not None and k > uplink_k_db for ap, k in by_ap(k_db)
+            )
+    if label.true_class in MMWAVE_DOWNLINK:
+        downlink_best = advised[1] == label.downlink_ap
+    return Detail(label.true_class, answered, los, uplink_best, downlink_best)
+
+
+def detailed_figures(audits: Iterable[Audit[Detail]]) -> dict[str, Any]:
+    """The snapshot's fields that rest on the audits' details."""
+    pairs: Counter[tuple[int, int]] = Counter()
+    aps: Counter[tuple[str, bool | None]] = Counter()
+    for detail, count in Counter(audit["detail"] for audit in audits).items():
+        pairs[detail.true_class, detail.answered] += count
+        for outcome in zip(Detail._fields[2:], detail[2:], strict=True):
+            aps[outcome] += count
+    moved = wrong = 0
+    for (truth, answered), count in pairs.items():
+        for link in (MMWAVE_UPLINK, MMWAVE_DOWNLINK):
+            moved += count * (answered in link)
+            wrong += count * (answered in link and truth not in link)
+    confusion = {str(n): {str(said): pairs[n, said] for said in CLASSES} for n in CLASSES}
+    return {
+        "recall": {n: ratio(row[n], sum(row.values())) for n, row in confusion.items()},
+        "confusion": confusion,
+        "wrong_switch_rate": ratio(wrong, moved),
+        **{
+            name: ratio(aps[name, True], aps[name, True] + aps[name, False])
+            for name in Detail._fields[2:]
+        },
+    }
+
+
+def ratio(part: float, whole: float) -> float | None:
+    """None with nothing to count."""
+    return part / whole if whole else None
+
+
+@dataclass
+class Successes:
+    """The paper's success rate: the share of windows of audits that reached its accuracy."""
+
+    audits: int = 0
+    hits: int = 0
+    """In the window that is open."""
+    latest: list[bool] = field(default_factory=list)
+
+    def add(self, correct: bool) -> None:
+        """Count an audit."""
+        self.audits, self.hits = self.audits + 1, self.hits + correct
+        if self.audits >= SUCCESS_WINDOW_AUDITS:
+            self.latest.append(self.hits / self.audits >= SUCCESS_ACCURACY)
+            del self.latest[:-SUCCESS_WINDOWS]
+            self.audits = self.hits = 0
 
 
 @dataclass
@@ -51,49 +127,3 @@ class DropAlarm:
     def raised(self) -> bool:
         """Whether the drop is beyond chance."""
         return self.evidence > 14
-
-
-@dataclass
-class Scoreboard:
-    """The latest audits."""
-
-    audits: list[Audit] = field(default_factory=list)
-    open_window: list[bool] = field(default_factory=list)
-    successes: list[bool] = field(default_factory=list)
-    alarm: DropAlarm = field(default_factory=DropAlarm)
-
-    def add(self, audit: Audit, keep: int) -> None:
-        """Score an audit, and forget all but the latest `keep`."""
-        self.audits.append(audit)
-        del self.audits[:-keep]
-        self.alarm.add(audit.answered == audit.truth)
-        self.open_window.append(audit.answered == audit.truth)
-        if len(self.open_window) >= SUCCESS_WINDOW_AUDITS:
-            self.successes.append(sum(self.open_window) / len(self.open_window) >= SUCCESS_ACCURACY)
-            del self.successes[:-SUCCESS_WINDOWS]
-            self.open_window = []
-
-    def correct(self) -> list[bool]:
-        """Whether each blind answer was right."""
-        return [audit.answered == audit.truth for audit in self.audits]
-
-    def baseline_accuracy(self) -> float | None:
-        """The thresholds' accuracy on the same audits."""
-        return share([audit.baseline == audit.truth for audit in self.audits])
-
-    def recall(self, true_class: int) -> float | None:
-        """The share of a class's audits that were answered with it."""
-        return share([a.answered == true_class for a in self.audits if a.truth == true_class])
-
-    def ap_share(self, name: str) -> float | None:
-        """The share of true values in one of `Audit`'s AP fields."""
-        column = Audit._fields.index(name)
-        return share([bool(a[column]) for a in self.audits if a[column] is not None])
-
-    def thresholds_clearly_better(self) -> bool:
-        """Judged on the audits where exactly one of the two was right."""
-        disputed = [a for a in self.audits if a.svm and a.svm != a.baseline]
-        return clearly_better(
-            wins=sum(a.baseline == a.truth for a in disputed),
-            losses=sum(a.svm == a.truth for a in disputed),
-        )

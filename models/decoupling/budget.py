@@ -1,76 +1,120 @@
-"""Chooses which blind reports to follow with a 28 GHz measurement."""
+"""Chooses which reports to follow with a 28 GHz measurement, and notes who fails to bring it.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+The budget is a token bucket: each report earns its share of a measurement, and each ask spends one.
+"""
+
+from math import exp
+from typing import Any
 
 import numpy as np
 
 from semiblind.arrays import FloatArray, IntArray
-from semiblind.contracts.decoupling import Purpose, Report
-from semiblind.models.decoupling.settings import DecouplingSettings
-from semiblind.models.decoupling.svm import Prediction
+from semiblind.models.compiled import compiled
+from semiblind.models.decoupling.records import SLOTS
 
-_MAX_SAVED = 100.0
-_MAX_DEBT = 350.0
-_EARNED = 0.97
+NOTHING, TRAINING, AUDIT, PROBE = range(4)
+"""Places in ASKS."""
+PROMISED, MEASURED, AUDITED = 1, 2, 3
+"""What a report brings: `measured_for` alone, a measurement, or one for an audit."""
+PRIOR_LAG = 4.0
+
+_MAX_SAVED = 60.0
+_EARNED = 0.985
 """Audits are drawn whatever the balance; the rest of the budget absorbs their ups and downs."""
-_DOUBT_WHEN_EMPTY, _DOUBT_WHEN_RICH, _RICH = 1.0, 0.3, 30.0
-_DISPUTED = 2.0
+_DOUBT_WHEN_EMPTY, _SAVED_TO_HALVE = 0.3, 10.0
+_LATE_REPORTS, _LATE_S = 10, 5.0
+"""An audit that is later by both measures may have waited for better reception."""
 
 
-def doubt(prediction: Prediction, baseline: IntArray) -> FloatArray:
-    """High near a boundary, far from all that is known, and where the thresholds disagree."""
-    unsure = np.sqrt(np.abs(prediction.remoteness)) / (prediction.margin.clip(0, 1) + 0.1)
-    return np.asarray(np.where(prediction.classes == baseline, unsure, _DISPUTED * unsure))
+@compiled
+def ask(
+    budgets: Any,
+    waits: Any,
+    visits: FloatArray,
+    beliefs: FloatArray,
+    start: int,
+    stop: int,
+    brought: int,
+    asking: int,
+    now: float,
+    asks: IntArray,
+) -> tuple[int, int, int, bool]:
+    """Fill `asks` for rows `start` to `stop`, of which only the last may have `brought` anything.
+
+    `asking` is NOTHING, TRAINING, or AUDIT for audits and probes. Returns the numbers of asks, of
+    audits among them and of audits gone missing, and whether a measurement that came may be scored.
+    """
+    budget = budgets[0]
+    asked = audits = missed = 0
+    in_time = True
+    for row in range(start, stop):
+        slot = int(visits[row]) % SLOTS
+        wait, last = waits[slot], row == stop - 1
+        if wait.ticket != visits[row] or asking == TRAINING:
+            wait.ticket, wait.owed, wait.overdue, wait.probed = int(visits[row]), 0, 0, 0
+        if last and brought >= MEASURED:
+            lost, in_time = settle(budgets, waits, slot, brought, now)
+            missed += lost
+        asks[row] = asking
+        if asking == AUDIT:
+            patience = min(2 * budget.lag, 50.0) + 1
+            wait.waited += 1
+            wait.probed = max(wait.probed - 1, 0)
+            if wait.owed and wait.waited > patience:
+                missed += wait.owed
+                wait.overdue, wait.owed = wait.overdue + wait.owed, 0
+            expected = wait.owed or wait.probed or (last and brought == PROMISED)
+            asks[row] = _choose(budget, 0.0 if expected else beliefs[row, -1])
+            if asks[row] == PROBE:
+                wait.probed = round(patience)
+            elif asks[row] == AUDIT:
+                if not wait.owed:
+                    wait.waited, wait.asked_at = 0, now
+                wait.owed += 1
+                audits += 1
+        asked += asks[row] != NOTHING
+    return asked, audits, missed, in_time
 
 
-@dataclass
-class Budget:
-    """A token bucket: each report earns its share of a measurement, and each ask spends one."""
-
-    balance: float = 0.0
-
-    def spend(self, measurements: float) -> None:
-        """Pay for measurements that were not chosen here."""
-        self.balance = max(self.balance - measurements, -_MAX_DEBT)
-
-    def choose(
-        self,
-        reports: Sequence[Report],
-        doubts: FloatArray,
-        probed: set[str],
-        settings: DecouplingSettings,
-        rng: np.random.Generator,
-    ) -> list[Purpose | None]:
-        """What to ask after each report. `probed` holds the UEs probed since the last fit."""
-        asks: list[Purpose | None] = [None] * len(doubts)
-        audited = rng.random(len(doubts)) < settings.audit_share
-        rows = np.flatnonzero(audited | (doubts > _DOUBT_WHEN_RICH) if settings.probes else audited)
-        rate, earned_through = _EARNED * settings.mmwave_budget, 0
-        for row, audit, unsure in zip(
-            rows.tolist(), audited[rows].tolist(), doubts[rows].tolist(), strict=True
-        ):
-            self._earn(rate * (row + 1 - earned_through))
-            earned_through = row + 1
-            if audit:
-                asks[row] = "audit"
-            elif self._affords(unsure) and not _label_is_coming(reports[row], probed):
-                asks[row] = "probe"
-                probed.add(reports[row]["ue"])
-            self.balance -= asks[row] is not None
-        self._earn(rate * (len(doubts) - earned_through))
-        return asks
-
-    def _affords(self, unsure: float) -> bool:
-        """The lower the balance, the more doubt a probe needs."""
-        wealth = min(self.balance / _RICH, 1)
-        needed: float = _DOUBT_WHEN_EMPTY * (_DOUBT_WHEN_RICH / _DOUBT_WHEN_EMPTY) ** wealth
-        return self.balance >= 1 and unsure > needed
-
-    def _earn(self, amount: float) -> None:
-        self.balance = min(self.balance + amount, _MAX_SAVED)
+@compiled
+def settle(budgets: Any, waits: Any, slot: int, brought: int, now: float) -> tuple[int, bool]:
+    """A measurement has come. Returns the change in missing audits, and whether it is in time."""
+    budget, wait = budgets[0], waits[slot]
+    wait.probed = 0
+    if brought != AUDITED or not (wait.owed or wait.overdue):
+        return 0, True
+    in_time = wait.waited <= _LATE_REPORTS or now - wait.asked_at <= _LATE_S
+    if in_time:
+        budget.lag = max(0.9 * budget.lag, wait.waited)
+    if wait.owed:
+        # A client may keep only the latest ask, so one audit settles all that are on their way.
+        wait.owed = 0
+        return int(not in_time), in_time
+    wait.overdue -= 1
+    return -int(in_time), in_time
 
 
-def _label_is_coming(report: Report, probed: set[str]) -> bool:
-    """Until the SVM has been fitted on a UE's last measurement, another would tell it the same."""
-    return bool(report.get("measured_for")) or report["ue"] in probed
+@compiled
+def _choose(budget: Any, doubt: float) -> int:
+    """The more is saved, the less doubt a probe needs."""
+    repaid = min(budget.debt, budget.rate / 2)
+    budget.debt -= repaid
+    budget.balance = min(budget.balance + _EARNED * budget.rate - repaid, _MAX_SAVED)
+    needed = _DOUBT_WHEN_EMPTY * exp(-0.693 * budget.balance / _SAVED_TO_HALVE)
+    if _draw(budget) < budget.audit_share:
+        budget.balance = max(budget.balance - 1, -_MAX_SAVED)
+        return AUDIT
+    if budget.probes and budget.balance >= 1 and doubt > needed:
+        budget.balance -= 1
+        return PROBE
+    return NOTHING
+
+
+@compiled
+def _draw(budget: Any) -> float:
+    """SplitMix64. Its state is a count, so input that is fed again after a crash draws the same."""
+    budget.draws += 1
+    x = budget.seed + np.uint64(budget.draws) * np.uint64(0x9E3779B97F4A7C15)
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float((x ^ (x >> np.uint64(31))) >> np.uint64(11)) / 2.0**53

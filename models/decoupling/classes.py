@@ -1,6 +1,6 @@
 """The four decoupling classes, and the rule that derives them (Chergui et al., figure 3)."""
 
-import numpy as np
+from typing import Any
 
 from semiblind.arrays import IntArray
 from semiblind.models.decoupling.levels import Levels, highest
@@ -10,7 +10,11 @@ CLASSES = (1, 2, 3, 4)
 MMWAVE_UPLINK = (2, 3)
 MMWAVE_DOWNLINK = (3, 4)
 
-_BY_UPLINK_AND_DOWNLINK = np.array([1, 4, 2, 3])
+
+def class_of(k_db: Any, rsrp_dbm: Any, by_k: Any, limits: Any) -> Any:
+    """From the highest K and RSRP. Plain arithmetic, so it serves numbers, arrays and Numba."""
+    uplink = by_k * (k_db > limits[0]) + (1 - by_k) * (rsrp_dbm > limits[1])
+    return 1 + uplink + (rsrp_dbm > limits[2]) * (3 - 2 * uplink)
 
 
 def classify(
@@ -20,13 +24,6 @@ def classify(
     rsrp_offset_db: float = 0.0,
 ) -> IntArray:
     """Each report's class, from 28 GHz values, or from 2.6 GHz ones and the bands' offsets."""
-    rsrp_dbm = highest(band.rsrp_dbm) - rsrp_offset_db
-    uplink = np.where(
-        band.has_k,
-        highest(band.k_db) > settings.uplink_k_db + k_offset_db,
-        rsrp_dbm > settings.uplink_rsrp_dbm,
-    )
-    classes: IntArray = _BY_UPLINK_AND_DOWNLINK[
-        2 * uplink + (rsrp_dbm > settings.downlink_rsrp_dbm)
-    ]
+    k_db, rsrp_dbm = highest(band.k_db) - k_offset_db, highest(band.rsrp_dbm) - rsrp_offset_db
+    classes: IntArray = class_of(k_db, rsrp_dbm, band.has_k, settings.limits)
     return classes

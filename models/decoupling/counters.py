@@ -2,57 +2,49 @@
 
 from dataclasses import dataclass, field
 
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, NonNegativeInt, TypeAdapter, with_config
 
 from semiblind.contracts.metrics import Phase
-from semiblind.models.decoupling.audits import Scoreboard
-from semiblind.models.decoupling.budget import Budget
+from semiblind.models.audits import Tally
+from semiblind.models.decoupling.audits import DropAlarm, Successes
+from semiblind.models.decoupling.memory import Numbers
+from semiblind.models.decoupling.samples import Limits
 from semiblind.models.decoupling.thresholds import Thresholds
 
-_MAX_LEAD = 100
+Mark = tuple[NonNegativeInt, NonNegativeInt]
+"""A moment, as the numbers of samples that had been asked for and that had come free."""
 
 
-@dataclass
-class Shape:
-    """The cluster's number of APs, by a running majority vote that no single report can fix."""
-
-    aps: int = 0
-    lead: int = 0
-
-    def vote(self, aps: int, reports: int) -> int:
-        """Count a run of reports with `aps` APs; returns how many of the first were outvoted."""
-        outvoted = 0
-        if aps != self.aps:
-            if reports < self.lead:
-                self.lead -= reports
-                return reports
-            outvoted = max(self.lead - 1, 0)
-            self.aps, self.lead = aps, 0
-        self.lead = min(self.lead + reports - outvoted, _MAX_LEAD)
-        return outvoted
-
-
-@dataclass
+@with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
+@dataclass(slots=True, kw_only=True)
 class Counters:
-    """Samples are counted by their numbers in the ring."""
+    """Saved as JSON."""
 
+    limits: Limits
     phase: Phase = "training"
-    version: int = 0
-    shape: Shape = field(default_factory=Shape)
-    window_from: int = 0
-    """The latest window's first sample. Older ones describe a world that has changed."""
-    window_reports: int = 0
+    version: NonNegativeInt = 0
+    valid_from: Mark = (0, 0)
+    """Older samples describe a world that has changed."""
+    window_from: Mark = (0, 0)
+    """Later than `valid_from` until a model from a reopened window has stood its trial."""
+    levels_from: NonNegativeInt = 0
+    """The sample after the last that has only a class."""
+    window_reports: NonNegativeInt = 0
     window_classes: set[int] = field(default_factory=set)
-    refit_at: int | None = None
+    refit_at: NonNegativeInt | None = None
     """The count of samples at which a fit is due."""
-    thresholds_answer: bool = False
-    later_reports: int | None = None
+    imported: bool = False
+    """The model in force does not come from these samples."""
+    later_reports: NonNegativeInt | None = None
     """Reports since the first window closed."""
-    later_measured: int = 0
-    class_counts: tuple[int, int, int, int] = (0, 0, 0, 0)
+    later_measured: NonNegativeInt = 0
+    list_length: NonNegativeInt = 0
+    length_changes: NonNegativeInt = 0
     thresholds: Thresholds = field(default_factory=Thresholds)
-    budget: Budget = field(default_factory=Budget)
-    scoreboard: Scoreboard = field(default_factory=Scoreboard)
+    alarm: DropAlarm = field(default_factory=DropAlarm)
+    successes: Successes = field(default_factory=Successes)
+    tally: Tally = field(default_factory=lambda: Tally(source="thresholds"))
+    memory: Numbers = field(default_factory=dict)
 
 
 COUNTERS = TypeAdapter(Counters)

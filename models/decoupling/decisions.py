@@ -1,83 +1,140 @@
 """Turns classes into decisions that name a band and an AP for both links."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from semiblind.arrays import IntArray
-from semiblind.contracts.decoupling import Decision, Link, Purpose, Report
+import numpy as np
+
+from semiblind.arrays import FloatArray, IntArray
+from semiblind.contracts.decoupling import Decision, Link, Measurement, Report
 from semiblind.contracts.limits import MAX_APS
 from semiblind.models.decoupling.classes import MMWAVE_DOWNLINK, MMWAVE_UPLINK
-from semiblind.models.decoupling.levels import Levels, best_ap, best_uplink_ap
+from semiblind.models.decoupling.features import NO_AP, Batch
+from semiblind.models.decoupling.records import ASKS, SOURCES
+from semiblind.models.decoupling.samples import Ap, Label, by_ap, strongest
 
-# Decisions share these objects. The last entry serves index -1: no AP was heard.
-_APS = [*range(MAX_APS), None]
-_SUB6 = [Link(band="sub6", ap=ap) for ap in _APS]
-_MMWAVE = [Link(band="mmwave", ap=ap) for ap in _APS]
-
-
-class Aps(NamedTuple):
-    """Each report's best AP in one band, or -1."""
-
-    by_k: list[int]
-    by_rsrp: list[int]
+# Decisions share these objects. The last entry serves NO_AP.
+_POSITIONS = [*range(MAX_APS), None]
+_SUB6 = [Link(band="sub6", ap=ap) for ap in _POSITIONS]
+_MMWAVE = [Link(band="mmwave", ap=ap) for ap in _POSITIONS]
 
 
-def best_aps(band: Levels) -> Aps:
-    """The APs that a mmWave uplink, and every other link, would take."""
-    return Aps(best_uplink_ap(band).tolist(), best_ap(band.rsrp_dbm).tolist())
+class Verdicts(NamedTuple):
+    """What the compiled loops say of each report of a batch."""
+
+    answers: IntArray
+    """(reports, 4): the class, or 0 for none but the thresholds'; the thresholds' class; the place
+    in SOURCES; and the model's version."""
+    beliefs: FloatArray
+    """(reports, 3): the confidence, the RSRP to expect and the doubt. NaN for none."""
+    asks: IntArray
+    """(reports,): places in ASKS."""
+
+    @classmethod
+    def empty(cls, reports: int) -> "Verdicts":
+        """To be filled."""
+        return cls(
+            np.empty((reports, 4), np.int64), np.empty((reports, 3)), np.empty(reports, np.int64)
+        )
 
 
-class Guesses(NamedTuple):
-    """Classes from 2.6 GHz alone, each (reports,)."""
+class Partners:
+    """The 28 GHz AP to advise for a named 2.6 GHz one, as the bands may have different names."""
 
-    answered: IntArray
-    svm: IntArray | None
-    baseline: IntArray
-    source: Literal["svm", "thresholds"]
+    def __init__(self) -> None:
+        self.by_name: dict[str, Ap] = {}
+        self.names_differ = False
+        """True while no name has been seen in both bands."""
+
+    def learn(self, sub6: Measurement, mmwave: Measurement, best: Ap | None) -> None:
+        """A name known at 28 GHz stands for itself. Any other, for the AP that was best there
+        when it last was the best at 2.6 GHz."""
+        rsrp_dbm, by_name = sub6["rsrp_dbm"], self.by_name
+        if not isinstance(rsrp_dbm, dict) or best is None:
+            return
+        self.names_differ |= not by_name
+        for ap, _ in by_ap(mmwave["rsrp_dbm"]):
+            by_name[str(ap)] = ap
+            self.names_differ &= ap not in rsrp_dbm
+        if isinstance(name := strongest(rsrp_dbm)[1], str) and by_name.get(name) != name:
+            by_name[name] = best
+        while len(by_name) > 2 * MAX_APS:
+            del by_name[next(iter(by_name))]
+
+    def advice(self, batch: Batch, best: int) -> Ap | None:
+        """For an entry of `batch.best`."""
+        if best < MAX_APS:
+            return None if best == NO_AP else best
+        name = batch.names[best - MAX_APS]
+        return self.by_name.get(name, None if self.names_differ else name)
 
 
-def blind_decisions(
+def decide(
     reports: Sequence[Report],
-    guesses: Guesses,
-    aps: Aps,
-    asks: Sequence[Purpose | None],
-    model_version: int,
+    batch: Batch,
+    verdicts: Verdicts,
+    partners: Partners,
     now: float,
+    stale: bool = False,
 ) -> list[Decision]:
     """A decision for each report, from its 2.6 GHz values."""
-    has_model, source = guesses.svm is not None, guesses.source
-    return [
-        {
-            "id": report["id"],
-            "time": report["time"],
-            "decided_at": now,
-            "cluster": report["cluster"],
-            "ue": report["ue"],
-            "decoupling_class": answered,
-            "uplink": _MMWAVE[by_k] if answered in MMWAVE_UPLINK else _SUB6[by_rsrp],
-            "downlink": _MMWAVE[by_rsrp] if answered in MMWAVE_DOWNLINK else _SUB6[by_rsrp],
-            "predicted_class": answered if has_model else None,
-            "baseline_class": baseline,
-            "source": source,
-            "model_version": model_version,
-            "measure_next": ask,
-        }
-        for report, answered, baseline, by_k, by_rsrp, ask in zip(
-            reports,
-            guesses.answered.tolist(),
-            guesses.baseline.tolist(),
-            *aps,
-            asks,
-            strict=True,
+    names, decisions = batch.names, list[Any]()
+    for report, (by_k, by_rsrp), (predicted, baseline, source, version), beliefs, ask in zip(
+        reports,
+        batch.best.tolist(),
+        verdicts.answers.tolist(),
+        verdicts.beliefs.tolist(),
+        verdicts.asks.tolist(),
+        strict=True,
+    ):
+        answered, (confidence, rsrp_dbm, _) = predicted or baseline, beliefs
+        uplink = downlink = (
+            _SUB6[by_rsrp]
+            if by_rsrp < MAX_APS
+            else {"band": "sub6", "ap": names[by_rsrp - MAX_APS]}
         )
-    ]
+        if answered in MMWAVE_UPLINK:
+            uplink = (
+                _MMWAVE[by_k]
+                if by_k < MAX_APS
+                else {"band": "mmwave", "ap": partners.advice(batch, by_k)}
+            )
+        if answered in MMWAVE_DOWNLINK:
+            downlink = (
+                _MMWAVE[by_rsrp]
+                if by_rsrp < MAX_APS
+                else {"band": "mmwave", "ap": partners.advice(batch, by_rsrp)}
+            )
+        decisions.append(
+            {
+                "id": report["id"],
+                "time": report["time"],
+                "decided_at": now,
+                "cluster": report["cluster"],
+                "ue": report["ue"],
+                "decoupling_class": answered,
+                "uplink": uplink,
+                "downlink": downlink,
+                "predicted_class": predicted or None,
+                "baseline_class": baseline,
+                "confidence": confidence if confidence == confidence else None,
+                "expected_rsrp_dbm": rsrp_dbm if rsrp_dbm == rsrp_dbm else None,
+                "source": SOURCES[source],
+                "model_version": version,
+                "measure_next": ASKS[ask],
+                "stale": stale,
+            }
+        )
+    return decisions
 
 
-def decide_from_measurement(
-    decision: Decision, true_class: int, sub6_ap: int, uplink_ap: int, downlink_ap: int
-) -> None:
+def decide_from_measurement(decision: Decision, sub6: Measurement, label: Label) -> None:
     """Correct a blind decision with the class and the best APs at 28 GHz."""
-    decision["decoupling_class"] = true_class
-    decision["source"] = "measured"
-    decision["uplink"] = _MMWAVE[uplink_ap] if true_class in MMWAVE_UPLINK else _SUB6[sub6_ap]
-    decision["downlink"] = _MMWAVE[downlink_ap] if true_class in MMWAVE_DOWNLINK else _SUB6[sub6_ap]
+    decision["decoupling_class"], decision["source"] = label.true_class, "measured"
+    if label.true_class != 3:
+        link = Link(band="sub6", ap=strongest(sub6["rsrp_dbm"])[1])
+        decision["uplink"] = decision["downlink"] = link
+    if label.true_class in MMWAVE_UPLINK:
+        decision["uplink"] = {"band": "mmwave", "ap": label.uplink_ap}
+    if label.true_class in MMWAVE_DOWNLINK:
+        decision["downlink"] = {"band": "mmwave", "ap": label.downlink_ap}

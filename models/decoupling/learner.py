@@ -1,305 +1,251 @@
 """One cluster's learner: a training window, then blind decisions with audits and probes."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from itertools import groupby
-from typing import Any
-from zlib import crc32
+from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 
-from semiblind.arrays import Arrays, FloatArray
-from semiblind.contracts.decoupling import Decision, DecouplingFigures, Purpose, Report
-from semiblind.models.decoupling.audits import Audit, DropAlarm
-from semiblind.models.decoupling.budget import doubt
-from semiblind.models.decoupling.classes import CLASSES, MMWAVE_DOWNLINK, MMWAVE_UPLINK, classify
-from semiblind.models.decoupling.counters import COUNTERS, Counters
+from semiblind.arrays import FloatArray
+from semiblind.contracts.decoupling import Decision, DecouplingFigures, Report
+from semiblind.models.audits import ANSWER
+from semiblind.models.decoupling import budget
+from semiblind.models.decoupling.audits import RIVALS, Detail, detail_of, detailed_figures, ratio
+from semiblind.models.decoupling.classes import CLASSES
 from semiblind.models.decoupling.decisions import (
-    Aps,
-    Guesses,
-    best_aps,
-    blind_decisions,
+    Partners,
+    Verdicts,
+    decide,
     decide_from_measurement,
 )
-from semiblind.models.decoupling.fitting import SAMPLE, fit_samples
-from semiblind.models.decoupling.levels import Levels
+from semiblind.models.decoupling.features import NO_COLUMNS, Batch
+from semiblind.models.decoupling.life_cycle import LifeCycle
+from semiblind.models.decoupling.samples import SAMPLE, Label, Sample, label_of
 from semiblind.models.decoupling.settings import DecouplingSettings
-from semiblind.models.decoupling.svm import Svm
-from semiblind.models.learner import Learner, Outcome
-from semiblind.models.samples import SampleRing
-from semiblind.models.statistics import share, wilson_interval
+from semiblind.models.decoupling.svm import warm_up_kernel
+from semiblind.models.decoupling.tracking import DOUBT
+from semiblind.models.learner import Outcome
 
-_MAX_PROBED_UES = 1000
-_NAMED_APS = 32
+_BATCH_REPORTS = 1000
+_RECALLED_SAMPLES = 200
+_LENGTH_CHANGES = 10
+_NO_MODEL = np.zeros((0, 4))
 
 
-class DecouplingLearner(Learner[Report, Decision]):
-    """Follows no UE: a report's own `measured_for` says why it was measured."""
+class DecouplingLearner(LifeCycle):
+    """Joins the cluster's model with a memory of each UE."""
 
-    def __init__(self, scope: str, settings: DecouplingSettings) -> None:
-        super().__init__(scope)
-        self._settings = settings
-        self._paper = settings.profile == "paper"
-        self._samples = self.rings["samples"] = SampleRing(SAMPLE, settings.max_samples)
-        self._state = Counters()
-        self._svm: Svm | None = None
-        self._probed: set[str] = set()
-        self._positions: dict[str, int] = {}
-        self._rng = self._new_rng()
+    def __init__(self, scope: str, settings: DecouplingSettings, estimator: Any = None) -> None:
+        """Any scikit-learn `estimator` stands in for the support vector model, in this process."""
+        super().__init__(scope, settings, estimator)
+        self._partners = Partners()
 
     def answer(
         self, questions: Sequence[Report], now: float, stale: bool = False
     ) -> Outcome[Decision]:
-        """Decide every report, then learn from those that measured 28 GHz."""
-        outcome = self._answer_lists([self._as_lists(report) for report in questions], now)
-        names = list(self._positions)
-        for decision in outcome.answers if names else ():
-            for way in ("uplink", "downlink"):
-                if isinstance(ap := decision[way]["ap"], int) and ap < len(names):
-                    decision[way] = {"band": decision[way]["band"], "ap": names[ap]}
-        return outcome
-
-    def _as_lists(self, report: Any) -> Any:
-        report = dict(report)
-        for band in ("sub6", "mmwave"):
-            if report.get(band) and isinstance(report[band]["rsrp_dbm"], dict):
-                for name in report[band]["rsrp_dbm"]:
-                    self._positions.setdefault(name, len(self._positions))
-                names = [*self._positions, *[""] * _NAMED_APS][:_NAMED_APS]
-                report[band] = {
-                    key: [values.get(name) for name in names]
-                    for key, values in report[band].items()
-                    if values is not None
-                }
-        return report
-
-    def _answer_lists(self, questions: Sequence[Report], now: float) -> Outcome[Decision]:
-        outcome: Outcome[Decision] = Outcome()
-        start = 0
-        for aps, run in groupby([len(report["sub6"]["rsrp_dbm"]) for report in questions]):
-            end = start + len(list(run))
-            expected = self._state.shape.aps
-            accepted = start + self._state.shape.vote(aps, end - start)
-            if accepted > start and self._model_for(expected):
-                reason = f"the report has {aps} APs but cluster {self.scope!r} has {expected}"
-                outcome.refused |= dict.fromkeys(range(start, accepted), reason)
-            elif accepted > start:
-                outcome.answers += self._decide(questions[start:accepted], now, learn=False)
-            if end > accepted:
-                if expected and aps != expected:
-                    self.reopen(f"the cluster went from {expected} to {aps} APs")
-                outcome.answers += self._decide(questions[accepted:end], now, learn=True)
-            start = end
-        return outcome
+        """Decide and learn, with the same result as if the reports came one at a time."""
+        self._memory.table.forget_silent(now)
+        self._board.now = now = float(now)
+        decisions: list[Decision] = []
+        for start in range(0, len(questions), _BATCH_REPORTS):
+            decisions += self._decide(questions[start : start + _BATCH_REPORTS], now, stale)
+        return Outcome(decisions, {})
 
     def teach(self, report: Report, true_class: int) -> None:
-        """Learn the class of a report that was just answered, from a log that has no 28 GHz."""
-        report = self._as_lists(report)
-        if report["id"] not in self._samples:
-            guesses, _ = self._guess(Levels.of_measurements([report["sub6"]]))
-            self._count_measured([report])
-            self._learn(report, _audit(guesses, 0, true_class))
-            self._review(audited=report.get("measured_for") == "audit")
+        """Learn the class of a UE's latest report, from a recording that has no 28 GHz values."""
+        ticket = self._memory.table.get(report["ue"])
+        if ticket is None or self._has(report["id"]):
+            return
+        sample = _sample(report) | {"decoupling_class": true_class}
+        label, audited = label_of(sample, self._limits), report.get("measured_for") == "audit"
+        self._memory.observe(ticket, label, report["sub6"].get("k_db") is not None, audited)
+        brought = budget.AUDITED if audited else budget.MEASURED
+        missed, in_time = self._memory.settle(ticket, brought, self._board.now)
+        self._count_missed(missed)
+        self._count_measured(report)
+        if audited and in_time:
+            self._audit(report, ticket, label, None)
+        self._keep(report["id"], sample, label, asked=True)
 
     def figures(self) -> DecouplingFigures:
         """Accuracy rests on audits alone: probes are the hard cases, and would understate it."""
-        state, board = self._state, self._state.scoreboard
-        correct = board.correct()
-        by_svm = self._model_for(state.shape.aps) and not state.thresholds_answer
-        return {
-            "phase": state.phase,
-            "model_version": self.version,
-            "source": "svm" if by_svm else "thresholds",
-            "samples": len(self._samples),
-            "accuracy": share(correct),
-            "accuracy_interval": wilson_interval(correct),
-            "labels": len(correct),
-            "baseline_accuracy": board.baseline_accuracy(),
-            "recall": {str(number): board.recall(number) for number in CLASSES},
-            "uplink_ap_los": board.ap_share("uplink_ap_los"),
-            "uplink_ap_best": board.ap_share("uplink_ap_best"),
-            "downlink_ap_best": board.ap_share("downlink_ap_best"),
-            "success_rate": share(board.successes),
-            "mmwave_share": (
-                state.later_measured / state.later_reports if state.later_reports else None
-            ),
-            "class_counts": {str(n): c for n, c in zip(CLASSES, state.class_counts, strict=True)},
-        }
-
-    def counters(self) -> bytes:
-        """Phase, counters, offsets and the latest audits."""
-        self._state.version = self.version
-        return COUNTERS.dump_json(self._state)
-
-    def models(self) -> dict[str, Arrays]:
-        """The SVM, once there is one."""
-        return {} if self._svm is None else {"model": self._svm.arrays}
-
-    def restore(self, counters: bytes, models: Mapping[str, Arrays]) -> None:
-        """Continue from `counters()` and `models()`."""
-        self._state = COUNTERS.validate_json(counters)
-        self._svm = Svm(models["model"]) if "model" in models else None
-        self.version = self._state.version
-        self._rng = self._new_rng()
-
-    def _decide(self, reports: Sequence[Report], now: float, learn: bool) -> list[Decision]:
-        """Decisions for reports that all have the same number of APs."""
-        state = self._state
-        sub6 = Levels.of_measurements([report["sub6"] for report in reports])
-        guesses, doubts = self._guess(sub6)
-        advised = best_aps(sub6)
-        decisions = blind_decisions(
-            reports, guesses, advised, self._ask(reports, doubts), self.version, now
+        state, board, cluster = self._state, self._board, self._memory.cluster
+        reason = "the paper's profile asks for no audits" if self._paper else None
+        samples = len(self._samples) + len(self._free)
+        common = board.figures(
+            state.phase, self.version, samples, ["thresholds"], None if board.audits else reason
         )
-        if state.later_reports is not None:
-            state.later_reports += len(reports)
-        state.window_reports += len(reports)
+        successes = [] if common["withheld"] else state.successes.latest
+        figures = {
+            **common,
+            **detailed_figures(() if common["withheld"] else board.audits),
+            "success_rate": ratio(sum(successes), len(successes)),
+            "mmwave_share": ratio(state.later_measured, state.later_reports or 0),
+            "class_counts": dict(
+                zip(map(str, CLASSES), cluster["class_counts"].tolist(), strict=True)
+            ),
+            "switches_per_100": ratio(100 * float(cluster["switches"]), float(cluster["pairs"])),
+        }
+        return cast("DecouplingFigures", figures)
 
-        classes = guesses.answered.copy()
-        measured = {row: m for row, report in enumerate(reports) if (m := report.get("mmwave"))}
-        if measured:
-            rows = np.array(list(measured))
-            mmwave = Levels.of_measurements(list(measured.values()))
-            classes[rows] = classify(mmwave, self._settings)
-            best, new, audited = best_aps(mmwave), [], False
-            self._count_measured([reports[row] for row in measured])
-            for index, (row, truth) in enumerate(
-                zip(measured, classes[rows].tolist(), strict=True)
-            ):
-                report, aps = reports[row], (best.by_k[index], best.by_rsrp[index])
-                decide_from_measurement(decisions[row], truth, advised.by_rsrp[row], *aps)
-                if learn and report["id"] not in self._samples:
-                    new.append(index)
-                    audit = _audit(guesses, row, truth)
-                    if report.get("measured_for") == "audit":
-                        audited = True
-                        audit = self._with_aps(audit, advised, row, mmwave, best, index)
-                    self._learn(report, audit)
-            if new:
-                fresh = np.array(new)
-                state.thresholds.learn(
-                    sub6.rows(rows[fresh]), mmwave.rows(fresh), self._settings.max_samples
-                )
-                self._review(audited)
-        counts = np.bincount(classes, minlength=5)[1:] + state.class_counts
-        state.class_counts = tuple(counts.tolist())
+    def recall(self) -> None:
+        """The audits, and the UEs of the latest samples that have not reported since."""
+        self._board.recall()
+        samples = [
+            sample
+            for ring in (self._samples, self._free)
+            for sample in map(SAMPLE.validate_json, ring.packed(ring.added - _RECALLED_SAMPLES))
+            if "ue" in sample
+        ]
+        samples.sort(key=lambda sample: sample["time"])
+        table = self._memory.table
+        table.forget_silent(self._board.now)
+        away = [each for each in samples[-_RECALLED_SAMPLES:] if table.get(each["ue"]) is None]
+        labels = [label_of(sample, self._limits) for sample in away]
+        self._memory.replay(away, labels, *self._read(away))
+        for sample, label in zip(away, labels, strict=True):
+            if "mmwave" in sample:
+                self._partners.learn(sample["sub6"], sample["mmwave"], label.downlink_ap)
+
+    def _read(self, reports: Sequence[Report] | Sequence[Sample]) -> tuple[Batch, FloatArray]:
+        """The 2.6 GHz values, and what the model says of them."""
+        model, sub6 = self._model, [report["sub6"] for report in reports]
+        if model is None or not sub6:
+            return Batch(sub6, NO_COLUMNS), _NO_MODEL
+        batch = Batch(sub6, model.columns)
+        return batch, model.predict(batch)
+
+    def _decide(self, reports: Sequence[Report], now: float, stale: bool) -> list[Decision]:
+        """The compiled loops run up to each report that was measured, which may change anything."""
+        memory, model = self._memory, self._model
+        batch, modelled = self._read(reports)
+        self._note_lengths(batch.lengths)
+        visits, verdicts = memory.visits(reports), Verdicts.empty(len(reports))
+        measured: list[tuple[int, Label]] = []
+        start = 0
+        for row, report in enumerate(reports):
+            if not (report.get("mmwave") or report.get("measured_for")):
+                continue
+            brought, label, purpose = budget.PROMISED, None, report.get("measured_for")
+            if mmwave := report.get("mmwave"):
+                sample = _sample(report)
+                sample["mmwave"] = mmwave
+                measured.append((row, label := label_of(sample, self._limits)))
+            true_class, ticket = 0 if label is None else label.true_class, int(visits[row])
+            memory.follow(visits, batch, modelled, start, row + 1, true_class, verdicts)
+            if label is not None and not self._has(report["id"]):
+                audited, has_k = purpose == "audit", report["sub6"].get("k_db") is not None
+                brought = budget.AUDITED if audited else budget.MEASURED
+                verdicts.beliefs[row, DOUBT] = memory.observe(ticket, label, has_k, audited)
+            in_time = self._ask(visits, start, row + 1, brought, stale, verdicts)
+            start = row + 1
+            if label is None or brought == budget.PROMISED:
+                continue
+            self._count_measured(report)
+            if brought == budget.AUDITED and in_time:
+                self._audit(report, ticket, label, (batch, row))
+            self._learn_offsets(sample, label)
+            self._keep(report["id"], sample, label, asked=purpose is not None)
+            if self._model is not model:
+                model, (batch, modelled) = self._model, self._read(reports)
+        if start < len(reports):
+            memory.follow(visits, batch, modelled, start, len(reports), 0, verdicts)
+            self._ask(visits, start, len(reports), budget.NOTHING, stale, verdicts)
+        decisions = decide(reports, batch, verdicts, self._partners, now, stale)
+        for row, label in measured:
+            decide_from_measurement(decisions[row], reports[row]["sub6"], label)
         return decisions
 
-    def _guess(self, sub6: Levels) -> tuple[Guesses, FloatArray]:
-        """Classes from 2.6 GHz alone, and the doubt about each."""
-        baseline = self._state.thresholds.predict(sub6, self._settings)
-        svm = self._model_for(sub6.rsrp_dbm.shape[1])
-        if svm is None:
-            return Guesses(baseline, None, baseline, "thresholds"), np.ones(len(baseline))
-        prediction = svm.predict(sub6)
-        if self._state.thresholds_answer:
-            guesses = Guesses(baseline, prediction.classes, baseline, "thresholds")
+    def _ask(
+        self,
+        visits: FloatArray,
+        start: int,
+        stop: int,
+        brought: int,
+        stale: bool,
+        verdicts: Verdicts,
+    ) -> bool:
+        """Choose and count the asks. False if the last row brought an audit too late."""
+        state, board = self._state, self._board
+        if stale or (self._paper and state.phase == "blind"):
+            asking = budget.NOTHING
         else:
-            guesses = Guesses(prediction.classes, prediction.classes, baseline, "svm")
-        return guesses, doubt(prediction, baseline)
+            asking = budget.TRAINING if state.phase == "training" else budget.AUDIT
+        asked, audits, missed, in_time = self._memory.ask(
+            visits, start, stop, brought, asking, board.now, verdicts
+        )
+        state.window_reports += stop - start
+        if state.later_reports is not None:
+            state.later_reports += stop - start
+            board.answered(board.now, stop - start, asked)
+        for _ in range(audits):
+            board.ask()
+        if missed:
+            self._count_missed(missed)
+        return in_time
 
-    def _ask(self, reports: Sequence[Report], doubts: FloatArray) -> Sequence[Purpose | None]:
-        if self._state.phase == "training":
-            return ["training"] * len(doubts)
-        if self._paper:
-            return [None] * len(doubts)
-        if len(self._probed) > _MAX_PROBED_UES:
-            self._probed.clear()
-        return self._state.budget.choose(reports, doubts, self._probed, self._settings, self._rng)
+    def _count_missed(self, audits: int) -> None:
+        """Fewer than none: one that was given up has come after all."""
+        tally = self._board.tally
+        tally.missed = max(tally.missed + min(audits, 0), 0)
+        for _ in range(audits):
+            self._board.miss("was skipped by its UE, or came too late")
 
-    def _with_aps(
-        self, audit: Audit, advised: Aps, row: int, mmwave: Levels, best: Aps, index: int
-    ) -> Audit:
-        if audit.truth in MMWAVE_UPLINK:
-            ap = advised.by_k[row]
-            los = ap >= 0 and bool(mmwave.k_db[index, ap] > self._settings.uplink_k_db)
-            audit = audit._replace(
-                uplink_ap_los=los if mmwave.has_k[index] else None,
-                uplink_ap_best=ap == best.by_k[index],
-            )
-        if audit.truth in MMWAVE_DOWNLINK:
-            audit = audit._replace(downlink_ap_best=advised.by_rsrp[row] == best.by_rsrp[index])
-        return audit
-
-    def _count_measured(self, reports: Sequence[Report]) -> None:
+    def _count_measured(self, report: Report) -> None:
         state = self._state
         if state.later_reports is not None:
-            state.later_measured += len(reports)
-        if state.phase == "blind":
-            state.budget.spend(sum(report.get("measured_for") == "training" for report in reports))
+            state.later_measured = min(state.later_measured + 1, state.later_reports)
+        if state.phase == "blind" and report.get("measured_for") == "training":
+            self._owe(1)
 
-    def _learn(self, report: Report, audit: Audit) -> None:
-        self._samples.add(report["id"], {"sub6": report["sub6"], "decoupling_class": audit.truth})
-        self._state.window_classes.add(audit.truth)
-        if report.get("measured_for") == "audit":
-            self._state.scoreboard.add(audit, self._settings.accuracy_window)
-
-    def _review(self, audited: bool) -> None:
-        """Take the steps of the life cycle that new samples call for."""
-        state, wanted = self._state, self._settings.training_samples
-        if state.phase == "training":
-            if self._samples.added - state.window_from >= wanted:
-                self._go_blind(refit_at=self._samples.added)
-                # A UE's first report cannot have been asked for, so the window ran over by these.
-                state.budget.spend(max(state.window_reports - wanted, 0))
-                self._emit("window_closed", classes=[*sorted(state.window_classes)])
-        elif audited and not self._paper:
-            if state.scoreboard.thresholds_clearly_better() != state.thresholds_answer:
-                state.thresholds_answer = not state.thresholds_answer
-                self._emit("source_changed", source=self.figures()["source"])
-            if state.scoreboard.alarm.raised:
+    def _audit(
+        self, report: Report, ticket: int, label: Label, place: tuple[Batch, int] | None
+    ) -> None:
+        """Score the blind answer, and every contender's."""
+        state, truth = self._state, label.true_class
+        answered, guesses = self._memory.guesses(ticket)
+        detail = Detail(truth, answered)
+        if place is not None and (mmwave := report.get("mmwave")):
+            batch, row = place
+            uplink, downlink = (self._partners.advice(batch, ap) for ap in batch.best[row].tolist())
+            detail = detail_of(label, answered, mmwave, (uplink, downlink), self._limits[0])
+        hits = {name: guesses[name] == truth for name in (self._own_source(), *RIVALS)}
+        self._board.add(report["id"], {ANSWER: answered == truth, **hits}, detail)
+        state.successes.add(answered == truth)
+        state.alarm.add(answered == truth)
+        if state.phase == "blind" and not self._paper:
+            self._choose_source()
+            if state.alarm.raised:
                 self.reopen("audited accuracy fell beyond chance")
 
-    def _go_blind(self, refit_at: int | None) -> None:
+    def _learn_offsets(self, sample: Sample, label: Label) -> None:
+        thresholds, sub6, mmwave = self._state.thresholds, sample["sub6"], sample["mmwave"]
+        thresholds.learn_report(sub6, mmwave, self.settings.max_samples)
+        self._memory.cluster["thresholds"] = thresholds.k.db, thresholds.rsrp.db
+        self._partners.learn(sub6, mmwave, label.downlink_ap)
+
+    def _note_lengths(self, lengths: Sequence[int]) -> None:
         state = self._state
-        state.phase, state.refit_at = "blind", refit_at
-        state.later_reports = state.later_reports or 0
-        state.scoreboard.alarm = DropAlarm()
+        for length in lengths:
+            if length != state.list_length and state.length_changes <= _LENGTH_CHANGES:
+                state.list_length, state.length_changes = length, state.length_changes + 1
+                if state.length_changes > _LENGTH_CHANGES:
+                    self._emit(
+                        "lists_vary",
+                        reason="the lists keep changing their length, so a position may not mean "
+                        'the same AP. Send APs by name: "rsrp_dbm": {"pci-12": -84, "pci-40": -97}',
+                    )
 
-    def _due_fit(self) -> Callable[[], Arrays] | None:
-        state, added = self._state, self._samples.added
-        if state.refit_at is None or added < state.refit_at:
-            return None
-        # One class says nothing about boundaries. It only serves to replace an outdated model.
-        if len(state.window_classes) < 2 and not self._model_for(state.shape.aps):
-            return None
-        payloads = self._samples.payloads(state.window_from)
-        return partial(fit_samples, payloads, added, self._settings) if payloads else None
-
-    def _adopt(self, model: Arrays) -> None:
-        self._svm = Svm(model)
-        self._probed.clear()
-        self.version += 1
-        self._state.refit_at = None if self._paper else int(model["fitted_through"]) + 1
-        self._emit("model_promoted", support_vectors=len(model["support"]))
-
-    def _reopen(self) -> None:
-        state = self._state
-        state.phase, state.refit_at = "training", None
-        state.window_from, state.window_reports = self._samples.added, 0
-        state.window_classes = set()
-        state.thresholds.k.weight = state.thresholds.rsrp.weight = 0.0
-
-    def _install(self, model: Arrays) -> None:
-        svm, shape = Svm(model), self._state.shape
-        if shape.aps not in (0, svm.aps):
-            raise ValueError(
-                f"the model is for {svm.aps} APs but cluster {self.scope!r} has {shape.aps}"
-            )
-        self._svm, shape.aps = svm, svm.aps
-        self.version += 1
-        # Hold it for a window's worth of samples, or the next probe would replace it.
-        held_until = self._samples.added + self._settings.training_samples
-        self._go_blind(refit_at=None if self._paper else held_until)
-
-    def _model_for(self, aps: int) -> Svm | None:
-        return self._svm if self._svm is not None and self._svm.aps == aps else None
-
-    def _new_rng(self) -> np.random.Generator:
-        answered = sum(self._state.class_counts)
-        return np.random.default_rng([self._settings.seed, crc32(self.scope.encode()), answered])
+    def _has(self, report_id: str) -> bool:
+        return report_id in self._samples or report_id in self._free
 
 
-def _audit(guesses: Guesses, row: int, truth: int) -> Audit:
-    svm = 0 if guesses.svm is None else int(guesses.svm[row])
-    return Audit(truth, int(guesses.answered[row]), svm, int(guesses.baseline[row]))
+def _sample(report: Report) -> Sample:
+    return {"ue": report["ue"], "time": report["time"], "sub6": report["sub6"]}
+
+
+def warm_up() -> None:
+    """Compile the loops, or load them from the cache, so that no report has to wait for that."""
+    learner, band = DecouplingLearner("", DecouplingSettings()), {"rsrp_dbm": [-100.0]}
+    report: Any = {"id": "", "time": 0.0, "cluster": "", "ue": "", "sub6": band, "mmwave": band}
+    learner.answer([report], 0.0)
+    warm_up_kernel()

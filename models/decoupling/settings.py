@@ -37,15 +37,26 @@ class DecouplingSettings(LearnerSettings):
     mmwave_budget: float = Field(
         default=0.10, ge=0, le=1, description="Most that audits and probes may measure, as a share."
     )
-    probes: bool = Field(default=True, description="Measure where the SVM is unsure.")
+    probes: bool = Field(default=True, description="Measure where a decision is in doubt.")
+    wrong_switch_cost: float = Field(
+        default=1.0,
+        ge=0.01,
+        le=100,
+        description="What a wrong move to 28 GHz costs, where a missed one costs 1.",
+    )
     svm_c: float | None = Field(
         default=None, gt=0, le=1e4, description="The SVM's C. Unset: 10, or the paper's 1."
     )
     svm_gamma: float | None = Field(
         default=None,
         gt=0,
-        description="The SVM's gamma. Unset: derived from the feature count, or the paper's 0.4.",
+        description="The SVM's gamma. Unset: by the size of a report, or the paper's 0.4.",
     )
+
+    @property
+    def limits(self) -> tuple[float, float, float]:
+        """What defines the classes: the uplink's K, the uplink's RSRP and the downlink's RSRP."""
+        return self.uplink_k_db, self.uplink_rsrp_dbm, self.downlink_rsrp_dbm
 
     @model_validator(mode="after")
     def _parts_fit_their_wholes(self) -> Self:

@@ -1,12 +1,16 @@
 """The baseline: fixed thresholds, shifted by the bands' mean offsets (the paper's Algorithm 2)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from math import isfinite
 
 import numpy as np
 
 from semiblind.arrays import FloatArray, IntArray
+from semiblind.contracts.decoupling import Measurement, PerAp
 from semiblind.models.decoupling.classes import classify
 from semiblind.models.decoupling.levels import Levels
+from semiblind.models.decoupling.samples import by_ap, strongest
 from semiblind.models.decoupling.settings import DecouplingSettings
 
 PAPER_K_OFFSET_DB = -5.03
@@ -23,9 +27,25 @@ class Offset:
     def learn(self, differences_db: FloatArray, memory_reports: int) -> None:
         """Take in (reports, APs) differences; older ones fade beyond `memory_reports`."""
         heard = differences_db[~np.isnan(differences_db)]
-        if heard.size:
-            self.weight = min(self.weight, memory_reports * differences_db.shape[1]) + heard.size
-            self.db += (float(heard.sum()) - heard.size * self.db) / self.weight
+        self._add(float(heard.sum()), heard.size, memory_reports * differences_db.shape[1])
+
+    def learn_report(self, sub6: PerAp[float], mmwave: PerAp[float], memory_reports: int) -> None:
+        """Take in one report. Where its bands name no AP in common, their best APs are paired."""
+        pairs: Iterable[tuple[float | None, float | None]]
+        if isinstance(sub6, list) and isinstance(mmwave, list):
+            pairs = zip(sub6, mmwave, strict=True)
+        else:
+            other = dict(by_ap(mmwave))
+            pairs = [(value, other[ap]) for ap, value in by_ap(sub6) if ap in other]
+            if not pairs and isfinite(difference_db := strongest(sub6)[0] - strongest(mmwave)[0]):
+                pairs = [(difference_db, 0.0)]
+        heard = [low - high for low, high in pairs if low is not None and high is not None]
+        self._add(sum(heard), len(heard), memory_reports * len(sub6))
+
+    def _add(self, total_db: float, count: int, memory: int) -> None:
+        if count:
+            self.weight = min(self.weight, memory) + count
+            self.db += (total_db - count * self.db) / self.weight
 
 
 @dataclass
@@ -39,6 +59,12 @@ class Thresholds:
         """Update both offsets from dual-band reports."""
         self.k.learn(sub6.k_db - mmwave.k_db, memory_reports)
         self.rsrp.learn(sub6.rsrp_dbm - mmwave.rsrp_dbm, memory_reports)
+
+    def learn_report(self, sub6: Measurement, mmwave: Measurement, memory_reports: int) -> None:
+        """The same for one report."""
+        self.rsrp.learn_report(sub6["rsrp_dbm"], mmwave["rsrp_dbm"], memory_reports)
+        if (sub6_k_db := sub6.get("k_db")) and (mmwave_k_db := mmwave.get("k_db")):
+            self.k.learn_report(sub6_k_db, mmwave_k_db, memory_reports)
 
     def predict(self, sub6: Levels, settings: DecouplingSettings) -> IntArray:
         """Each report's class from 2.6 GHz alone."""

@@ -24,7 +24,7 @@ from semiblind.contracts.topics import Channel, Contract
 Purpose = Literal["training", "audit", "probe"]
 Band = Literal["sub6", "mmwave"]
 DecouplingClass = Annotated[int, Field(ge=1, le=4)]
-Source = Literal["svm", "measured", "thresholds", "last_class", "commonest_class"]
+Source = Literal["svm", "memory", "measured", "thresholds", "last_class", "commonest_class"]
 NOT_DBM = (
     "expected an RSRP below 0 dBm. Convert an RRC index (dBm = index - 156 in NR, index - 141 in "
     "LTE), and send null for no signal"
@@ -108,19 +108,19 @@ class Decision(TypedDict):
     uplink: Link
     downlink: Link
     predicted_class: DecouplingClass | None
-    """From 2.6 GHz alone, before the report was learned from; null with no model."""
+    """From 2.6 GHz alone, before the report was learned from; null while nothing has been learned."""
     baseline_class: DecouplingClass
     """What fixed thresholds say from 2.6 GHz alone."""
-    confidence: NotRequired[Share | None]
-    """The calibrated chance that `predicted_class` is right."""
-    expected_rsrp_dbm: NotRequired[float | None]
+    confidence: Share | None
+    """The calibrated chance that `predicted_class` is right; null where there is none."""
+    expected_rsrp_dbm: float | None
     """The strongest 28 GHz RSRP that was expected; null until levels have been measured."""
     source: Source
     model_version: Version
     """0 until the first model."""
     measure_next: Purpose | None
     """If set, the UE's next report should carry both bands."""
-    stale: NotRequired[bool]
+    stale: bool
     """The report had waited for longer than `--max-age-s`. It asks for no measurement."""
 
 
@@ -142,11 +142,11 @@ class DecouplingFigures(Figures):
     """Reports since the first window that measured 28 GHz."""
     class_counts: dict[str, int]
     """Decisions so far, by class."""
-    switches_per_100: NotRequired[float | None]
+    switches_per_100: float | None
     """Changes of class in 100 reports of a UE."""
-    wrong_switch_rate: NotRequired[Share | None]
+    wrong_switch_rate: Share | None
     """Audited links that were put on 28 GHz blindly, and should not have been."""
-    confusion: NotRequired[dict[str, dict[str, int]]]
+    confusion: dict[str, dict[str, int]]
     """Audits by true class, and then by predicted class."""
 
 
