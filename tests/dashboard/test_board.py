@@ -63,7 +63,7 @@ def test_a_quiet_scope_is_stale_only_when_its_worker_breaks_its_promise():
     board = board_of(
         snapshot(NOW, "slow", next_within_s=20, answered_at=NOW),
         snapshot(NOW, "quiet", next_within_s=30, **quiet),
-        snapshot(NOW, "blank", next_within_s=None, **quiet),
+        snapshot(NOW, "blank", next_within_s=None, lag_s=40, **quiet),
     )
     assert states(board, NOW + 20) == {"slow": "unscored", "quiet": "idle", "blank": "idle"}
     assert states(board, NOW + 40) == {"slow": "stale", "quiet": "stale", "blank": "idle"}

@@ -104,11 +104,13 @@ class Scope:
         elif answered or not self.latest:
             self.answered_at = at
         self.audited_at = (audited_at := snapshot.get("audited_at")) and audited_at - ahead_s
-        self.lag_s = snapshot.get("lag_s", (snapshot["latency_p50_ms"] or 0) / 1000) or 0
         del snapshot["ues"][_MAX_UES:]
         self.latest, self.heard_at = snapshot, at
         promise_s = snapshot.get("next_within_s", 1)
         self._due_at = math.inf if promise_s is None else at + promise_s + GRACE_S
+        # With no snapshot to come, a lag would stand for good.
+        lag_s = snapshot.get("lag_s", (snapshot["latency_p50_ms"] or 0) / 1000)
+        self.lag_s = lag_s if lag_s and promise_s is not None else 0.0
 
     def add_event(self, event: Event, at: float) -> None:
         """ValueError if it is a layout without usable sites."""

@@ -55,7 +55,8 @@ function show() {
       ? `Skipped on the metrics topic: ${counted(state.skipped, "record")} of an unknown form.`
       : "",
   );
-  for (const panel of panels) panel.show(state[panel.name], state.now + (lateBy ?? 0));
+  const now = state.now + (lateBy ?? 0);
+  for (const panel of panels) panel.show(state[panel.name], now, !state.problem);
 }
 
 // What is on the screen grows old while an answer is awaited.

@@ -69,14 +69,15 @@ export class Panel {
     if (this.#opened && !query.get(this.name)) query.set(this.name, this.#opened);
   }
 
-  show(view, now) {
+  // `whole` is false while the server has yet to read every scope.
+  show(view, now, whole) {
     const chosen = view?.chosen;
     const wanted = address().get(this.name) || this.#opened;
-    this.#opened ??= chosen?.latest.scope;
+    if (whole) this.#opened ??= chosen?.latest.scope;
     this.#part(".absent").hidden = Boolean(view || wanted);
     this.#part(".picker").hidden = !view;
     this.#part(".present").hidden = !chosen;
-    this.#part(".missing").hidden = Boolean(chosen || !wanted);
+    this.#part(".missing").hidden = Boolean(chosen || !wanted || !whole);
     say(
       this.#part(".missing"),
       `There is no ${this.noun} “${wanted}”. The name may be mistyped, or it has been forgotten ` +

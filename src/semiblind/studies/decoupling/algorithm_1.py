@@ -4,6 +4,8 @@ This is the paper's own protocol. Its test rows come after its training rows, bu
 so a small training set is drawn from the whole route. No stream can do that.
 """
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import product
 
@@ -88,16 +90,16 @@ class Experiment:
         self._features, self._classes, self._split, self._seed = features, classes, split, seed
 
     def curve(self, kernel: str, shuffles: int, progress: Progress) -> Curve:
-        steps = list(product(range(shuffles), self._split.sizes))
-        correct: dict[int, list[BoolArray]] = {size: [] for size in self._split.sizes}
-        for shuffle, size in progress(steps, f"Algorithm 1, {KERNELS[kernel]} kernel"):
-            correct[size].append(self._correct(kernel, shuffle, size))
-        return {size: score(np.array(runs), self._split) for size, runs in correct.items()}
+        sizes = self._split.sizes
+        steps = list(product(range(shuffles), sizes))
+        stage = f"Algorithm 1, {KERNELS[kernel]} kernel"
+        correct = self._all(kernel, steps, stage, progress).reshape(shuffles, len(sizes), -1)
+        return {size: score(correct[:, at], self._split) for at, size in enumerate(sizes)}
 
     def claim(self, shuffles: int, progress: Progress) -> Claim:
         size = min(self._split.sizes, key=lambda size: abs(size - CLAIMED_TRAINING_ROWS))
-        steps = progress(range(shuffles), f"Algorithm 1, {size} rows again")
-        accuracy = np.array([self._correct("rbf", shuffle, size).mean() for shuffle in steps])
+        steps = [(shuffle, size) for shuffle in range(shuffles)]
+        accuracy = self._all("rbf", steps, f"Algorithm 1, {size} rows again", progress).mean(axis=1)
         return Claim(
             training_rows=size,
             shuffles=shuffles,
@@ -106,6 +108,18 @@ class Experiment:
             accuracy_lowest=accuracy.min(),
             share_reaching_claim=(accuracy >= CLAIMED_ACCURACY).mean(),
         )
+
+    def _all(
+        self, kernel: str, steps: list[tuple[int, int]], stage: str, progress: Progress
+    ) -> BoolArray:
+        """(steps, test rows), for each shuffle and size. libsvm lets other threads run."""
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            fits = [pool.submit(self._correct, kernel, *step) for step in steps]
+            try:
+                return np.array([fit.result() for fit in progress(fits, stage)])
+            finally:
+                # Or Ctrl-C would wait for them all.
+                pool.shutdown(cancel_futures=True)
 
     def _correct(self, kernel: str, shuffle: int, size: int) -> BoolArray:
         order = np.random.default_rng([shuffle, self._seed]).permutation(self._split.sizes[-1])
