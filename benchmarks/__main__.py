@@ -71,11 +71,11 @@ def _show_comparison(app: str, results: dict[str, Any]) -> None:
         ]
         for key, each in results.items()
     ]
+    no_fit, fitting = (figure(ours.get(f"{of}_p99_ms"), ".1f") for of in ("no_fit", "fitting"))
     show(
         table([app, "CPU µs per message", "times ours", "p50 ms", "p99 ms"], rows),
-        f"semiblind's p99 is {figure(ours['no_fit_p99_ms'], '.1f')} ms with no fit and "
-        f"{figure(ours.get('fitting_p99_ms'), '.1f')} ms during fits. A backlog cost its fitting process "
-        f"{ours['fit_cpu_s']:.2f} CPU seconds.\n",
+        f"semiblind's p99 is {no_fit} ms with no fit and {fitting} ms during fits. A backlog cost "
+        f"its fitting process {ours['fit_cpu_s']:.2f} CPU seconds.\n",
     )
 
 

@@ -42,7 +42,7 @@ class Workload:
     laps: int = 0
 
     def traffic(self, count: int, ue_copies: int = 1, scope_copies: int = 1) -> Traffic:
-        """Questions with new ids and later times, spread over that many times the UEs and scopes."""
+        """With new ids and later times, spread over that many times the UEs and the scopes."""
         copies = np.random.default_rng(0).integers([ue_copies, scope_copies], size=(count, 2))
         lap_s = self.questions[-1]["time"] - self.questions[0]["time"] + 1
         run, field, traffic = next(_rounds), self.app.contract.scope, Traffic([], [])

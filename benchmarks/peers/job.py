@@ -1,7 +1,7 @@
 """The work that every peer does: validate, call scikit-learn's `predict`, and write the answer.
 
-Feedback is validated and kept. Validation and encoding are semiblind's own, so no peer loses through
-slower ones.
+Feedback is validated and kept. Validation and encoding are semiblind's own, so no peer loses
+through slower ones.
 """
 
 import sys

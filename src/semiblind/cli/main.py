@@ -69,8 +69,6 @@ def main() -> None:
         os.environ.setdefault(variable, "1")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR)
     logging.getLogger("semiblind").setLevel(logging.INFO)
-    # It logs every retry, where our own line says once what is being waited for.
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     try:
         app()
     except UserError as error:

@@ -9,7 +9,7 @@ from semiblind.contracts.limits import MAX_MODEL_BYTES
 from semiblind.errors import UserError
 from semiblind.models.learner import Learner
 from semiblind.producers.loop import Learners, refit
-from semiblind.stream_apps.state.npz import pack_model, unpack_model
+from semiblind.stream_apps.state.npz import model_for, pack_model
 
 
 def choose_scope(scopes: Collection[str], scope: str | None) -> str:
@@ -45,7 +45,7 @@ def load_model(learner: Learner[Any, Any], path: str | PathLike[str]) -> None:
     """Put a saved model in force."""
     try:
         with Path(path).open("rb") as file:
-            learner.install(unpack_model(file.read(MAX_MODEL_BYTES + 1)))
+            learner.install(model_for(learner, file.read(MAX_MODEL_BYTES + 1)))
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     except ValueError as error:
