@@ -6,9 +6,9 @@ from pydantic import ValidationError
 
 from semiblind.contracts.beams import REQUEST
 from semiblind.contracts.decoupling import REPORT
+from semiblind.contracts.faults import explain
 from semiblind.dashboard.board import Board
 from semiblind.dashboard.server import serving
-from semiblind.stream_apps.runtime.dead_letters import invalid
 from tests.dashboard.records import NOW, dead_letter, event, snapshot
 
 CLUSTERS = [f"c{number}" for number in range(24)]
@@ -27,7 +27,7 @@ def refused(schema, offset, text):
     try:
         schema.validate_json(text)
     except ValidationError as error:
-        return dead_letter(NOW, offset, invalid(error), text)
+        return dead_letter(NOW, offset, explain(error), text)
 
 
 def test_a_link_to_a_mistyped_or_forgotten_scope_gets_a_notice(browser, stage):

@@ -24,6 +24,7 @@ export const names = new Map([
   ["thresholds", "fixed thresholds"],
   ["commonest_class", "commonest class"],
   ["svm", "SVM"],
+  ["memory", "UEs' last levels"],
 ]);
 export const measures = [audited("Accuracy", "thresholds")];
 

@@ -10,6 +10,7 @@ const EVENTS = new Map([
   ["window_closed", "Training window closed"],
   ["window_reopened", "Training window reopened"],
   ["source_changed", "Now answering"],
+  ["aps_added", "New APs"],
   ["restored", "Restored by a worker"],
   ["state_unusable", "Saved state unusable"],
 ]);

@@ -117,7 +117,7 @@ export class Panel {
       state === "behind" &&
         `Behind: input waits ${duration(lag_s)} in Kafka before its ${worker} answers.`,
       state === "idle" && `No traffic for ${duration(now - answered_at)}.`,
-      latest.withheld && `Score withheld: ${latest.withheld}`,
+      latest.withheld && state !== "training" && `Score withheld: ${latest.withheld}`,
     ];
   }
 

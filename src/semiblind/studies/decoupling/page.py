@@ -199,7 +199,7 @@ def _stream(results: Results, settings: StudySettings) -> list[Block]:
         "28 GHz.",
         "The paper's profile never measures again. Random audits measure a fixed share of reports "
         f"and refit. The default learner audits {settings.learner().audit_share:.0%}, and spends "
-        "the rest of its budget on probes: reports that the SVM is unsure of. The measured share "
+        "the rest of its budget on probes: reports whose decision is in doubt. The measured share "
         "also counts the end of the first window and any later one, so it can exceed the budget.",
         "Three simple rules are scored on the same rows, with as many measurements: repeat the "
         "class that the UE last measured, answer the commonest measured class, and apply the "
