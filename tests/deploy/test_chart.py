@@ -129,8 +129,10 @@ def test_the_rendered_commands_run_and_stay_alive_through_a_broker_outage(tmp_pa
             alerts = (DEPLOY / "prometheus/alerts.yml").read_text()
             assert set(re.findall(r"(?:semiblind|process)_\w+", alerts)) <= set(series.split())
 
-        for probe in probes:
+        for probe in probes[1:]:
             until(lambda probe=probe: status(probe["readinessProbe"]) == 503)
+        # The page stays in its Service, to say that Kafka is down.
+        assert status(probes[0]["readinessProbe"]) == 200
         assert [status(probe["livenessProbe"]) for probe in probes] == [200] * len(probes)
 
 

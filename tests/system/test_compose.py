@@ -36,6 +36,7 @@ def test_services_restart_run_as_non_root_and_publish_on_loopback_alone(services
     assert volume["target"] == services["kafka"]["environment"]["KAFKA_LOG_DIRS"]
 
 
+@pytest.mark.slow_fault
 def test_each_service_runs_from_its_own_command_and_environment(services, tmp_path):
     require_local_kafka()
     broker_ports = {port: free_port() for port in ("19092", "9092", "9093")}

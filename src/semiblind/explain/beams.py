@@ -13,6 +13,13 @@ _GOOD_HIT_RATE = 0.9
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
     """Those that only beams have."""
+    if evidence.latest["phase"] == "training":
+        for event in evidence.named("sweeps_missing")[-1:]:
+            yield Finding(
+                "sweeps_missing",
+                f"Its window is not filling: {event['detail'].get('reason')}.",
+                "If your UEs cannot sweep, say in `reported` what their feedback holds.",
+            )
     yield from _between_sites(evidence.latest)
     yield from _candidates(evidence.latest)
     known = [each["beams_known"] for each in evidence.snapshots if each["phase"] == "blind"]

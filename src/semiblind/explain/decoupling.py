@@ -21,6 +21,12 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
             "See whether several UEs share one id, or stand where 28 GHz is near the limits.",
         )
     yield from _new_aps(evidence)
+    if evidence.named("lists_vary"):
+        yield Finding(
+            "lists_vary",
+            "Its reports' lists keep changing their length, so a position may not mean one AP.",
+            'Send APs by name, as in "rsrp_dbm": {"pci-12": -84}.',
+        )
 
 
 def _confusion(evidence: Evidence) -> Iterator[Finding]:

@@ -11,11 +11,10 @@ from pydantic import ValidationError
 from semiblind.apps import METRIC, App
 from semiblind.contracts.metrics import Event, metric_key
 from semiblind.contracts.topics import METRICS
-from semiblind.errors import UserError
 from semiblind.kafka.connection import PATIENCE_S, connect
 from semiblind.kafka.reader import Reader
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.kafka.topics import exists, home_partition
+from semiblind.kafka.topics import home_partition
 
 WINDOW_S = 3600
 
@@ -75,8 +74,7 @@ def evidence_in(app: App, scope: str, values: Iterable[bytes], now: float) -> Ev
 def gather(kafka: KafkaSettings, app: App, scope: str) -> Evidence:
     """Read the one partition that the scope's metrics go to."""
     topic, key, now = kafka.topic(METRICS), metric_key(app.contract.name, scope), time.time()
-    if not exists(connect(kafka, PATIENCE_S)[0], topic):
-        raise UserError(f"there is no topic {topic}; is --topic-prefix right?")
+    connect(kafka, PATIENCE_S)
     with Reader(kafka) as reader:
         partition = home_partition(key, len(reader.partitions(topic)))
         records = reader.read_all(topic, [partition], since=now - WINDOW_S)

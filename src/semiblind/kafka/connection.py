@@ -44,7 +44,7 @@ class Patience:
         if now >= self._deadline:
             raise UserError(f"{problem}. {advice}".strip())
         if now >= self._next_log:
-            log.warning("%s; waiting. %s", problem, advice)
+            log.warning("%s", f"{problem}; waiting. {advice}".strip())
             self._next_log = now + 10
 
 

@@ -14,8 +14,6 @@ kind: Service
 metadata:
   {{- include "semiblind.metadata" $dashboard | nindent 2 }}
 spec:
-  # The page must open in a broker outage too, to say that there is one.
-  publishNotReadyAddresses: true
   ports:
     - {name: http, port: 8050, targetPort: http}
   selector:
