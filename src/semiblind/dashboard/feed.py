@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import NoReturn
 
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from semiblind.contracts.topics import DEAD_LETTERS, METRICS
@@ -120,7 +120,11 @@ class _Feed:
             now = time.time()
             for message in messages:
                 topic, offset = message.topic(), message.offset()
-                if (error := message.error()) or offset is None:
+                error = message.error()
+                # The client looks for its group's coordinator, which it never uses.
+                if error and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+                    continue
+                if error or offset is None:
                     raise KafkaException(error)
                 after = self._cursors[topic, message.partition()].take(offset)
                 self._sinks[topic](message.value(), now, after)
@@ -139,6 +143,7 @@ def feed(kafka: KafkaSettings, board: Board) -> NoReturn:
         "fetch.queue.backoff.ms": 100,
         "queued.max.messages.kbytes": 8192,
     }
+    rights = f"Read on topics {kafka.topic(METRICS)} and {kafka.topic(DEAD_LETTERS)}"
     while True:
         admin, _ = connect(kafka, patience_s=math.inf)
         try:
@@ -146,7 +151,7 @@ def feed(kafka: KafkaSettings, board: Board) -> NoReturn:
                 reading.follow(admin, consumer)
         except KafkaException as error:
             cause = error.args[0]
-            why = lacking("the rights of a dashboard") if is_forbidden(cause) else cause.str()
+            why = lacking(rights) if is_forbidden(cause) else cause.str()
             problem = f"Cannot read from Kafka at {kafka.bootstrap_servers}: {why}."
             if problem != board.problem:
                 log.warning("%s Trying again.", problem)
