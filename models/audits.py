@@ -120,10 +120,14 @@ class Scoreboard(Generic[D]):
         """Score an audit that came in time and measured what was asked, once for each id."""
         if audit_id in self.ring:
             return
-        tally = self.tally
-        audit = Audit(hits=hits, missed=tally.missed, detail=detail)
+        audit = Audit(hits=hits, missed=self.tally.missed, detail=detail)
         self.ring.add(audit_id, audit)
         self._keep(audit)
+        self.excuse(audit_id)
+
+    def excuse(self, audit_id: str) -> None:
+        """Count an audit as received, even one with nothing to score: no beam was heard."""
+        tally = self.tally
         self._settle(audit_id)
         tally.received += 1
         tally.asked, tally.audited_at = max(tally.asked, tally.received), self.now

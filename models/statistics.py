@@ -11,11 +11,6 @@ def share(outcomes: Collection[bool]) -> float | None:
     return sum(outcomes) / len(outcomes) if outcomes else None
 
 
-def wilson_interval(outcomes: Collection[bool]) -> list[float] | None:
-    """95% interval for the share that is true; None with nothing to count."""
-    return share_interval(sum(outcomes), len(outcomes)) if outcomes else None
-
-
 def share_interval(hits: int, scored: int, missing: int = 0) -> list[float]:
     """Wilson's 95% interval, from "all that are missing were wrong" to "all were right"."""
     count = scored + missing

@@ -1,114 +1,80 @@
-"""The latest audits: the published figures, and which contender should answer."""
+"""Scores a sweep against the rankings that its answer carried, and sums the scores up."""
 
-from collections.abc import Mapping
-from typing import Annotated
+from collections.abc import Collection, Mapping
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field, TypeAdapter
-from typing_extensions import TypedDict
+from pydantic import Base64Bytes, TypeAdapter
 
-from semiblind.contracts.beams import BeamKpis, Candidates, Source
-from semiblind.models.beams.baselines import BASELINES
+from semiblind.arrays import FloatArray
+from semiblind.contracts.beams import BeamKpis, Candidates
+from semiblind.models.audits import ANSWER, Audit
 from semiblind.models.beams.kpis import (
     CANDIDATE_COUNTS,
     is_between_sites,
-    losses_db,
-    place_of_best,
     summarise,
+    sweep_losses_db,
 )
-from semiblind.models.statistics import clearly_better
-
-_COUNTS = len(CANDIDATE_COUNTS)
-_COLUMNS = {name: at for at, name in enumerate(("answer", "forest", *BASELINES))}
 
 
-class Result(TypedDict):
-    """How one ranking did on one audit."""
-
-    hit: bool
-    """With as many candidates as were offered."""
-    losses_db: Annotated[list[float], Field(min_length=_COUNTS, max_length=_COUNTS)]
-
-
-class Audit(TypedDict):
-    """One audit, scored."""
+class Losses(NamedTuple):
+    """What an audit keeps beside its hits."""
 
     between_sites: bool
-    results: dict[str, Result]
-    """Under "answer", and under each contender that had a ranking."""
+    packed_db: Base64Bytes
+    """(hits, CANDIDATE_COUNTS) in float32. A loss that is only a lower bound is negated."""
+
+    @classmethod
+    def of(cls, between_sites: bool, losses_db: FloatArray) -> "Losses":
+        """`losses_db` has a row for each of the audit's hits."""
+        return cls(between_sites, losses_db.astype("<f4").tobytes())
 
 
-AUDIT = TypeAdapter(Audit)
+AUDIT = TypeAdapter(Audit[Losses])
 
 
-def score_audit(serving_beam: str, answer: Candidates, rsrp_dbm: Mapping[str, float]) -> Audit:
-    """Score the rankings that an answer carried against the beams that its sweep heard."""
-    offered, rankings = answer["beams"], answer.get("rankings", {})
-    results = {
-        name: Result(
-            hit=place_of_best(ranking, rsrp_dbm) < len(offered),
-            losses_db=losses_db(ranking, rsrp_dbm),
+def score_audit(
+    serving_beam: str,
+    answer: Candidates,
+    rankings: Mapping[str, list[str]],
+    rsrp_dbm: Mapping[str, float],
+    capped: bool,
+) -> tuple[dict[str, bool], Losses]:
+    """Each ranking gets as many candidates as were offered.
+
+    `rankings` has the answer's own under ANSWER. If the sweep is `capped`, a beam that it lacks may
+    be any amount weaker than those that it has.
+    """
+    offered, top = answer["beams"], max(rsrp_dbm.values())
+    best = {beam for beam, level in rsrp_dbm.items() if level == top}
+    hits = {name: not best.isdisjoint(each[: len(offered)]) for name, each in rankings.items()}
+    hits[ANSWER] = not best.isdisjoint(offered)
+    losses = sweep_losses_db(list(rankings.values()), rsrp_dbm)
+    if capped:
+        losses[losses > top - min(rsrp_dbm.values()) + 0.01] *= -1
+    return hits, Losses.of(is_between_sites(serving_beam, rsrp_dbm), losses)
+
+
+class LossTable:
+    """The losses of many audits."""
+
+    def __init__(self, audits: Collection[Audit[Losses]]) -> None:
+        packed = b"".join(audit["detail"].packed_db for audit in audits)
+        losses = np.frombuffer(packed, "<f4").reshape(-1, len(CANDIDATE_COUNTS))
+        self._losses_db = losses.astype(np.float64).round(4)
+        self._names = np.array(list(chain.from_iterable(audit["hits"] for audit in audits)), object)
+        self._between_sites = np.repeat(
+            np.array([audit["detail"].between_sites for audit in audits], bool),
+            [len(audit["hits"]) for audit in audits],
         )
-        for name, ranking in rankings.items()
-        if name in _COLUMNS
-    }
-    own = results.get(answer["source"])
-    results["answer"] = Result(
-        hit=place_of_best(offered, rsrp_dbm) < len(offered),
-        losses_db=own["losses_db"] if own else losses_db(offered, rsrp_dbm),
-    )
-    return Audit(between_sites=is_between_sites(serving_beam, rsrp_dbm), results=results)
-
-
-class Scoreboard:
-    """The latest `capacity` audits as arrays, so that a summary takes a few NumPy calls."""
-
-    def __init__(self, capacity: int, added: int = 0) -> None:
-        self._added = added
-        self._number = np.zeros(capacity, dtype=np.int64)
-        self._scored = np.zeros((len(_COLUMNS), capacity), dtype=bool)
-        self._hit = np.zeros_like(self._scored)
-        self._losses_db = np.zeros((len(_COLUMNS), capacity, _COUNTS))
-        self._between_sites = np.zeros(capacity, dtype=bool)
-
-    def add(self, audit: Audit) -> None:
-        """Replace the oldest audit."""
-        slot = self._added % len(self._between_sites)
-        self._number[slot] = self._added
-        self._added += 1
-        self._between_sites[slot] = audit["between_sites"]
-        for name, column in _COLUMNS.items():
-            result = audit["results"].get(name)
-            self._scored[column, slot] = result is not None
-            if result is not None:
-                self._hit[column, slot] = result["hit"]
-                self._losses_db[column, slot] = result["losses_db"]
-
-    def hits(self, name: str) -> list[bool]:
-        """Whether the offered number of candidates held the best beam, in no special order."""
-        hits: list[bool] = self._hit[_COLUMNS[name], self._scored[_COLUMNS[name]]].tolist()
-        return hits
 
     def kpis(self, name: str, *, between_sites: bool = False) -> BeamKpis:
-        """The figures of "answer" or of a contender."""
-        audits = self._scored[_COLUMNS[name]]
-        if between_sites:
-            audits = audits & self._between_sites
-        return summarise(self._losses_db[_COLUMNS[name], audits])
-
-    def choose_source(self, has_forest: bool, since: int = 0) -> Source:
-        """The forest, unless a baseline is clearly better from audit number `since` on.
-
-        Overlap stands in for a forest.
-        """
-        usual: Source = "forest" if has_forest else "overlap"
-        holder = _COLUMNS[usual]
-        counted = self._scored & (self._scored[holder] & (self._number >= since))
-        differ = counted & (self._hit != self._hit[holder])
-        wins, games = (differ & self._hit).sum(axis=1).tolist(), differ.sum(axis=1).tolist()
-        lead: dict[Source, int] = {}
-        for name in BASELINES:
-            won, lost = wins[_COLUMNS[name]], games[_COLUMNS[name]] - wins[_COLUMNS[name]]
-            if clearly_better(won, lost):
-                lead[name] = won - lost
-        return max(lead, key=lead.__getitem__, default=usual)
+        """The figures of ANSWER or of a contender, without the losses that are not known."""
+        rows = self._names == name
+        losses = self._losses_db[rows & self._between_sites if between_sites else rows]
+        kpis = summarise(np.abs(losses))
+        for column in np.flatnonzero((losses < 0).any(axis=0)):
+            count = str(CANDIDATE_COUNTS[column])
+            del kpis["rsrp_loss_db"][count], kpis["rsrp_loss_p95_db"][count]
+        return kpis

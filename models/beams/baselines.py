@@ -9,7 +9,7 @@ from semiblind.arrays import Arrays, FloatArray, IntArray
 from semiblind.contracts.beams import Request
 from semiblind.contracts.limits import MAX_CANDIDATES
 from semiblind.models.beams.packing import check_layout, pack_beams, require, unpack_beams
-from semiblind.models.beams.ranking import Ranked, name_beams, strongest
+from semiblind.models.beams.ranking import Ranked, strongest
 from semiblind.models.beams.samples import Measurements
 from semiblind.models.beams.targets import best_beam, fill_unheard, softmax
 
@@ -21,6 +21,7 @@ MAP_ENTRIES = 160_000
 DB_PER_E = 10 / np.log(10)
 """The softmax temperature that gives shares of linear power."""
 
+_ROUNDING = np.float64(1e5)
 _LAYOUT = {
     "beams": (np.uint8, 1),
     "row": (np.uint16, 1),
@@ -83,16 +84,16 @@ class BeamMap:
 
     def rank(self, requests: Sequence[Request], depths: Sequence[int]) -> list[Ranked]:
         """For each request, up to its depth of beams."""
-        rows = [self._row.get(request["serving_beam"], 0) for request in requests]
-        # One spare, in case the serving beam is among them.
-        spare = [depth + 1 for depth in depths]
-        columns = self.arrays["ranking"][:, : max(spare)][rows]
-        scores = self.arrays["scores"][:, : max(spare)][rows].astype(np.float64)
-        rankings = name_beams(self._names, columns, scores, spare)
-        for request, (beams, shares), depth in zip(requests, rankings, depths, strict=True):
+        rankings = []
+        for request, depth in zip(requests, depths, strict=True):
             serving = request["serving_beam"]
+            # One spare, in case the serving beam is among them.
+            row = self._row.get(serving, 0), slice(depth + 1)
+            beams = self._names.take(self.arrays["ranking"][row]).tolist()
+            shares = (np.rint(self.arrays["scores"][row] * _ROUNDING) / _ROUNDING).tolist()
             drop = beams.index(serving) if serving in beams else depth
             del beams[drop : drop + 1], shares[drop : drop + 1]
+            rankings.append((beams, shares))
         return rankings
 
 

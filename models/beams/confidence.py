@@ -4,8 +4,9 @@ Every beam whose score reaches a threshold is offered, so easy requests get few 
 The threshold is the highest that would have held the best beam in enough of the latest sweeps.
 """
 
+from array import array
 from bisect import bisect_right
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Mapping
 from itertools import islice
 from math import floor, inf
@@ -13,9 +14,8 @@ from math import floor, inf
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
-from semiblind.contracts.beams import Candidates
-from semiblind.models.beams.baselines import BASELINES
 from semiblind.models.beams.kpis import MISSED, place_of_best
+from semiblind.models.beams.ranking import Ranked
 
 CALIBRATION_SWEEPS = 300
 """The most that are used, which lets a confidence go up to 0.996."""
@@ -41,28 +41,34 @@ class Sighting(TypedDict):
 SIGHTING = TypeAdapter(Sighting)
 
 
-def sight_best(answer: Candidates, rsrp_dbm: Mapping[str, float]) -> Sighting:
+def sight_best(
+    is_audit: bool, rankings: Mapping[str, Ranked], rsrp_dbm: Mapping[str, float]
+) -> Sighting:
     """Where the rankings that an answer carried had put the beam that proved best."""
     best = {}
-    for name in ("forest", *BASELINES):
-        ranking = answer.get("rankings", {}).get(name, [])
-        scores = answer.get("ranking_scores", {}).get(name, [])
+    for name, (ranking, scores) in rankings.items():
         if ranking and len(scores) == len(ranking):
             place = place_of_best(ranking, rsrp_dbm)
             best[name] = (place, 0.0 if place == MISSED else scores[place])
-    return Sighting(is_audit=answer["sweep"] == "audit", best=best)
+    return Sighting(is_audit=is_audit, best=best)
 
 
 class Calibration:
     """Turns a confidence into a number of candidates."""
 
     def __init__(self) -> None:
-        self._latest_first: deque[Sighting] = deque(maxlen=CALIBRATION_SWEEPS)
+        self._are_audits: deque[bool] = deque(maxlen=CALIBRATION_SWEEPS)
+        self._found: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
+        """By contender: the place and the score of each sweep's best beam in turn, oldest first."""
         self._thresholds: dict[tuple[str, float, int], float] = {}
 
     def add(self, sighting: Sighting) -> None:
         """Replace the oldest sweep."""
-        self._latest_first.appendleft(sighting)
+        self._are_audits.append(sighting["is_audit"])
+        for name, best in sighting["best"].items():
+            found = self._found[name]
+            found.extend(best)
+            del found[: -2 * CALIBRATION_SWEEPS]
         self._thresholds.clear()
 
     def count(self, source: str, scores: list[float], confidence: float, limit: int) -> int:
@@ -79,9 +85,9 @@ class Calibration:
         # 1 - 0.9 is a little under 0.1 in binary, which would cost a whole miss.
         miss_rate = 1 - confidence + 1e-9
         sweeps_a_miss = 1 / min(miss_rate, USUAL_MISS_RATE)
-        audits = sum(each["is_audit"] for each in self._latest_first)
+        audits = sum(self._are_audits)
         sweeps = min(max(audits, FEWEST_MISSES * sweeps_a_miss), MOST_MISSES * sweeps_a_miss)
-        found = (each["best"][source] for each in self._latest_first if source in each["best"])
+        found = zip(self._found[source][-2::-2], self._found[source][::-2], strict=True)
         # For each sweep, the highest threshold that would have been a hit.
         highest = sorted(
             inf if place == 0 else score - _TIE_BREAK * place if place < limit else -inf

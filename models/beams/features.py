@@ -7,6 +7,7 @@ import numpy as np
 
 from semiblind.arrays import FloatArray
 from semiblind.contracts.beams import Request
+from semiblind.models.compiled import compiled
 
 NUMBERS = (
     "x_m",
@@ -22,22 +23,39 @@ NUMBERS = (
     "y_change_m",
 )
 FEATURES = (*NUMBERS, "serving_beam", "previous_beam", "bearing")
+SERVING, PREVIOUS, BEARING = range(len(NUMBERS), len(FEATURES))
+
+
+def request_row(request: Request, beam_numbers: Mapping[str, int]) -> tuple[Any, ...]:
+    """FEATURES but the bearing, with None for a missing value and -1 for a beam never seen."""
+    number, get = cast(Mapping[Any, int], beam_numbers).get, request.get
+    return (*map(get, NUMBERS), number(get("serving_beam"), -1), number(get("previous_beam"), -1))
 
 
 def feature_matrix(
     requests: Sequence[Request], beam_numbers: Mapping[str, int], origin_m: FloatArray
 ) -> FloatArray:
     """(requests, FEATURES) in float32, with NaN for a missing value or a beam never seen."""
-    number = cast(Mapping[str | None, int], beam_numbers).get
     values: list[Any] = []
     for request in requests:
-        values += map(request.get, NUMBERS)
-        values += (number(request["serving_beam"]), number(request.get("previous_beam")), None)
-    matrix = np.array(values, dtype=np.float64).reshape(len(requests), len(FEATURES))
-    # Map coordinates run to millions of metres, where float32 steps by half a metre.
-    matrix[:, :2] -= origin_m
-    matrix[:, -1] = np.arctan2(matrix[:, 1], matrix[:, 0])
-    return matrix.astype(np.float32)
+        values += request_row(request, beam_numbers)
+    rows = np.array(values, dtype=np.float64).reshape(len(requests), BEARING)
+    return row_features(rows, origin_m, len(beam_numbers))
+
+
+@compiled
+def row_features(rows: FloatArray, origin_m: FloatArray, beams: int) -> FloatArray:
+    """The same for rows that start with a `request_row`, and a model that knows so many beams."""
+    features = np.empty((len(rows), BEARING + 1), np.float32)
+    for at in range(len(rows)):
+        for column in range(BEARING):
+            is_unknown = column >= SERVING and not 0 <= rows[at, column] < beams
+            features[at, column] = np.nan if is_unknown else rows[at, column]
+        # Map coordinates run to millions of metres, where float32 steps by half a metre.
+        east, north = rows[at, 0] - origin_m[0], rows[at, 1] - origin_m[1]
+        features[at, 0], features[at, 1] = east, north
+        features[at, BEARING] = np.arctan2(north, east)
+    return features
 
 
 def locate_site(requests: Sequence[Request]) -> FloatArray:

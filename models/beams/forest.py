@@ -1,18 +1,18 @@
 """The forest as a contender: from requests to ranked beams."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from semiblind.arrays import Arrays, FloatArray
-from semiblind.contracts.beams import Request
-from semiblind.models.beams.features import FEATURES, feature_matrix, locate_site
+from semiblind.contracts.limits import MAX_SECONDS
+from semiblind.models.beams.features import FEATURES, SERVING, feature_matrix, locate_site
 from semiblind.models.beams.packing import check_layout, pack_beams, require, unpack_beams
-from semiblind.models.beams.ranking import Ranked, name_beams
+from semiblind.models.beams.ranking import Model
 from semiblind.models.beams.samples import Measurements
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.models.beams.targets import make_targets
 from semiblind.models.beams.trees import (
+    THOROUGH,
+    Effort,
     Predictor,
     Tree,
     check_trees,
@@ -27,15 +27,11 @@ LEAF_BEAMS = 8
 RELATIVE_SHARE = 1 / 3
 """Of a `soft` forest's trees. They name beams by their offset from the serving beam, so a step to
 the next beam is learned once for all serving beams."""
-CHUNK_REQUESTS = 128
-"""Requests predicted at once: few enough to stay in the processor's cache."""
 
-_SERVING = FEATURES.index("serving_beam")
-_PRIOR_BITS = 2**16 - 1
-_NO_VOTES = 1e-30
 _LAYOUT = {
     "beams": (np.uint8, 1),
     "origin_m": (np.float64, 1),
+    "made_at": (np.float64, 0),
     "prior": (np.uint16, 1),
     "relative_trees": (np.int32, 0),
     "roots": (np.int32, 1),
@@ -52,24 +48,41 @@ def fit_forest(
     settings: BeamSettings,
     weights: FloatArray | None = None,
     leaf_beams: int = LEAF_BEAMS,
+    effort: Effort = THOROUGH,
 ) -> Arrays:
-    """A forest for `Forest`. With `leaf_beams` at the number of beams, nothing is pruned."""
+    """A forest for `Forest`. With `leaf_beams` at the number of beams, nothing is pruned.
+
+    Its "made_at" is 0, for unknown, until a learner sets it to Unix seconds.
+    """
     origin_m = locate_site(data.requests)
     numbers = {beam: number for number, beam in enumerate(data.beams)}
     features = feature_matrix(data.requests, numbers, origin_m)
-    targets = make_targets(data, features, settings.target, settings.seed)
+    targets = make_targets(data, features, settings.target, settings.seed, effort)
     relative = int(settings.trees * RELATIVE_SHARE) if settings.target == "soft" else 0
-    trees = _pruned_trees(
-        features, targets, settings, settings.trees - relative, weights, leaf_beams
-    )
+
+    def pruned_trees(targets: FloatArray, count: int) -> list[Tree]:
+        estimator = grow(
+            features,
+            targets,
+            kind=settings.forest,
+            trees=count,
+            max_leaves=settings.max_leaves,
+            seed=settings.seed + count,
+            weights=weights,
+            effort=effort,
+        )
+        whole = full_trees(estimator, features, targets, weights)
+        return [prune(tree, leaf_beams, levels=settings.target == "rsrp") for tree in whole]
+
+    trees = pruned_trees(targets, settings.trees - relative)
     if relative:
         columns = (np.arange(len(numbers)) + data.serving_columns()[:, None]) % len(numbers)
         offsets = np.take_along_axis(targets, columns, axis=1)
-        trees += _pruned_trees(features, offsets, settings, relative, weights, leaf_beams)
+        trees += pruned_trees(offsets, relative)
     arrays = flatten(trees)
     places = targets.mean(axis=0).argsort(kind="stable").argsort()
     return arrays | {
-        "leaf_values": arrays["leaf_values"].astype(np.float16),
+        "made_at": np.array(0.0),
         "beams": pack_beams(data.beams),
         "origin_m": origin_m,
         "relative_trees": np.array(relative, np.int32),
@@ -77,82 +90,24 @@ def fit_forest(
     }
 
 
-def _pruned_trees(
-    features: FloatArray,
-    targets: FloatArray,
-    settings: BeamSettings,
-    trees: int,
-    weights: FloatArray | None,
-    leaf_beams: int,
-) -> list[Tree]:
-    estimator = grow(
-        features,
-        targets,
-        kind=settings.forest,
-        trees=trees,
-        max_leaves=settings.max_leaves,
-        seed=settings.seed + trees,
-        weights=weights,
-    )
-    whole = full_trees(estimator, features, targets, weights)
-    return [prune(tree, leaf_beams, levels=settings.target == "rsrp") for tree in whole]
-
-
 def check_forest(arrays: Arrays) -> None:
     """ValueError unless these arrays are a whole forest."""
     check_layout(arrays, _LAYOUT)
     beams, origin_m, prior = unpack_beams(arrays["beams"]), arrays["origin_m"], arrays["prior"]
     require(origin_m.shape == (2,) and (abs(origin_m) < 1e10).all(), "the origin is no position")
+    require(0 <= arrays["made_at"] <= MAX_SECONDS, "its date is no time")
     require(np.array_equal(np.sort(prior), range(len(beams))), "the prior does not match the beams")
     require(0 <= arrays["relative_trees"] < len(arrays["roots"]), "trees are missing")
     check_trees(arrays, len(FEATURES), len(beams))
 
 
-class Forest:
-    """Ranks beams by their share of the trees' votes, and then by how good they are anywhere."""
+class Forest(Model):
+    """Ranks beams by their share of the trees' votes."""
 
     def __init__(self, arrays: Arrays) -> None:
-        self.arrays = arrays
-        beams = unpack_beams(arrays["beams"])
-        self._numbers = {beam: number for number, beam in enumerate(beams)}
-        self._predictor = Predictor(arrays, len(beams), int(arrays["relative_trees"]))
-        self._prior = arrays["prior"].astype(np.int64)
-        self._names_by_prior = np.array(beams, dtype=object)[self._prior.argsort()]
-
-    def rank(self, requests: Sequence[Request], depths: Sequence[int]) -> list[Ranked]:
-        """For each request, up to its depth of beams."""
-        rankings: list[Ranked] = []
-        for start in range(0, len(requests), CHUNK_REQUESTS):
-            chunk = slice(start, start + CHUNK_REQUESTS)
-            rankings += self._rank(requests[chunk], depths[chunk])
-        return rankings
+        super().__init__(arrays, unpack_beams(arrays["beams"]))
+        self._predictor = Predictor(arrays, len(self.beams), int(arrays["relative_trees"]))
 
     def votes(self, features: FloatArray) -> FloatArray:
         """(requests, beams): the mean over the trees, for rows of `feature_matrix`."""
-        return self._predictor.predict(features, np.fmax(features[:, _SERVING], -1).astype(np.intp))
-
-    def _rank(self, requests: Sequence[Request], depths: Sequence[int]) -> list[Ranked]:
-        features = feature_matrix(requests, self._numbers, self.arrays["origin_m"])
-        votes = self.votes(features)
-        serving = features[:, _SERVING]
-        is_known = serving >= 0
-        own = is_known.nonzero()[0], serving[is_known].astype(np.intp)
-        votes[own] = 0
-        total = np.maximum(votes.sum(axis=1, keepdims=True), _NO_VOTES)
-        # Votes are not negative, so their bits sort as integers. The lowest bits make way for the
-        # prior, which breaks ties and names the beam; a plain sort is far quicker than argsort.
-        keys = votes.view(np.int64)
-        keys &= ~_PRIOR_BITS
-        keys |= self._prior
-        keys[own] = -1
-        beams, deepest = keys.shape[1], max(depths)
-        if deepest >= beams:
-            depths = np.minimum(depths, beams - is_known).tolist()
-        elif beams > 8 * deepest + 256:
-            keys.partition(beams - deepest)
-            keys = keys[:, -deepest:]
-        keys.sort()
-        top = np.maximum(keys[:, : -deepest - 1 : -1], 0)
-        return name_beams(
-            self._names_by_prior, top & _PRIOR_BITS, top.view(np.float64) / total, depths
-        )
+        return self._predictor.predict(features, anchor=SERVING)

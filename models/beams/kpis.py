@@ -26,7 +26,8 @@ _KEYS = [str(count) for count in CANDIDATE_COUNTS]
 def place_of_best(ranking: Sequence[str], rsrp_dbm: Mapping[str, float]) -> int:
     """Where, from 0, the ranking first has a beam as strong as the best of those heard."""
     best = max(rsrp_dbm.values())
-    return next((at for at, beam in enumerate(ranking) if rsrp_dbm.get(beam) == best), MISSED)
+    levels = list(map(rsrp_dbm.get, ranking))
+    return levels.index(best) if best in levels else MISSED
 
 
 def table_losses_db(ranking: IntArray, rsrp_dbm: FloatArray) -> FloatArray:

@@ -1,13 +1,17 @@
-"""What the forest and the baselines have in common: they put beams in order."""
+"""What the forest and its rivals have in common: they put beams in order."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from semiblind.arrays import FloatArray, IntArray
+from semiblind.arrays import Arrays, FloatArray, IntArray
 from semiblind.contracts.beams import Request
+from semiblind.models.beams.features import SERVING, feature_matrix, row_features
+
+CHUNK_REQUESTS = 128
+"""Requests ranked at once: few enough to stay in the processor's cache."""
 
 Ranked = tuple[list[str], list[float]]
 """Beams, most promising first and without the serving beam, and their scores from 0 to 1."""
@@ -20,6 +24,41 @@ class Ranker(Protocol):
         """For each request, up to its depth of beams."""
 
 
+class Model(ABC):
+    """A fitted forest, or what stands in for one. It knows nothing of a UE's past."""
+
+    def __init__(self, arrays: Arrays, beams: list[str]) -> None:
+        self.arrays, self.beams = arrays, beams
+
+    @abstractmethod
+    def votes(self, features: FloatArray) -> FloatArray:
+        """(requests, beams), not negative, for rows of `feature_matrix`."""
+
+    def row_votes(self, rows: FloatArray) -> FloatArray:
+        """The same for rows that start with a `request_row`."""
+        return self.votes(row_features(rows, self.arrays["origin_m"], len(self.beams)))
+
+    def rank(self, requests: Sequence[Request], depths: Sequence[int]) -> list[Ranked]:
+        """By share of the votes, and then by how good a beam is anywhere."""
+        numbers = {beam: number for number, beam in enumerate(self.beams)}
+        by_prior = self.arrays["prior"].argsort()[::-1]
+        names = np.array(self.beams, object)[by_prior]
+        rankings: list[Ranked] = []
+        for start in range(0, len(requests), CHUNK_REQUESTS):
+            chunk = slice(start, start + CHUNK_REQUESTS)
+            features = feature_matrix(requests[chunk], numbers, self.arrays["origin_m"])
+            is_serving = by_prior == features[:, [SERVING]]
+            votes = np.where(is_serving, 0, self.votes(features)[:, by_prior])
+            votes /= np.maximum(votes.sum(axis=1, keepdims=True), 1e-30)
+            order = np.argsort(is_serving - votes, kind="stable")
+            sizes = np.minimum(depths[chunk], len(names) - is_serving.sum(axis=1))
+            rankings += [
+                (names[columns[:size]].tolist(), shares[columns[:size]].round(5).tolist())
+                for columns, shares, size in zip(order, votes, sizes, strict=True)
+            ]
+        return rankings
+
+
 def strongest(values: FloatArray, count: int) -> tuple[IntArray, FloatArray]:
     """The columns of each row's `count` highest values, highest first, and those values."""
     rows = np.arange(len(values))[:, None]
@@ -30,18 +69,3 @@ def strongest(values: FloatArray, count: int) -> tuple[IntArray, FloatArray]:
         columns = np.argpartition(-values, count)[:, :count]
         columns = columns[rows, np.argsort(-values[rows, columns])]
     return columns, values[rows, columns]
-
-
-def name_beams(
-    names: NDArray[Any], columns: IntArray, scores: FloatArray, depths: Sequence[int]
-) -> list[Ranked]:
-    """The start of each row of (requests, beams) columns and scores, as lists."""
-    scores = np.rint(scores * 1e5) / 1e5
-    usual = min(depths)
-    rankings = list(
-        zip(names.take(columns[:, :usual]).tolist(), scores[:, :usual].tolist(), strict=True)
-    )
-    for row, depth in enumerate(depths):
-        if depth > usual:
-            rankings[row] = names.take(columns[row, :depth]).tolist(), scores[row, :depth].tolist()
-    return rankings

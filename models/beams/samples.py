@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
-from itertools import chain
+from itertools import chain, compress, repeat
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -74,9 +74,11 @@ def heard(rsrp_dbm: Mapping[str, float | None]) -> dict[str, float]:
 
 
 def destinations(
-    rsrp_dbm: Mapping[str, float | None], serving_beam: str, sweep: bool
+    rsrp_dbm: dict[str, float | None], serving_beam: str, sweep: bool
 ) -> dict[str, float | None]:
     """What a sample keeps. A sweep needs no nulls: what it does not name, it did not hear."""
+    if not sweep and serving_beam not in rsrp_dbm and len(rsrp_dbm) <= SAMPLE_BEAMS:
+        return rsrp_dbm
     kept: dict[str, float | None] = dict(heard(rsrp_dbm) if sweep else rsrp_dbm)
     kept.pop(serving_beam, None)
     if len(kept) <= SAMPLE_BEAMS:
@@ -87,33 +89,35 @@ def destinations(
 
 def tabulate(samples: Sequence[Sample]) -> Measurements:
     """The samples that heard a known beam, as a table; the newest, if all would not fit."""
-    beams = _known_beams(samples)
-    samples = samples[-(MAX_CELLS // max(len(beams), 1)) :]
-    column = {beam: index for index, beam in enumerate(beams)}
-    spare = len(beams)
-    is_sweep = np.array([sample["sweep"] for sample in samples], dtype=bool)
     reports = [sample["rsrp_dbm"] for sample in samples]
-    rows = np.arange(len(samples))
+    names = list(chain.from_iterable(reports))
+    levels = np.array(list(chain.from_iterable(map(dict.values, reports))), np.float32)
+    beams = _known_beams(samples, list(compress(names, np.isfinite(levels).tolist())))
+    column, spare = {beam: index for index, beam in enumerate(beams)}, len(beams)
+    columns = np.fromiter(map(column.get, names, repeat(spare)), np.intp, len(names))
+    dropped = max(len(samples) - MAX_CELLS // max(spare, 1), 0)
+    rows = np.arange(-dropped, len(samples) - dropped).repeat(list(map(len, reports)))
+    requests = [sample["request"] for sample in samples[dropped:]]
+    is_sweep = np.array([sample["sweep"] for sample in samples[dropped:]], dtype=bool)
 
-    table = np.full((len(samples), spare + 1), np.nan, dtype=np.float32)
+    table = np.full((len(requests), spare + 1), np.nan, dtype=np.float32)
     table[is_sweep] = -np.inf
-    levels = np.array(list(chain.from_iterable(report.values() for report in reports)), np.float32)
-    table[
-        rows.repeat([len(report) for report in reports]),
-        [column.get(beam, spare) for report in reports for beam in report],
-    ] = np.nan_to_num(levels, nan=-np.inf)
-    requests = [sample["request"] for sample in samples]
-    table[rows, [column.get(request["serving_beam"], spare) for request in requests]] = -np.inf
+    table[rows[rows >= 0], columns[rows >= 0]] = np.fmax(levels[rows >= 0], -np.inf)
+    serving = [column.get(request["serving_beam"], spare) for request in requests]
+    table[np.arange(len(requests)), serving] = -np.inf
 
     everything = Measurements(requests, beams, table[:, :spare], is_sweep)
     return everything.rows(np.flatnonzero(np.isfinite(everything.rsrp_dbm).any(axis=1)))
 
 
-def _known_beams(samples: Sequence[Sample]) -> list[str]:
-    """The beams that a model has room for: those lately best or serving first, then the rest."""
+def _known_beams(samples: Sequence[Sample], heard_beams: Sequence[str]) -> list[str]:
+    """The beams that a model has room for: those lately best or serving first, then the rest.
+
+    A beam that is offered and never heard is not among them, so one that has gone is let go.
+    """
     newest_first = samples[::-1]
     serving = (sample["request"]["serving_beam"] for sample in newest_first)
-    named = dict.fromkeys(chain(serving, *(sample["rsrp_dbm"] for sample in newest_first)))
+    named = dict.fromkeys(chain(serving, reversed(heard_beams)))
     if len(_within_limits(named)) < len(named):
         reports = (heard(sample["rsrp_dbm"]) for sample in newest_first)
         best = (max(report, key=report.__getitem__) for report in reports if report)

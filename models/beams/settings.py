@@ -43,6 +43,11 @@ class BeamSettings(LearnerSettings):
     sweep_share: float = Field(
         default=0.05, ge=0, le=1, description="Share of later requests that are audited by a sweep."
     )
+    max_audit_delay_s: float = Field(
+        default=1.0,
+        gt=0,
+        description="An audit measured this long after its request is not scored.",
+    )
     sweep_samples: int = Field(
         default=1000, ge=50, le=10_000, description="Latest sweeps that a site trains on."
     )

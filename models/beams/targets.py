@@ -7,7 +7,7 @@ from semiblind.models.beams.kpis import UNHEARD_MARGIN_DB
 from semiblind.models.beams.ranking import strongest
 from semiblind.models.beams.samples import Measurements
 from semiblind.models.beams.settings import Target
-from semiblind.models.beams.trees import full_trees, grow
+from semiblind.models.beams.trees import THOROUGH, Effort, full_trees, grow
 
 MEASUREMENT_ERROR_DB = 0.3
 """Beams closer than this are in a random order, however small the usual lead is."""
@@ -15,17 +15,19 @@ IMPUTING_TREES = 8
 IMPUTING_LEAVES = 256
 
 
-def make_targets(data: Measurements, features: FloatArray, target: Target, seed: int) -> FloatArray:
+def make_targets(
+    data: Measurements, features: FloatArray, target: Target, seed: int, effort: Effort = THOROUGH
+) -> FloatArray:
     """(samples, beams): shares that sum to 1, or for `rsrp` levels in dBm."""
     if target == "rsrp":
-        return impute_rsrp(data, features, seed)
+        return impute_rsrp(data, features, seed, effort)
     levels = np.fmax(data.rsrp_dbm, -np.inf)
     if target == "class":
-        return impute_shares(data, features, best_beam(levels), seed)
+        return impute_shares(data, features, best_beam(levels), seed, effort)
     # A serving beam far above the rest would leave no share for the destinations.
     best = levels.max(axis=1, keepdims=True)
     levels = np.minimum(np.fmax(data.with_serving_rsrp(), -np.inf), best)
-    return impute_shares(data, features, softmax(levels, temperature_db(data)), seed)
+    return impute_shares(data, features, softmax(levels, temperature_db(data)), seed, effort)
 
 
 def best_beam(rsrp_dbm: FloatArray) -> FloatArray:
@@ -48,26 +50,28 @@ def temperature_db(data: Measurements) -> float:
 
 
 def impute_shares(
-    data: Measurements, features: FloatArray, shares: FloatArray, seed: int
+    data: Measurements, features: FloatArray, shares: FloatArray, seed: int, effort: Effort
 ) -> FloatArray:
     """An unmeasured beam gets its share in similar sweeps, and the measured ones split the rest."""
     partial = ~data.is_sweep
     if partial.all() or not partial.any():
         return shares
-    expected = _like_sweeps(data, features, shares, seed)
+    expected = _like_sweeps(data, features, shares, seed, effort)
     elsewhere = np.where(np.isnan(data.rsrp_dbm[partial]), expected, 0)
     shares = shares.copy()
     shares[partial] = shares[partial] * (1 - elsewhere.sum(axis=1, keepdims=True)) + elsewhere
     return shares
 
 
-def impute_rsrp(data: Measurements, features: FloatArray, seed: int) -> FloatArray:
+def impute_rsrp(
+    data: Measurements, features: FloatArray, seed: int, effort: Effort = THOROUGH
+) -> FloatArray:
     """Every beam's RSRP. An unmeasured beam gets that of similar sweeps, at this sample's level."""
     levels = fill_unheard(data.with_serving_rsrp())
     partial = ~data.is_sweep
     if partial.all() or not partial.any():
         return np.where(np.isnan(levels), np.nanmean(levels), levels)
-    expected = _like_sweeps(data, features, levels, seed)
+    expected = _like_sweeps(data, features, levels, seed, effort)
     measured = data.rsrp_dbm[partial]
     offset = np.mean(measured - expected, axis=1, keepdims=True, where=np.isfinite(measured))
     levels[partial] = np.where(np.isnan(measured), expected + offset, levels[partial])
@@ -82,12 +86,17 @@ def fill_unheard(rsrp_dbm: FloatArray) -> FloatArray:
 
 
 def _like_sweeps(
-    data: Measurements, features: FloatArray, values: FloatArray, seed: int
+    data: Measurements, features: FloatArray, values: FloatArray, seed: int, effort: Effort
 ) -> FloatArray:
     """(partial samples, beams): the values that a small forest of the sweeps alone expects."""
     known = features[data.is_sweep], values[data.is_sweep]
     estimator = grow(
-        *known, kind="extra_trees", trees=IMPUTING_TREES, max_leaves=IMPUTING_LEAVES, seed=seed
+        *known,
+        kind="extra_trees",
+        trees=IMPUTING_TREES,
+        max_leaves=IMPUTING_LEAVES,
+        seed=seed,
+        effort=effort,
     )
     asked = features[~data.is_sweep]
     total = np.zeros((len(asked), values.shape[1]), np.float32)

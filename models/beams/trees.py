@@ -1,4 +1,4 @@
-"""Trees grown by scikit-learn, kept as flat arrays, and walked all together in NumPy."""
+"""Trees grown by scikit-learn, kept as flat arrays, and walked by a compiled loop."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -9,15 +9,32 @@ from semiblind.arrays import Arrays, FloatArray, IntArray
 from semiblind.models.beams.packing import require
 from semiblind.models.beams.ranking import strongest
 from semiblind.models.beams.settings import ForestKind
+from semiblind.models.compiled import compiled
 
 MAX_DEPTH = 18
-"""Every level costs each answer a few microseconds."""
-EXACT_OUTPUTS = 64
-PROJECTED_OUTPUTS = 32
-"""Targets wider than EXACT_OUTPUTS are projected to this many columns while splits are chosen."""
+"""All trees are walked to the depth of the deepest."""
 
-_ENDS = np.array([-np.inf, np.inf], np.float32)
-_HALF = np.array(32)
+_COLUMN_BITS = 5
+_AT_LEAF = 2**_COLUMN_BITS - 1
+_HALVES = np.arange(2**15, dtype=np.uint16).view(np.float16).astype(np.float32)
+"""By their bits, as Numba has no float16."""
+
+
+class Effort(NamedTuple):
+    """How closely splits are searched. Leaves always hold the true means of their samples."""
+
+    exact_outputs: int
+    projected_outputs: int
+    """Targets wider than `exact_outputs` are projected to this many columns."""
+    feature_share: float
+    """Tried at each split."""
+    rows: int | None
+    """The most that are drawn for each tree. None takes them all."""
+
+
+THOROUGH = Effort(exact_outputs=64, projected_outputs=32, feature_share=1.0, rows=None)
+QUICK = Effort(exact_outputs=12, projected_outputs=12, feature_share=0.4, rows=2000)
+"""For a site's refits, whose votes are only part of the evidence."""
 
 
 class Tree(NamedTuple):
@@ -39,6 +56,7 @@ def grow(
     max_leaves: int,
     seed: int,
     weights: FloatArray | None = None,
+    effort: Effort = THOROUGH,
 ) -> Any:
     """A fitted scikit-learn regressor. On one-hot targets its criterion equals Gini impurity."""
     from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
@@ -47,12 +65,16 @@ def grow(
         n_estimators=trees,
         max_leaf_nodes=max_leaves,
         max_depth=MAX_DEPTH,
+        max_features=effort.feature_share,
         random_state=seed % 2**32,
     )
-    if targets.shape[1] > EXACT_OUTPUTS:
+    if effort.rows is not None and len(features) > effort.rows:
+        estimator.set_params(bootstrap=True, max_samples=effort.rows)
+    if targets.shape[1] > effort.exact_outputs:
         # Time and memory grow with the outputs, and a random projection keeps their distances.
         rng = np.random.default_rng(seed)
-        targets = targets @ rng.standard_normal((targets.shape[1], PROJECTED_OUTPUTS), np.float32)
+        shape = targets.shape[1], effort.projected_outputs
+        targets = targets @ rng.standard_normal(shape, np.float32)
     # scikit-learn would search a feature that no sample has at every split.
     features = np.where(np.isnan(features).all(axis=0), 0, features)
     return estimator.fit(features, targets if targets.shape[1] > 1 else targets[:, 0], weights)
@@ -113,7 +135,7 @@ def flatten(trees: Iterable[Tree]) -> Arrays:
                 "column": column[order].astype(np.uint8),
                 "threshold": threshold[order].astype(np.float32),
                 "leaf_beams": beams[leaf].astype(np.uint16),
-                "leaf_values": values[leaf].astype(np.float32),
+                "leaf_values": values[leaf].astype(np.float16),
             }
         )
         root += len(order)
@@ -139,61 +161,73 @@ def check_trees(arrays: Arrays, features: int, beams: int) -> None:
 
 
 class Predictor:
-    """Predicts like scikit-learn, at six NumPy steps a level for all trees and samples."""
+    """Predicts like scikit-learn, to the 11 bits of a leaf's values."""
 
     def __init__(self, arrays: Arrays, beams: int, relative_trees: int = 0) -> None:
         """The leaves of the last `relative_trees` name beams by an offset, which wraps around."""
-        self._beams = beams
-        self._relative = relative_trees * arrays["leaf_beams"].shape[1]
-        self._wrapped = np.tile(np.arange(beams), 2)
-        self._roots = arrays["roots"].astype(np.intp)[:, None]
-        self._depth = _depth(arrays["roots"], arrays["left"])
         is_leaf = arrays["left"] == 0
-        # A leaf leads to itself, so walks that end early need no bookkeeping.
-        left = np.where(is_leaf, np.arange(len(is_leaf), dtype=np.int64), arrays["left"])
-        threshold = _ordered(np.where(is_leaf, np.inf, arrays["threshold"]))
-        # Adding a value above the threshold carries into the upper half, which names the child.
-        self._step = ((left + 1) << 32) - 1 - threshold
-        self._column = arrays["column"].astype(np.intp)
-        self._leaf = (is_leaf.cumsum() - 1).astype(np.int32)
-        self._leaf_beams = arrays["leaf_beams"]
-        self._leaf_values = arrays["leaf_values"].astype(np.float32)
+        # A leaf leads to itself, so walks that end early need no bookkeeping. Its threshold is its
+        # number, and a node's two halves share a cache line.
+        left = np.where(is_leaf, np.arange(len(is_leaf)), arrays["left"])
+        nodes = np.empty((len(left), 2), np.int32)
+        nodes[:, 0] = left << _COLUMN_BITS | np.where(is_leaf, _AT_LEAF, arrays["column"])
+        nodes.view(np.float32)[:, 1] = np.where(is_leaf, is_leaf.cumsum() - 1, arrays["threshold"])
+        self._trees = (
+            nodes,
+            np.array(arrays["roots"], np.intp),
+            np.require(arrays["leaf_beams"], requirements=["C", "W"]),
+            np.require(arrays["leaf_values"], requirements=["C", "W"]).view(np.uint16),
+            _HALVES,
+            _depth(arrays["roots"], arrays["left"]),
+            beams,
+            relative_trees,
+        )
 
-    def predict(self, features: FloatArray, anchors: IntArray | None = None) -> FloatArray:
+    def predict(self, features: FloatArray, anchor: int = 0) -> FloatArray:
         """(samples, beams): the mean over the trees, for float32 (samples, features).
 
-        Offsets count from each sample's beam in `anchors`. At -1, those trees do not vote.
+        Offsets count from the beam in column `anchor`. Where that is NaN, those trees do not vote.
         """
-        samples, width = features.shape
+        return _walk(features, anchor, *self._trees)
+
+
+@compiled
+def _walk(
+    features: FloatArray,
+    anchor: int,
+    nodes: IntArray,
+    roots: IntArray,
+    leaf_beams: IntArray,
+    leaf_values: IntArray,
+    halves: FloatArray,
+    depth: int,
+    beams: int,
+    relative_trees: int,
+) -> FloatArray:
+    votes, trees = np.zeros((len(features), beams)), len(roots)
+    values, at = np.full(_AT_LEAF + 1, -np.inf, np.float32), np.empty(trees, np.uint32)
+    for row in range(len(features)):
         # Each feature twice: with missing values below every threshold, and above.
-        values = _ordered(np.where(np.isnan(features)[..., None], _ENDS, features[..., None]))
-        rows = np.arange(samples)
-        node = self._roots.repeat(samples, axis=1)
-        # NumPy adds arrays of one shape faster than it broadcasts.
-        start = (rows * (2 * width))[None].repeat(len(node), axis=0)
-        column_of, step_of, value_at = self._column.take, self._step.take, values.take
-        for _ in range(self._depth):
-            at = column_of(node)
-            at += start
-            node = step_of(node)
-            node += value_at(at)
-            node >>= _HALF
-        leaf = self._leaf.take(node.T)
-        cells = self._leaf_beams.take(leaf, axis=0).reshape(samples, -1).astype(np.intp)
-        votes = self._leaf_values.take(leaf, axis=0).reshape(samples, -1)
-        if self._relative and anchors is not None:
-            offsets = cells[:, -self._relative :] + anchors[:, None]
-            cells[:, -self._relative :] = self._wrapped.take(offsets)
-            votes[anchors < 0, -self._relative :] = 0
-        cells += (rows * self._beams)[:, None]
-        sums = np.bincount(cells.ravel(), votes.ravel(), samples * self._beams)
-        return np.multiply(sums, 1 / len(node), dtype=np.float64).reshape(samples, self._beams)
-
-
-def _ordered(values: FloatArray) -> IntArray:
-    """Integers that compare as these float32 values do, with both zeros equal."""
-    bits = values.view(np.int32).astype(np.int64)
-    return np.where(bits < 0, -(2**31) - bits, bits)
+        for column in range(features.shape[1]):
+            value = features[row, column]
+            values[2 * column] = -np.inf if np.isnan(value) else value
+            values[2 * column + 1] = np.inf if np.isnan(value) else value
+        for tree in range(trees):
+            at[tree] = roots[tree]
+        # Level by level, so that the trees wait for memory together and not in turn.
+        for _ in range(depth):
+            for tree in range(trees):
+                link, threshold = nodes[at[tree], 0], np.int32(nodes[at[tree], 1]).view(np.float32)
+                at[tree] = (link >> _COLUMN_BITS) + (values[link & _AT_LEAF] > threshold)
+        for tree in range(trees):
+            offset = features[row, anchor] if tree >= trees - relative_trees else 0
+            if 0 <= offset < beams:
+                leaf = np.uint32(np.int32(nodes[at[tree], 1]).view(np.float32))
+                for place in range(leaf_beams.shape[1]):
+                    beam = leaf_beams[leaf, place] + int(offset)
+                    share = halves[leaf_values[leaf, place] & 0x7FFF] / trees
+                    votes[row, np.uint32(beam - beams if beam >= beams else beam)] += share
+    return votes
 
 
 def _depth(roots: IntArray, left: IntArray) -> int:

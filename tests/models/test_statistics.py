@@ -1,14 +1,13 @@
 import pytest
 from scipy.stats import binomtest
 
-from semiblind.models.statistics import clearly_better, wilson_interval
+from semiblind.models.statistics import clearly_better, share_interval
 
 
 @pytest.mark.parametrize(("right", "count"), [(0, 1), (7, 10), (190, 200), (200, 200)])
 def test_the_interval_is_scipys_wilson_interval(right, count):
     expected = binomtest(right, count).proportion_ci(method="wilson")
-    outcomes = [True] * right + [False] * (count - right)
-    assert wilson_interval(outcomes) == pytest.approx(list(expected), abs=1e-6)
+    assert share_interval(right, count) == pytest.approx(list(expected), abs=1e-6)
 
 
 def test_clearly_better_means_that_an_exact_sign_test_agrees():

@@ -25,7 +25,6 @@ Ranking = Annotated[list[BeamId], Field(max_length=MAX_CANDIDATES)]
 Scores = Annotated[list[float], Field(max_length=MAX_CANDIDATES)]
 Levels = Annotated[dict[BeamId, Decibels | None], Field(max_length=MAX_BEAMS)]
 Reported = Literal["all", "strongest", "offered"]
-Source = str
 
 
 @with_config(MESSAGE)
@@ -82,7 +81,7 @@ class Candidates(TypedDict):
     sweep: Literal["training", "audit"] | None
     """If set, the UE should measure every beam that it can hear."""
     source: Name
-    """`forest`, the name of a simple rule that does clearly better, or `none`."""
+    """`forest`, `memory` until there is one, a simple rule that does clearly better, or `none`."""
     stale: NotRequired[bool]
     """True if the request had waited too long in Kafka. It then asks for no sweep."""
     rankings: NotRequired[Annotated[dict[Name, Ranking], Field(max_length=8)]]
@@ -132,8 +131,10 @@ class BeamFigures(Figures, BeamKpis):
     """Only the sweeps whose best beam belongs to another site."""
     baselines: dict[str, BeamKpis]
     beams_measured: float | None
-    """Per request, sweeps counted."""
+    """That we asked for, per request, sweeps counted."""
     beams_known: int
+    free_measurements: NotRequired[int]
+    """Feedback with beams that we did not ask for. It is learned from, and never scored."""
 
 
 @with_config(MESSAGE)

@@ -4,9 +4,9 @@ from itertools import count
 
 import numpy as np
 
-from semiblind.evaluation.loop import refit
 from semiblind.models.beams.learner import BeamLearner
 from semiblind.models.beams.settings import BeamSettings
+from semiblind.producers.loop import refit
 
 BEAMS = [f"s1/{beam}" for beam in range(12)]
 SMALL = {"trees": 5, "max_leaves": 32, "warmup_sweeps": 100, "max_candidates": 2}
@@ -68,6 +68,9 @@ def restored(learner):
     """A new learner from what the runtime would have stored."""
     copy = BeamLearner(learner.scope, learner.settings)
     for name, ring in learner.rings.items():
-        copy.rings[name].restore(ring.since(), ring.added)
+        copy.rings[name].added = ring.added
     copy.restore(learner.counters(), learner.models())
+    for name, ring in learner.rings.items():
+        copy.rings[name].restore(ring.since(), ring.added)
+    copy.recall()
     return copy

@@ -60,7 +60,7 @@ def test_the_largest_forest_and_both_baselines_each_fit_one_record(beams):
         for order, (request, row) in enumerate(zip(data.requests, data.rsrp_dbm, strict=True))
     ]
     useless = fit_forest(replace(table(2, 5), beams=["x/0", "x/1"]), BeamSettings(trees=1))
-    result = train(payloads, useless, BeamSettings(trees=25, max_leaves=16_000), len(payloads))
+    result = train([payloads], useless, BeamSettings(trees=25, max_leaves=16_000), len(payloads))
     assert len(part(result, "forest")["leaf_beams"]) > 15_000
     for name in ("forest", "overlap", "average_rsrp"):
         assert len(pack_model(part(result, name))) < 900_000
@@ -129,6 +129,7 @@ DAMAGE = {
     "leaf_beams": lambda beams: beams + 50,
     "leaf_values": lambda values: -values - 1,
     "relative_trees": lambda trees: np.array(-1, np.int32),
+    "made_at": lambda _: np.array(np.nan),
     "prior": np.zeros_like,
     "beams": lambda names: names[:-3],
     "roots": lambda roots: roots.astype(float),

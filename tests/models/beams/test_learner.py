@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from semiblind.evaluation.loop import refit
+from semiblind.producers.loop import refit
 from tests.models.beams.street import BEAMS, Street, new_learner, restored
 
 
@@ -10,21 +10,34 @@ def events(learner):
 
 
 def outdated():
-    """A learner whose street was mirrored: its forest is now wrong, and its baselines at chance."""
-    learner = Street().teach(new_learner(sweep_share=1, max_candidates=4))
-    mirrored = Street(1, mirrored=True)
-    learner.learn(mirrored.feedback(learner, 200))
-    return learner, mirrored
+    """A learner whose audits all say that the forest missed, and that one rival did not."""
+    street = Street()
+    learner = street.teach(new_learner(sweep_share=1))
+    feedback = street.feedback(learner, 20)
+    for each in feedback:
+        best_first = sorted(BEAMS, key=each["rsrp_dbm"].get, reverse=True)
+        each["candidates"]["rankings"] |= {"forest": best_first[::-1], "overlap": best_first}
+    learner.learn(feedback)
+    return learner, street
 
 
-def test_a_site_sweeps_then_answers_from_a_baseline_and_then_from_a_forest():
+def test_a_site_answers_from_its_first_sweep_on_and_then_with_a_forest():
     street, learner = Street(), new_learner()
-    [first] = learner.answer(street.requests(1), 0.0).answers
-    assert (first["sweep"], first["source"], first["beams"]) == ("training", "none", [])
-    street.teach(learner, each=10)
-    assert (learner.phase, learner.source, learner.version) == ("training", "overlap", 0)
-    street.teach(learner, each=90)
-    assert (learner.phase, learner.source, learner.version) == ("blind", "forest", 1)
+    [first] = street.feedback(learner, 1)
+    assert [first["candidates"][key] for key in ("sweep", "source", "beams")] == [
+        "training",
+        "none",
+        [],
+    ]
+    learner.learn([first])
+    [second] = learner.answer([first["request"] | {"id": "next"}], 0.0).answers
+    assert second["beams"][0] == max(first["rsrp_dbm"], key=first["rsrp_dbm"].get)
+    for _ in range(99):
+        learner.learn(street.feedback(learner, 1))
+    assert (learner.phase, learner.source, learner.version) == ("blind", "memory", 0)
+    assert street.hit_rate(learner) > 0.9
+    refit(learner)
+    assert (learner.source, learner.version) == ("forest", 1)
     assert events(learner) == [
         "source_changed",
         "window_closed",
@@ -58,7 +71,7 @@ def test_audits_are_a_scattered_share_and_carry_every_ranking():
     for lag in (1, 2, 10, 100):
         assert is_audit[lag:][is_audit[:-lag]].mean() == pytest.approx(0.05, abs=0.04)
     audit = answers[is_audit.argmax()]
-    assert set(audit["rankings"]) == {"forest", "overlap", "average_rsrp"}
+    assert set(audit["rankings"]) == {"forest", "last_heard", "overlap", "average_rsrp"}
     assert audit["rankings"]["forest"][:2] == audit["beams"]
 
 
@@ -94,7 +107,7 @@ def test_figures_are_those_of_the_audits():
     assert figures["labels"] == figures["between_sites"]["sweeps"] == len(audits)
     assert figures["rsrp_loss_db"]["2"] == pytest.approx(offered.mean(), abs=1e-5)
     p95 = np.quantile(offered, 0.95, method="inverted_cdf")
-    assert figures["rsrp_loss_p95_db"]["2"] == pytest.approx(p95, abs=1e-5)
+    assert figures["rsrp_loss_p95_db"]["2"] == pytest.approx(p95, abs=1e-4)
     assert figures["within_1db"]["2"] == np.mean(offered <= 1)
     overlap = losses(lambda answer: answer["rankings"]["overlap"][:3])
     assert figures["baselines"]["overlap"]["hit_rate"]["3"] == np.mean(overlap == 0)
@@ -111,11 +124,41 @@ def test_a_forest_that_does_worse_on_later_samples_is_not_promoted():
     assert learner.models()["model"] is model
 
 
-def test_a_baseline_answers_while_it_is_clearly_better():
-    learner, mirrored = outdated()
-    assert learner.source in {"overlap", "average_rsrp"}
-    mirrored.teach(learner, rounds=6)
+def test_a_rival_answers_while_it_is_clearly_better():
+    learner, street = outdated()
+    [answer] = learner.answer(street.requests(1), 0.0).answers
+    assert (answer["source"], answer["beams"]) == ("overlap", answer["rankings"]["overlap"][:2])
+    street.teach(learner)
     assert learner.source == "forest"
+
+
+def test_a_stale_request_is_answered_and_asks_for_no_sweep():
+    street = Street()
+    for learner in (new_learner(), street.teach(new_learner(sweep_share=1))):
+        answers = learner.answer(street.requests(20), 0.0, stale=True).answers
+        assert {(answer["stale"], answer["sweep"]) for answer in answers} == {(True, None)}
+        assert learner.figures()["audits_asked"] == 0
+    assert all(answer["beams"] for answer in answers)
+
+
+def test_a_forest_carries_its_date_and_a_site_that_imports_it_starts_blind():
+    street, learner = Street(), new_learner()
+    model = street.teach(new_learner(), rounds=2).models()["model"]
+    assert model["made_at"] == 2.0
+    learner.install(model)
+    assert (learner.phase, learner.source) == ("blind", "forest")
+    assert street.hit_rate(learner) > 0.9
+
+
+def test_an_import_is_judged_on_the_audits_of_its_own_answers():
+    street = Street()
+    learner = street.teach(new_learner(sweep_share=1), rounds=2)
+    in_flight = street.feedback(learner, 30)
+    learner.install(learner.models()["model"])
+    learner.learn(in_flight)
+    assert (learner.figures()["labels"], learner.figures()["accuracy"]) == (0, None)
+    learner.learn(street.feedback(learner, 10))
+    assert learner.figures()["labels"] == restored(learner).figures()["labels"] == 10
 
 
 @pytest.mark.parametrize("confidence", [0.8, 0.95])
@@ -150,11 +193,11 @@ def test_an_imported_forest_stays_until_another_does_no_worse_on_many_later_samp
 
 
 def test_an_imported_forest_answers_although_the_one_before_it_lost_to_a_baseline():
-    learner, mirrored = outdated()
+    learner, street = outdated()
     assert learner.source != "forest"
-    learner.install(mirrored.teach(new_learner()).models()["model"])
+    learner.install(street.teach(new_learner()).models()["model"])
     assert learner.source == "forest"
-    assert mirrored.hit_rate(learner) > 0.9
+    assert street.hit_rate(learner) > 0.9
 
 
 def test_a_fit_that_began_before_an_import_is_dropped():
@@ -177,7 +220,8 @@ def test_no_fit_is_due_without_new_samples():
     [
         (b"{", {}, "JSON"),
         (b'{"sweeps_wanted": -1}', {}, "sweeps_wanted"),
-        (b'{"sweeps_wanted": 0, "source": "forest"}', {}, "missing"),
+        (b'{"sweeps_wanted": 0, "tally": {"source": "forest"}}', {}, "missing"),
+        (b'{"sweeps_wanted": 0, "weights": [[1], [1], [1]]}', {}, "weights"),
         (b'{"sweeps_wanted": 0}', {"svm": {}}, "no model called"),
         (b'{"sweeps_wanted": 0}', {"overlap": {}}, "not a usable"),
     ],

@@ -1,0 +1,109 @@
+"""A user's scikit-learn estimator in the forest's place, for use in one process."""
+
+from typing import Any
+
+import numpy as np
+
+from semiblind.arrays import Arrays, FloatArray
+from semiblind.models.beams.features import feature_matrix, locate_site, row_features
+from semiblind.models.beams.packing import pack_beams, unpack_beams
+from semiblind.models.beams.ranking import Model
+from semiblind.models.beams.samples import Measurements
+from semiblind.models.beams.settings import BeamSettings
+from semiblind.models.beams.targets import make_targets, softmax, temperature_db
+
+_REMEMBERED_ROWS = 1024
+
+
+def fit_estimator(estimator: Any, data: Measurements, settings: BeamSettings) -> Arrays:
+    """A clone, fitted on the forest's features and targets, for `Estimated`.
+
+    A classifier learns each sample's best beam, and a regressor every beam's share or level.
+    """
+    from sklearn.base import clone, is_classifier
+    from sklearn.dummy import DummyClassifier
+    from sklearn.impute import SimpleImputer
+    from sklearn.multioutput import MultiOutputRegressor
+    from sklearn.pipeline import make_pipeline
+    from sklearn.utils import get_tags
+
+    origin_m = locate_site(data.requests)
+    features = feature_matrix(data.requests, {b: n for n, b in enumerate(data.beams)}, origin_m)
+    model, tags = clone(estimator), get_tags(estimator)
+    seeds = [k for k, v in model.get_params().items() if k.endswith("random_state") and v is None]
+    model.set_params(**dict.fromkeys(seeds, settings.seed % 2**32))
+    targets: Any
+    temperature = 0.0
+    if is_classifier(model):
+        best = make_targets(data, features, "class", settings.seed).argmax(axis=1)
+        columns, targets = np.unique(best, return_inverse=True)
+        model = model if len(columns) > 1 else DummyClassifier()
+    else:
+        targets = make_targets(data, features, settings.target, settings.seed)
+        # Each output may cost a fit of its own, so beams that never vary get none.
+        columns = np.flatnonzero(
+            (np.ptp(targets, axis=0) > 0.01) | (targets[0] == targets[0].max())
+        )
+        targets = targets[:, columns]
+        temperature = temperature_db(data) if settings.target == "rsrp" else 0.0
+        if not tags.target_tags.multi_output or len(columns) == 1:
+            model = MultiOutputRegressor(model)
+    if not tags.input_tags.allow_nan:
+        model = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), model)
+    features_used = np.flatnonzero(~np.isnan(features).all(axis=0))
+    fitted = np.empty((), object)
+    fitted[()] = model.fit(features[:, features_used].astype(np.float64), targets)
+    return {
+        "estimator": fitted,
+        "beams": pack_beams(data.beams),
+        "origin_m": origin_m,
+        "prior": np.arange(len(data.beams)),
+        "features_used": features_used,
+        "columns": columns,
+        "temperature_db": np.array(temperature),
+    }
+
+
+class Estimated(Model):
+    """Turns an estimator's output into votes."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        from sklearn.base import is_classifier
+
+        super().__init__(arrays, unpack_beams(arrays["beams"]))
+        self._estimator = arrays["estimator"].item()
+        self._is_classifier = is_classifier(self._estimator)
+        self._remembered: dict[bytes, FloatArray] = {}
+
+    def row_votes(self, rows: FloatArray) -> FloatArray:
+        """A request is asked about again when its feedback comes, and a call takes milliseconds."""
+        features = row_features(rows, self.arrays["origin_m"], len(self.beams))
+        keys, remembered = [row.tobytes() for row in features], self._remembered
+        if len(remembered) > _REMEMBERED_ROWS:
+            remembered.clear()
+        if new := [at for at, key in enumerate(keys) if key not in remembered]:
+            remembered.update(zip((keys[at] for at in new), self.votes(features[new]), strict=True))
+        return np.array([remembered[key] for key in keys])
+
+    def votes(self, features: FloatArray) -> FloatArray:
+        """(requests, beams), for rows of `feature_matrix`."""
+        votes = np.zeros((len(features), len(self.beams)))
+        shares = self._shares(features[:, self.arrays["features_used"]].astype(np.float64))
+        votes[:, self.arrays["columns"]] = np.clip(np.nan_to_num(shares), 0, 1)
+        return votes
+
+    def _shares(self, features: FloatArray) -> Any:
+        estimator = self._estimator
+        if not self._is_classifier:
+            values = estimator.predict(features).reshape(len(features), -1)
+            temperature = float(self.arrays["temperature_db"])
+            return softmax(values, temperature) if temperature else values
+        classes = len(self.arrays["columns"])
+        if hasattr(estimator, "predict_proba"):
+            return estimator.predict_proba(features)
+        if hasattr(estimator, "decision_function"):
+            margins = estimator.decision_function(features)
+            # Two classes give one column, and one-against-one gives a column for each pair.
+            if margins.shape[1:] == (classes,):
+                return softmax(margins, 1.0)
+        return np.eye(classes)[estimator.predict(features)]
