@@ -111,8 +111,10 @@ def _tables(path: Path, from_start: bool, kind: type[Rows]) -> Iterator[pd.DataF
     if not path.exists():
         log.warning("waiting for %s to appear", path)
     for data, is_first, is_old in tail(path):
-        if is_first:
+        if is_first and not connections.reports_seen:
+            # Later, a log that was rotated may well start in the middle of a message.
             _check_kind(path, data)
+        if is_first:
             list(scanner.feed(b"", last=True))
             scanner = gnb_log.Scanner(notes)
             connections.restart()
