@@ -30,9 +30,9 @@ def main(
     results = []
     with tempfile.TemporaryDirectory() as name:
         for group, timing in _timings(part or list(Part), Path(name), commit, sweeps):
-            what, count, unit, seconds = timing
-            each = f"{1e6 * seconds / count:10,.1f} µs each"
-            print(f"{group:11}{what:42}{count:7,} {unit:10}{seconds:8.3f} s{each}", flush=True)
+            what, size, unit, seconds = timing
+            each = f"{1e6 * seconds / size:10,.1f} µs each"
+            print(f"{group:11}{what:42}{size:7,} {unit:10}{seconds:8.3f} s{each}", flush=True)
             results.append({"group": group, **timing._asdict()})
     RESULTS.write_text(json.dumps(results, indent=2) + "\n")
 

@@ -18,7 +18,7 @@ class Timing(NamedTuple):
     """One line of the table."""
 
     what: str
-    count: int
+    size: int
     unit: str
     seconds: float
     """Of CPU, unless `what` says otherwise."""

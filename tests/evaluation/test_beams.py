@@ -51,7 +51,7 @@ def test_the_player_reveals_only_what_was_asked_for(street, sweep):
 
 
 def test_without_a_serving_beam_a_ue_is_on_the_best_that_it_has_measured(street):
-    scanner = street.drop(columns=["serving_beam", "serving_rsrp_dbm"])
+    scanner = street.drop(columns=["serving_beam", "serving_rsrp_dbm", "x_m", "y_m"])
     scanner.columns = scanner.columns.str.replace("s1/", "s0/")
     rows = evaluate(scanner).predictions
     levels = scanner.filter(regex="^rsrp_").rename(columns=lambda name: name[5:])
