@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import date, datetime, time
 from math import nan
 
 import numpy as np
@@ -22,7 +22,7 @@ car,17,b/1,300,9,32,,-92,-90
 
 
 def timed(*times, heading="time"):
-    return f"{heading};serving_beam;rsrp_a/1\n" + "".join(f"{time};a/1;-80\n" for time in times)
+    return f"{heading};serving_beam;rsrp_a/1\n" + "".join(f"{each};a/1;-80\n" for each in times)
 
 
 def test_a_deepsense_file_is_read_as_pandas_reads_it(data):
@@ -122,6 +122,13 @@ def test_a_receiver_with_no_fix_gives_no_position(save):
         timed(1700000000500000000, 1700000002000000000),
         timed(500, 2000, heading="Time (ms)"),
         timed("2024-03-01;23:59:59.5", "2024-03-02;00:00:01", heading="Date;Time"),
+        {
+            "Data": [
+                ["Date", "Time", "serving_beam", "rsrp_a/1"],
+                [date(2024, 3, 1), time(23, 59, 59, 500_000), "a/1", -80],
+                [date(2024, 3, 2), time(0, 0, 1), "a/1", -80],
+            ]
+        },
         {
             "Data": [
                 ["Timestamp", "serving_beam", "rsrp_a/1"],

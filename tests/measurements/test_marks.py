@@ -70,6 +70,12 @@ def test_an_empty_28_ghz_row_needs_its_meaning(save):
     assert skipped.notes[0].startswith("1 row with 28 GHz not measured")
 
 
+def test_bands_that_never_meet_in_a_report_are_refused(save):
+    path = save("time,P_sub6_cell_1,P_mmw_cell_1\n0,-70,\n0.1,,-90\n1,-71,\n1.1,,-91\n")
+    with pytest.raises(UserError, match="no report has levels of both bands"):
+        read_decoupling(path, FileSettings(empty="not-heard"))
+
+
 def test_one_empty_ap_among_heard_ones_raises_no_question(save):
     header = "P_sub6_cell_1,P_sub6_cell_2,P_mmw_cell_1,P_mmw_cell_2"
     assert len(read_decoupling(save(f"{header}\n-70,-80,-90,\n-70,-80,,-95\n"))) == 2

@@ -82,7 +82,7 @@ def record(
             # Also after an error, so that what has arrived is kept.
             if len(collector):
                 with _uninterrupted():
-                    show(f"Wrote {len(collector):,} rows to {save(collector, file, overwrite)}.")
+                    show(f"Wrote {len(collector):,} row(s) to {save(collector, file, overwrite)}.")
     if not len(collector):
         about = f" about {', '.join(scope)}" if scope else ""
         hint = "" if from_beginning else "; --from-beginning takes what it already holds"

@@ -51,6 +51,12 @@ def read_decoupling(data: Data, settings: FileSettings = DEFAULTS) -> Decoupling
     recording = _recording(table, settings)
     if np.isnan(recording.sub6.rsrp_dbm).all():
         raise _no_sub6(table)
+    is_heard = ~empty_rows((recording.mmwave or recording.sub6).rsrp_dbm)
+    if is_heard.any() and empty_rows(recording.sub6.rsrp_dbm[is_heard]).all():
+        raise UserError(
+            f"{table.source}: no report has levels of both bands, so one cannot be learned from "
+            "the other. Rows make one report only if their UE and time are the same"
+        )
     if recording.mmwave is None and recording.classes is None:
         raise UserError(
             f"{table.source} has nothing to learn from; expected classes in a column Class, "

@@ -30,9 +30,7 @@ def read_position_m(table: Table) -> FloatArray | None:
     degrees = _degrees(table)
     if degrees is None:
         return _pair(table, "x_m", "y_m")
-    table.note(
-        (table.matrix(["lon", "lat"]) == 0).all(axis=1), "at 0° N 0° E, taken as no position"
-    )
+    table.note((table.matrix(["lon", "lat"]) == 0).all(axis=1), "at 0 N 0 E, taken as no position")
     tile = np.floor((degrees - _CORNER_LON_LAT_DEG) / _TILE_DEG)
     tile[:, 0] %= 360 / _TILE_DEG
     known = np.isfinite(tile).all(axis=1)

@@ -93,7 +93,7 @@ def _from_source(
     else:
         body = find_body(source.name, open_sheets(source), settings.sheet, headings)
         return _from_body(body, marks)
-    return replace(_from_frame(source.name, frame, headings, marks), notes=notes)
+    return replace(_from_frame(source.name, frame, headings, marks), notes=notes, is_users=False)
 
 
 def _from_body(body: Body, marks: Marks) -> Table:
@@ -219,4 +219,5 @@ def _joined(tables: list[Table]) -> Table:
         np.concatenate([table.places + np.array([file, 0]) for file, table in enumerate(tables)]),
         np.concatenate([np.where(rows < 0, -1, rows + starts[i]) for i, rows in enumerate(inputs)]),
         [note for table in tables for note in table.notes],
+        all(table.is_users for table in tables),
     )

@@ -111,7 +111,7 @@ def common_fields(table: Table) -> Mapping[str, Any]:
     return {
         "ue": table["ue"].tolist(),
         "time_s": table.values.get("time"),
-        "row_of_input": None if is_one_to_one else table.row_of_input,
+        "row_of_input": table.row_of_input if table.is_users and not is_one_to_one else None,
         "notes": tuple(table.notes),
         "source": table.source,
     }

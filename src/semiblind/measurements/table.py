@@ -39,6 +39,8 @@ class Table:
     """As in `Recording`."""
     notes: list[str] = field(default_factory=list)
     """Shared with the tables that are made from this one."""
+    is_users: bool = True
+    """False if we made the rows, as of a gNB's log, so that the user cannot count them."""
 
     def __len__(self) -> int:
         return len(self.places)

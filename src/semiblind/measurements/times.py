@@ -38,7 +38,9 @@ def read_time_s(table: Table, time_format: str | None) -> FloatArray | None:
     if not given.any():
         return None
     if table.has("date") and (clock := _CLOCK.fullmatch(texts[given][0])) and not clock["date"]:
-        texts = np.where(given, table["date"] + " " + texts, "")
+        # A workbook's date comes with a midnight.
+        dates = each(table["date"], lambda date: date.removesuffix(" 00:00:00"))
+        texts = np.where(given, dates + " " + texts, "")
     codes, distinct = pd.factorize(texts[given])
     time_s = np.full(len(table), np.nan)
     expected = f"seconds in every row, or dates such as 2024-03-01 14:05:09.2; or {_HOW}"
