@@ -31,13 +31,13 @@ class Player(ABC, Generic[R]):
         wishes: dict[str, Any] | None = None,
         *,
         scope: str | None = None,
-        ends_at: float | None = None,
+        own_clock: bool = False,
         most_rows: int = 100,
     ) -> None:
         """`recordings` follow one another, and None among them means that more is to come.
 
         `wishes` are added to every question, and `scope` replaces the recording's own. With
-        `ends_at`, questions carry the recording's clock, set to end at that Unix time.
+        `own_clock`, a question's time counts from the recording's first row.
         """
         self.waiting: dict[str, Turn[R]] = {}
         """By id."""
@@ -47,7 +47,7 @@ class Player(ABC, Generic[R]):
         self._recordings: Any = iter(recordings)
         self._recording: R | None = None
         self._row = 0
-        self._run_id, self._ends_at, self._most_rows = run_id, ends_at, most_rows
+        self._run_id, self._own_clock, self._most_rows = run_id, own_clock, most_rows
         self._wishes = {name: wish for name, wish in (wishes or {}).items() if wish is not None}
         self._scope, self._renamed = scope, dict[str, str]()
         self._busy_ues: set[str] = set()
@@ -140,12 +140,12 @@ class Player(ABC, Generic[R]):
         return self._renamed.get(scope, f"{self._scope}.{scope}") if self._scope else scope
 
     def _time(self, recording: R, ue: str, now: float) -> float:
-        if self._ends_at is None:
+        if not self._own_clock:
             return now
         if recording.time_s is None:
             # With no clock, a second passes each time that a UE comes round again.
             if ue in self._this_second:
                 self._seconds, self._this_second = self._seconds + 1, set()
             self._this_second.add(ue)
-            return self._ends_at - len(recording) + self._seconds
-        return max(self._ends_at + float(recording.time_s[self._row] - recording.time_s[-1]), 0)
+            return float(self._seconds)
+        return float(recording.time_s[self._row] - recording.time_s[0])

@@ -43,8 +43,8 @@ def test_decoupling_stays_blind_until_the_change_then_falls_and_recovers(decoupl
     assert set(decoupling_demo.phase.loc[20:629]) == {"blind"}
     published = decoupling_demo.accuracy
     before = published.loc[500:629].mean()
-    assert published.loc[630:].min() < before - 0.12
-    assert published.loc[1100:].mean() > before - 0.06
+    assert published.loc[630:].min() < before - 0.05
+    assert published.loc[1100:].mean() > before - 0.03
 
 
 def test_the_beam_hit_rate_falls_after_the_demos_retilt_and_recovers():

@@ -22,13 +22,12 @@ from semiblind.models.beams.kpis import (
     summarise,
     sweep_losses_db,
 )
+from semiblind.models.beams.rivals import RIVALS
 from semiblind.producers.beams.player import BeamPlayer, heard_dbm, is_swept
 from semiblind.producers.loop import by_scope
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-RIVALS = ("last_heard", "overlap", "average_rsrp")
 
 _Rankings = Mapping[str, Sequence[str]]
 

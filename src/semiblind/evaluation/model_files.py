@@ -1,9 +1,12 @@
 """Models of learners in this process, as the files that `semiblind model import` takes."""
 
+import time
 from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from semiblind.contracts.limits import MAX_MODEL_BYTES
 from semiblind.errors import UserError
@@ -36,7 +39,8 @@ def save_model(learners: Learners, path: str | PathLike[str], scope: str | None)
             "or no model did as well as the simple rules"
         )
     try:
-        Path(path).write_bytes(pack_model(model))
+        # The learner knows only its messages' clock, which may be a simulator's.
+        Path(path).write_bytes(pack_model(model | {"made_at": np.array(time.time())}))
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}") from None
 

@@ -1,6 +1,5 @@
 """Plays a recording to learners in this process: in row order, and repeatable."""
 
-import time
 from collections.abc import Callable
 from typing import Any, Literal, overload
 
@@ -57,12 +56,12 @@ def score(
     on_rows: Callable[[int], None] = lambda _: None,
 ) -> Any:
     """The app's `Evaluation`. Each row is scored on the answer given before it was measured."""
-    own = {} if estimator is None else {"estimator": estimator}
     learners = Learners(
-        app.contract, lambda scope: app.learner(scope, settings_for(scope), **own), loop.refit_every
+        app.contract,
+        lambda scope: app.learner(scope, settings_for(scope), estimator),
+        loop.refit_every,
     )
-    # A saved model is dated by its samples. Whole seconds keep their differences the same.
-    player = app.player([recording], "evaluate", wishes, ends_at=float(int(time.time())))
+    player = app.player([recording], "evaluate", wishes, own_clock=True)
     scorer = app.scorer(player, settings_for, learners)
     scorer.notes += recording.notes
     scorer.row_of_input, scorer.input_index = recording.row_of_input, input_index
