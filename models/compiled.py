@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,3 +24,10 @@ def compiled(function: F) -> F:
         dispatcher.enable_caching()
     fast: F = dispatcher
     return fast
+
+
+def inner(function: F) -> F:
+    """For a function that only compiled ones call. It is quicker to compile, having no way in."""
+    options: Any = register_jitable(fastmath=_FAST_SUMS, error_model="numpy")  # type: ignore[no-untyped-call]
+    part: F = options(function)
+    return part

@@ -15,9 +15,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from semiblind.models.compiled import compiled
+from semiblind.models.compiled import compiled, inner
 
 Array = NDArray[Any]
+Real = float | np.float64
+"""Never float32, for which a function would be compiled again."""
 
 # The columns of a row that describes one message. When ranking, they are its last.
 X_M, Y_M, SERVING_DBM, SERVING, TIME, UE, KEY, GIVEN_END = range(8)
@@ -58,6 +60,7 @@ HALVING_GAPS = 8
 
 _SHARE_GAIN = (500.0, 100.0, 200.0, 50.0, 50.0)
 _LN_2_PER_BIT = np.log(2) / 2**23
+_LEAST_POWER = np.float32(-20)
 _BITS_OF_ONE = 127 << 23
 
 
@@ -118,13 +121,16 @@ def rank(
     count = len(state.common)
     found, scores = np.empty(total, np.intp), np.empty(total)
     evidence, merit = np.empty((KINDS, count), np.float32), np.empty(count, np.float32)
+    shares = np.empty(count, np.float32)
     near, nearness = np.empty(NEIGHBOURS, np.intp), np.empty(PLACES, np.float32)
     temperature, start, end = state.scales[LEAD_DB] + MEASUREMENT_ERROR_DB, 0, 0
     for at in range(len(rows)):
         row = rows[at, -DEPTH - 1 :]
         serving, ue, stop = int(row[SERVING]), int(row[UE]), int(row[GIVEN_END])
         fresh = _freshness(state.heard_at, ue, row[TIME], state.scales[GAP])
-        evidence.reshape(-1)[:] = 0
+        for kind in range(KINDS):
+            for beam in range(count):
+                evidence[kind, beam] = 0
         _from_votes(votes[at], serving, state.common, evidence)
         if not np.isnan(row[X_M] + row[Y_M]):
             _from_places(state.places, state.place_beams, row, evidence[PLACE], near, nearness)
@@ -141,9 +147,9 @@ def rank(
         best = found[end : end + int(row[DEPTH])]
         if len(best):
             _highest(merit, best)
-            _softmax(merit, float(merit[best[0]]), 1.0, merit)
+            _softmax(merit, np.float64(merit[best[0]]), 1.0, shares)
             for place in range(len(best)):
-                scores[end + place] = np.rint(merit[best[place]] * WHOLE_SCORE)
+                scores[end + place] = np.rint(shares[best[place]] * WHOLE_SCORE)
             if row[KEY]:
                 _keep_answer(state, int(row[KEY]), ue, fresh, evidence, best)
         start, end = stop, end + len(best)
@@ -165,7 +171,9 @@ def learn(state: State, rows: Array, beams: Array, levels: Array) -> None:
         serving, ue, key = int(row[SERVING]), int(row[UE]), int(row[KEY])
         given_end, end, best = int(row[GIVEN_END]), int(row[MEASURED_END]), -np.inf
         temperature = scales[LEAD_DB] + MEASUREMENT_ERROR_DB
-        level[:] = -np.inf if row[SWEPT] else np.nan
+        absent = np.float32(-np.inf if row[SWEPT] else np.nan)
+        for beam in range(count):
+            level[beam] = absent
         for each in range(given_end, end):
             if beams[each] >= 0 and beams[each] != serving:
                 level[beams[each]] = -np.inf if np.isnan(levels[each]) else levels[each]
@@ -187,7 +195,7 @@ def learn(state: State, rows: Array, beams: Array, levels: Array) -> None:
             continue
         level[serving] = row[SERVING_DBM]
         # A serving beam far above the rest would leave no share for the destinations.
-        _softmax(level, best if best > -np.inf else float(level[serving]), temperature, shares)
+        _softmax(level, best if best > -np.inf else row[SERVING_DBM], temperature, shares)
         _highest(shares, strong)
         if best > -np.inf:
             _remember_place(state.common, state.places, state.place_beams, row, shares, strong)
@@ -200,7 +208,7 @@ def learn(state: State, rows: Array, beams: Array, levels: Array) -> None:
         state.heard_at[ue] = row[TIME]
 
 
-@compiled
+@inner
 def _freshness(heard_at: Array, ue: int, time: float, usual_gap: float) -> float:
     """From 1 for a UE that reported no longer ago than is usual, down to 0 for a stranger.
 
@@ -212,7 +220,7 @@ def _freshness(heard_at: Array, ue: int, time: float, usual_gap: float) -> float
     return float(1 / (1 + (age / usual_gap - 1) / HALVING_GAPS)) if age > usual_gap > 0 else 1.0
 
 
-@compiled
+@inner
 def _from_votes(votes: Array, serving: int, common: Array, evidence: Array) -> None:
     voted, seen = 0.0, np.float32(1e-6)
     for beam in range(len(votes)):
@@ -226,7 +234,7 @@ def _from_votes(votes: Array, serving: int, common: Array, evidence: Array) -> N
         evidence[COMMON, beam] = common[beam] / seen
 
 
-@compiled
+@inner
 def _from_places(
     places: Array, place_beams: Array, row: Array, shares: Array, near: Array, nearness: Array
 ) -> None:
@@ -243,14 +251,16 @@ def _from_places(
         _add_shares(place_beams, at, weight, 1e-9, shares)
 
 
-@compiled
+@inner
 def _from_strong(
     strong: Array, serving: int, follows: Array, steps: Array, evidence: Array
 ) -> None:
     """What has followed the beams that were strongest for this UE."""
     for at in range(UE_STRONG):
         if strong[at, 0] >= 0 and strong[at, 1] > 0.02:
-            _add_shares(follows, int(strong[at, 0]), float(strong[at, 1]), 1.0, evidence[FOLLOWS])
+            _add_shares(
+                follows, int(strong[at, 0]), np.float64(strong[at, 1]), 1.0, evidence[FOLLOWS]
+            )
     leader = int(strong[0, 0])
     if leader >= 0:
         side, stop = np.sign(leader - serving) + 1, min(leader + LONGEST_STEP + 1, len(follows))
@@ -258,7 +268,7 @@ def _from_strong(
             evidence[STEP, beam] = steps[side, beam - leader + LONGEST_STEP] / (steps[side, -1] + 5)
 
 
-@compiled
+@inner
 def _from_ue(memory: Array, row: Array, fresh: float, width_db: float, evidence: Array) -> None:
     best, faded = -np.inf, np.sqrt(fresh)
     for at in range(UE_BEAMS):
@@ -279,7 +289,7 @@ def _from_ue(memory: Array, row: Array, fresh: float, width_db: float, evidence:
             evidence[ABOVE, beam] = fresh * above / (width_db + abs(above))
 
 
-@compiled
+@inner
 def _from_given(
     beams: Array, levels: Array, serving: int, width_db: float, evidence: Array
 ) -> None:
@@ -296,10 +306,11 @@ def _from_given(
             evidence[GIVEN_NEAR, beams[at]] = width_db / (width_db + best - levels[at])
 
 
-@compiled
+@inner
 def _weigh(weights: Array, fresh: float, evidence: Array, merit: Array) -> None:
     """Takes the logarithm of the shares in `evidence`, and fills `merit`."""
-    merit[:] = 0
+    for beam in range(len(merit)):
+        merit[beam] = 0
     for kind in range(KINDS):
         if kind <= STEP:
             gain = np.float32(_SHARE_GAIN[kind])
@@ -313,7 +324,7 @@ def _weigh(weights: Array, fresh: float, evidence: Array, merit: Array) -> None:
             merit[beam] += weight * evidence[kind, beam]
 
 
-@compiled
+@inner
 def _keep_answer(
     state: State, key: int, ue: int, fresh: float, evidence: Array, best: Array
 ) -> None:
@@ -331,7 +342,7 @@ def _keep_answer(
         state.answer_strong[slot, at, 1] = state.ue_strong[ue, at, 1]
 
 
-@compiled
+@inner
 def _step(weights: Array, offered: Array, level: Array, temperature: float, room: Array) -> None:
     """Move the weights towards the order in which an answer's beams were measured."""
     wanted, given = room[0, : len(offered)], room[1, : len(offered)]
@@ -357,7 +368,7 @@ def _step(weights: Array, offered: Array, level: Array, temperature: float, room
         weights[0, kind] += LEARNING_RATE * gradient / np.sqrt(weights[1, kind])
 
 
-@compiled
+@inner
 def _track_lead(scales: Array, level: Array, best: float) -> None:
     """A running median of the best beam's lead over the next, which is the scale of a near miss."""
     second = -np.inf
@@ -371,7 +382,7 @@ def _track_lead(scales: Array, level: Array, best: float) -> None:
         scales[LEAD_DB] = max(lead, 0.01)
 
 
-@compiled
+@inner
 def _remember_place(
     common: Array, places: Array, place_beams: Array, row: Array, shares: Array, strong: Array
 ) -> None:
@@ -385,7 +396,7 @@ def _remember_place(
         _keep_pairs(shares, strong, place_beams[at])
 
 
-@compiled
+@inner
 def _remember_move(
     follows: Array,
     steps: Array,
@@ -413,7 +424,7 @@ def _remember_move(
                 steps[side, beam - leader + LONGEST_STEP] += fresh * shares[beam]
 
 
-@compiled
+@inner
 def _follow(followers: Array, weight: float, shares: Array, strong: Array) -> None:
     """Add the strong beams' shares to a beam's followers, each in place of the weakest if new."""
     for at in range(FOLLOWERS):
@@ -432,7 +443,7 @@ def _follow(followers: Array, weight: float, shares: Array, strong: Array) -> No
         followers[found, 1] += weight * shares[beam]
 
 
-@compiled
+@inner
 def _remember_ue(
     memory: Array, fresh: float, level: Array, shares: Array, swept: bool, room: Array, kept: Array
 ) -> None:
@@ -461,22 +472,28 @@ def _remember_ue(
         memory[at, UE_RECENT], memory[at, UE_USUAL] = recent[kept[at]], usual[kept[at]]
 
 
-@compiled
-def _softmax(values: Array, cap: float, temperature: float, shares: Array) -> None:
+@inner
+def _softmax(values: Array, cap: Real, temperature: float, shares: Array) -> None:
     """Fills `shares`, with values above `cap` counted as `cap`, and none for NaN."""
-    whole, floor, slope = 0.0, np.float32(cap - 13 * temperature), np.float32(1 / temperature)
+    whole, top, slope = np.float32(0), np.float32(cap), np.float32(1 / np.log(2) / temperature)
     for at in range(len(values)):
-        if values[at] >= floor:
-            shares[at] = np.exp(np.float32(min(values[at] - cap, 0)) * slope)
-            whole += shares[at]
-        else:
-            shares[at] = 0
+        # Powers of two from the bits of a float, to within 0.3%, in vector instructions.
+        power = (values[at] - top) * slope
+        counts = power > _LEAST_POWER
+        power = min(power, np.float32(0)) if counts else np.float32(0)
+        floor = np.floor(power)
+        rest = power - floor
+        bits = np.int32(np.int32(np.int32(floor) << 23) + _BITS_OF_ONE)
+        mantissa = np.float32(1) + rest * (np.float32(0.6565) + np.float32(0.3435) * rest)
+        share = np.int32(bits).view(np.float32) * mantissa if counts else np.float32(0)
+        shares[at] = share
+        whole += share
     scale = np.float32(1 / whole)
     for at in range(len(values)):
         shares[at] *= scale
 
 
-@compiled
+@inner
 def _keep_pairs(shares: Array, strong: Array, pairs: Array) -> None:
     for at in range(len(pairs)):
         pairs[at, 0], pairs[at, 1] = -1, 0
@@ -484,8 +501,8 @@ def _keep_pairs(shares: Array, strong: Array, pairs: Array) -> None:
             pairs[at, 0], pairs[at, 1] = strong[at], shares[strong[at]]
 
 
-@compiled
-def _add_shares(table: Array, row: int, weight: float, doubt: float, shares: Array) -> None:
+@inner
+def _add_shares(table: Array, row: int, weight: Real, doubt: float, shares: Array) -> None:
     """Add a row of (beam, amount) pairs as shares of their sum and `doubt`."""
     whole = doubt
     for at in range(table.shape[1]):
@@ -495,7 +512,7 @@ def _add_shares(table: Array, row: int, weight: float, doubt: float, shares: Arr
             shares[int(table[row, at, 0])] += weight / whole * table[row, at, 1]
 
 
-@compiled
+@inner
 def _highest(values: Array, found: Array) -> None:
     """Fills `found` with the places of the highest values, highest first."""
     wanted, held, lowest = len(found), 0, np.float32(0)

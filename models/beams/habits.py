@@ -5,6 +5,7 @@ a UE that heard nothing else, or from one that tried nothing else. The sizes of 
 sweeps tell which.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import log, sqrt
 from statistics import fmean, pstdev
@@ -54,7 +55,7 @@ class Habits:
         if reported == "offered":
             return Verdict(swept=False)
         offered, serving = feedback["candidates"]["beams"], feedback["request"]["serving_beam"]
-        size = len(levels) - sum(levels.get(beam, 0) is None for beam in offered)
+        size = len(levels) - sum(levels.get(beam, 0) is None for beam in set(offered))
         if not (reported or goes_beyond_offer(feedback)):
             swept = self._believes(size, room=len(offered) + (serving in levels))
             return Verdict(swept, swept and self._is_capped(size))
@@ -109,8 +110,8 @@ class Clock:
             self._disorder += 0.01 * (is_behind - self._disorder)
         self._latest = feedback
 
-    def is_late(self, feedback: Feedback, ue_time: float, now: float) -> bool:
-        """`ue_time` is that of the UE's latest request with feedback; `now` is the worker's.
+    def is_late(self, feedback: Feedback, heard_at: Callable[[str], float], now: float) -> bool:
+        """`heard_at` gives the time of a UE's latest request with feedback; `now` is the worker's.
 
         Requests may count time in any unit, so a guess also needs seconds to have passed on the
         worker's clock, or the same UE to have gone on.
@@ -123,4 +124,5 @@ class Clock:
             return min(self.request_time - asked, now - decided_at) > 1.5 * allowed
         if self._disorder > 0.05 or latest["request"]["time"] - asked <= allowed:
             return False
-        return ue_time > asked or latest["candidates"].get("decided_at", 0) - decided_at > allowed
+        waited_s = latest["candidates"].get("decided_at", 0) - decided_at
+        return waited_s > allowed or heard_at(feedback["request"]["ue"]) > asked

@@ -37,6 +37,7 @@ class Intake:
         self.memory = Memory(settings.max_ues)
         self._settings, self._emit = settings, emit
         self._calibration = Calibration()
+        self._unremembered: list[Measured] = []
         self._clock = Clock(settings.max_audit_delay_s)
 
     @property
@@ -79,40 +80,24 @@ class Intake:
 
     def take(self, feedback: Sequence[Feedback]) -> bool:
         """Learn from feedback that is new. True if another contender may now have to answer."""
-        state, had_sweeps = self.state, False
-        partial, sweeps = self.partial, self.sweeps
-        measured: list[Measured] = []
+        state, had_sweeps, partial, sweeps = self.state, False, self.partial, self.sweeps
         for each in feedback:
-            request, answer, levels = each["request"], each["candidates"], each["rsrp_dbm"]
+            request = each["request"]
             if request["id"] in partial or request["id"] in sweeps:
                 continue
-            offered = answer["beams"]
-            if answer["sweep"]:
-                if request["id"] in self.sightings:
-                    continue
-                # A late sweep is told by what its UE has sent since.
-                if measured and "time" not in each:
-                    self.memory.learn(measured)
-                    measured = []
-                swept, in_time = self._take_sweep(each)
+            if each["candidates"]["sweep"]:
                 had_sweeps = True
-            else:
-                self._clock.note(each)
-                swept, in_time = False, True
-                state.requests += 1
-                state.beams_measured += len(offered)
-                if list(levels) != offered and goes_beyond_offer(each):
-                    state.free_measurements += 1
-                    swept = each.get("reported") in ("all", "strongest")
-            if len(levels) < len(offered) and (each.get("reported") or state.habits.omits):
-                # This client leaves out the offered beams that were too weak.
-                levels = dict.fromkeys(offered) | levels
-            kept = destinations(levels, request["serving_beam"], swept)
-            # A sweep that heard nothing is kept only for its id, and must not displace a real one.
-            self._keep(request, kept, swept and bool(kept))
-            if in_time:
-                measured.append((request, kept, swept))
-        self.memory.learn(measured)
+                self._take_sweep(each)
+                continue
+            self._clock.note(each)
+            offered, swept = each["candidates"]["beams"], False
+            state.requests += 1
+            state.beams_measured += len(offered)
+            if list(each["rsrp_dbm"]) != offered and goes_beyond_offer(each):
+                state.free_measurements += 1
+                swept = each.get("reported") in ("all", "strongest")
+            self._keep(request, self._levels(each, swept), swept)
+        self._remember()
         return had_sweeps
 
     def start_blind(self) -> None:
@@ -154,22 +139,52 @@ class Intake:
             [(each["request"], each["rsrp_dbm"], each["sweep"]) for each in samples]
         )
 
-    def _keep(self, request: Request, levels: dict[str, float | None], swept: bool) -> None:
+    def _levels(self, feedback: Feedback, swept: bool = False) -> dict[str, float | None]:
+        levels, offered = feedback["rsrp_dbm"], feedback["candidates"]["beams"]
+        if swept:
+            # It needs no nulls: what a sweep does not name, it did not hear.
+            levels = {**heard(levels)}
+        elif len(levels) < len(offered) and (feedback.get("reported") or self.state.habits.omits):
+            # This client leaves out the offered beams that were too weak.
+            levels = dict.fromkeys(offered) | levels
+        return destinations(levels, feedback["request"]["serving_beam"])
+
+    def _keep(
+        self, request: Request, levels: dict[str, float | None], swept: bool, in_time: bool = True
+    ) -> None:
+        if in_time:
+            self._unremembered.append((request, levels, swept))
         if "rsrp_dbm" in request:
             request = request.copy()
             del request["rsrp_dbm"]
-        order = self.sweeps.added + self.partial.added
+        # A sweep that heard nothing is kept only for its id, and must not displace a real one.
+        swept, order = swept and bool(levels), self.sweeps.added + self.partial.added
         (self.sweeps if swept else self.partial).add(
             request["id"], {"order": order, "sweep": swept, "request": request, "rsrp_dbm": levels}
         )
 
-    def _take_sweep(self, feedback: Feedback) -> tuple[bool, bool]:
-        """Whether it was a sweep, and whether it tells where its UE is now."""
+    def _remember(self) -> None:
+        measured, self._unremembered = self._unremembered, []
+        self.memory.learn(measured)
+
+    def _heard_at(self, ue: str) -> float:
+        self._remember()
+        return self.memory.heard_at(ue)
+
+    def _take_sweep(self, feedback: Feedback) -> None:
         request, answer, state = feedback["request"], feedback["candidates"], self.state
+        if request["id"] in self.sightings:
+            return
         verdict, is_audit = state.habits.judge(feedback), answer["sweep"] == "audit"
-        late = self._clock.is_late(feedback, self.memory.heard_at(request["ue"]), self.board.now)
-        levels = heard(feedback["rsrp_dbm"])
+        late = self._clock.is_late(feedback, self._heard_at, self.board.now)
+        levels = heard(feedback["rsrp_dbm"]) if verdict.swept else {}
         levels.pop(request["serving_beam"], None)
+        kept = (
+            destinations({**levels}, request["serving_beam"])
+            if verdict.swept
+            else self._levels(feedback)
+        )
+        self._keep(request, kept, verdict.swept, in_time=not (late and is_audit))
         if is_audit or (state.was_blind and state.sweeps_wanted):
             state.requests += 1
             # A sweep tries every beam, even if the UE reports only those that it heard.
@@ -178,14 +193,13 @@ class Intake:
         is_current = answer["model_version"] >= state.judged_from
         if is_audit and is_current:
             self._audit(feedback, levels, verdict, late)
-        if verdict.swept and levels and is_current and not late:
-            sighting = sight_best(answer["sweep"] == "audit", _rankings(answer), levels)
+        if levels and is_current and not late:
+            sighting = sight_best(is_audit, _rankings(answer), levels)
             if sighting["best"]:
                 self.sightings.add(request["id"], sighting)
                 self._calibration.add(sighting)
         if state.sweeps_wanted:
-            self._fill_window(verdict.swept and bool(levels))
-        return verdict.swept, not (late and is_audit)
+            self._fill_window(bool(levels))
 
     def _audit(
         self, feedback: Feedback, levels: dict[str, float], verdict: Verdict, late: bool
@@ -221,7 +235,7 @@ class Intake:
         state.sweeps_wanted -= 1
         if not state.sweeps_wanted:
             state.was_blind = True
-            self._emit("window_closed", samples=min(len(self.sweeps) + 1, self.sweeps.capacity))
+            self._emit("window_closed", samples=len(self.sweeps))
 
     def _tell_of_missing_sweeps(self) -> None:
         if not self.state.wait.told:

@@ -1,6 +1,7 @@
 """How good a ranking was, given a sweep: the thesis's hit rate and RSRP difference."""
 
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from math import ceil
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from semiblind.arrays import FloatArray, IntArray
 from semiblind.contracts.beams import BeamKpis
 from semiblind.contracts.limits import MAX_CANDIDATES
+from semiblind.models.compiled import compiled
 
 CANDIDATE_COUNTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32)
 """The values of K for which figures are published."""
@@ -20,6 +22,8 @@ MISSED = MAX_CANDIDATES
 UNHEARD_MARGIN_DB = 3.0
 """A beam that was not heard counts as this much weaker than the weakest that was."""
 
+_STEPS_PER_DB = 1e4
+"""Losses are rounded, since in float32 1.0 dB between two levels can come out as 1.000008."""
 _KEYS = [str(count) for count in CANDIDATE_COUNTS]
 
 
@@ -36,23 +40,37 @@ def table_losses_db(ranking: IntArray, rsrp_dbm: FloatArray) -> FloatArray:
     `ranking` is (rows, depth) columns of the (rows, beams) levels, or NO_BEAM. A level that is NaN
     or -inf was not heard, and each row has one that was.
     """
-    levels = np.fmax(rsrp_dbm, -np.inf)
-    weakest = levels.min(axis=1, where=levels > -np.inf, initial=np.inf, keepdims=True)
-    found = np.where(ranking == NO_BEAM, -np.inf, levels[np.arange(len(levels))[:, None], ranking])
-    found = np.maximum.accumulate(np.maximum(found, weakest - UNHEARD_MARGIN_DB), axis=1)
-    # In float32, 1.0 dB between two levels can come out as 1.000008.
-    losses: FloatArray = (levels.max(axis=1, keepdims=True) - found).astype(np.float64).round(4)
-    return losses
+    columns, levels = np.array(ranking, np.intp, order="C"), np.array(rsrp_dbm, float, order="C")
+    return _loss_steps(columns, levels) / _STEPS_PER_DB
 
 
 def sweep_losses_db(rankings: Sequence[Sequence[str]], rsrp_dbm: Mapping[str, float]) -> FloatArray:
     """(rankings, CANDIDATE_COUNTS): the losses of several rankings on the beams of one sweep."""
     column = dict(zip(rsrp_dbm, range(len(rsrp_dbm)), strict=True)).get
-    columns = np.full((len(rankings), RANKING_DEPTH), NO_BEAM)
-    for row, ranking in enumerate(rankings):
-        found = [column(beam, NO_BEAM) for beam in ranking[:RANKING_DEPTH]]
-        columns[row, : len(found)] = found
-    return table_losses_db(columns, np.array([list(rsrp_dbm.values())]))[:, COUNT_COLUMNS]
+    found: list[int] = []
+    for ranking in rankings:
+        found += map(column, ranking[:RANKING_DEPTH], repeat(NO_BEAM))
+        found += [NO_BEAM] * (RANKING_DEPTH - len(ranking))
+    columns = np.fromiter(found, np.intp, len(found)).reshape(-1, RANKING_DEPTH)
+    levels = np.fromiter(rsrp_dbm.values(), float, len(rsrp_dbm))
+    return table_losses_db(columns, levels[None].repeat(len(columns), axis=0))[:, COUNT_COLUMNS]
+
+
+@compiled
+def _loss_steps(ranking: IntArray, levels: FloatArray) -> FloatArray:
+    losses = np.empty(ranking.shape)
+    for row in range(len(ranking)):
+        best, weakest = -np.inf, np.inf
+        for level in levels[row]:
+            if level > -np.inf:
+                best, weakest = max(best, level), min(weakest, level)
+        found = weakest - UNHEARD_MARGIN_DB
+        for place in range(ranking.shape[1]):
+            column = ranking[row, place]
+            if 0 <= column < levels.shape[1] and levels[row, column] > found:
+                found = levels[row, column]
+            losses[row, place] = np.rint((best - found) * _STEPS_PER_DB)
+    return losses
 
 
 def losses_db(ranking: Sequence[str], rsrp_dbm: Mapping[str, float]) -> list[float]:

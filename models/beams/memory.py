@@ -147,7 +147,7 @@ class Memory:
                 beams += self._numbered(given)
                 levels += given.values()
             given_end, found = len(beams), measured.values()
-            beams += self._numbered(measured) if None in found else map(number, measured)
+            beams += map(number, measured) if swept or all(found) else self._numbered(measured)
             levels += found
             serving, key = number(request["serving_beam"]), answer_key(request)
             values += (
@@ -220,13 +220,13 @@ def answer_key(request: Request) -> int:
 
 
 def _table(values: list[Any], rows: int) -> FloatArray:
-    return np.array(values, np.float64).reshape(rows, -1)
+    return np.fromiter(values, np.float64, len(values)).reshape(rows, -1)
 
 
 def _flat(beams: list[int], levels: list[float | None]) -> tuple[Any, Any]:
     if not beams:
         return _NO_BEAMS, _NO_LEVELS
-    return np.array(beams, np.intp), np.array(levels, np.float64)
+    return np.fromiter(beams, np.intp, len(beams)), np.fromiter(levels, np.float64, len(levels))
 
 
 def _padded(array: FloatArray, length: int) -> FloatArray:

@@ -4,10 +4,13 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 
 from semiblind.contracts.beams import Request
+from semiblind.contracts.limits import MAX_CANDIDATES
 from semiblind.models.beams.baselines import BASELINES
 from semiblind.models.beams.memory import Memory
 from semiblind.models.beams.ranking import Ranked, Ranker
 from semiblind.models.beams.samples import heard
+
+_SCORES = [round(1 / place, 3) for place in range(1, MAX_CANDIDATES + 1)]
 
 
 class LastHeard:
@@ -19,15 +22,14 @@ class LastHeard:
     def rank(self, requests: Sequence[Request], depths: Sequence[int]) -> list[Ranked]:
         """For each request, up to its depth of beams. A score only tells the place."""
         common = self._memory.commonest(max(depths) + 1)
-        scores = [round(1 / place, 3) for place in range(1, min(max(depths), 3 * len(common)) + 1)]
         rankings = []
         for request, depth in zip(requests, depths, strict=True):
             given = heard(request.get("rsrp_dbm") or {})
             latest = sorted(given, key=given.__getitem__, reverse=True)
             beams = dict.fromkeys(chain(latest, self._memory.last_heard(request["ue"]), common))
             beams.pop(request["serving_beam"], None)
-            offered = list(beams)[: min(depth, len(scores))]
-            rankings.append((offered, scores[: len(offered)]))
+            offered = list(beams)[:depth]
+            rankings.append((offered, _SCORES[: len(offered)]))
         return rankings
 
 

@@ -73,14 +73,12 @@ def heard(rsrp_dbm: Mapping[str, float | None]) -> dict[str, float]:
     return {beam: level for beam, level in rsrp_dbm.items() if level is not None}
 
 
-def destinations(
-    rsrp_dbm: dict[str, float | None], serving_beam: str, sweep: bool
-) -> dict[str, float | None]:
-    """What a sample keeps. A sweep needs no nulls: what it does not name, it did not hear."""
-    if not sweep and serving_beam not in rsrp_dbm and len(rsrp_dbm) <= SAMPLE_BEAMS:
-        return rsrp_dbm
-    kept: dict[str, float | None] = dict(heard(rsrp_dbm) if sweep else rsrp_dbm)
-    kept.pop(serving_beam, None)
+def destinations(rsrp_dbm: dict[str, float | None], serving_beam: str) -> dict[str, float | None]:
+    """What a sample keeps."""
+    kept = rsrp_dbm
+    if serving_beam in kept:
+        kept = kept.copy()
+        del kept[serving_beam]
     if len(kept) <= SAMPLE_BEAMS:
         return kept
     levels = heard(kept)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from semiblind.contracts.limits import MAX_CANDIDATES
+from semiblind.contracts.beams import CandidateCount
 from semiblind.models.settings import LearnerSettings
 
 ForestKind = Literal["extra_trees", "random_forest"]
@@ -31,10 +31,8 @@ class BeamSettings(LearnerSettings):
         le=MAX_FOREST_LEAVES,
         description=f"Most leaves in a tree. All trees together get at most {MAX_FOREST_LEAVES}.",
     )
-    max_candidates: int = Field(
+    max_candidates: CandidateCount = Field(
         default=8,
-        ge=1,
-        le=MAX_CANDIDATES,
         description="Beams offered to a request that gives neither max_candidates nor confidence.",
     )
     warmup_sweeps: int = Field(

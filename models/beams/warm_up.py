@@ -4,6 +4,7 @@ import numpy as np
 
 from semiblind.contracts.beams import Request
 from semiblind.models.beams.features import feature_matrix
+from semiblind.models.beams.kpis import sweep_losses_db
 from semiblind.models.beams.memory import Memory
 from semiblind.models.beams.trees import Predictor
 
@@ -14,6 +15,7 @@ def warm_up() -> None:
     memory = Memory(max_ues=1)
     memory.learn([(request, {"s/1": 0.0}, True)])
     memory.rank([request], [1])
+    sweep_losses_db([["s/1"]], {"s/1": 0.0})
     one_leaf = {
         "roots": np.zeros(1, np.int32),
         "left": np.zeros(1, np.int32),

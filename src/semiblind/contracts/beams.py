@@ -24,6 +24,8 @@ BeamId = Annotated[str, Field(max_length=MAX_ID_CHARS, pattern=f"^{BEAM_PATTERN}
 Ranking = Annotated[list[BeamId], Field(max_length=MAX_CANDIDATES)]
 Scores = Annotated[list[float], Field(max_length=MAX_CANDIDATES)]
 Levels = Annotated[dict[BeamId, Decibels | None], Field(max_length=MAX_BEAMS)]
+CandidateCount = Annotated[int, Field(ge=1, le=MAX_CANDIDATES)]
+Confidence = Annotated[float, Field(gt=0, le=1)]
 Reported = Literal["all", "strongest", "offered"]
 
 
@@ -40,8 +42,8 @@ class Request(TypedDict):
     serving_beam: BeamId
     """`<site>/<beam>`."""
     serving_rsrp_dbm: Decibels
-    max_candidates: NotRequired[Annotated[int, Field(ge=1, le=MAX_CANDIDATES)] | None]
-    confidence: NotRequired[Annotated[float, Field(gt=0, le=1)] | None]
+    max_candidates: NotRequired[CandidateCount | None]
+    confidence: NotRequired[Confidence | None]
     """Offer as few beams as hold the best one with this probability."""
     distance_m: NotRequired[Annotated[float, Field(ge=0, le=MAX_METRES)] | None]
     """To the serving site."""
