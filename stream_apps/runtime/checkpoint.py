@@ -105,6 +105,9 @@ class Checkpointer:
         learner, learned_to = scope.learner, self._partition.labelled(self._partition.offsets())
         change = scope.footprint.update(learner, learner.figures(), learned_to, time.time())
         checkpoint.changes.append((scope, change))
+        if scope.is_urgent:
+            # Its figures may have changed with no input.
+            scope.pace.promise_s = 0
         scope.unsaved_from, scope.is_urgent = None, False
         scope.pace.save = scope.pace.spent(change.upkeep_bytes, time.monotonic())
 

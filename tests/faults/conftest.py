@@ -9,7 +9,7 @@ from tools.local_kafka import LocalKafka
 BALANCES = {}
 
 
-@pytest.fixture(params=["decoupling", "beams"])
+@pytest.fixture(params=["decoupling", pytest.param("beams", marks=pytest.mark.slow_fault)])
 def app(request):
     return request.param
 

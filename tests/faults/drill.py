@@ -29,7 +29,7 @@ class Drill:
 
     def worker(self, *options, sabotage=None, wait=True):
         program = (sys.executable, HERE / "sabotage.py", sabotage) if sabotage else SEMIBLIND
-        options = ("--http-port=0", *QUICK[self.app], *options)
+        options = ("--http-port=0", "--fit-cpu-share=1", *QUICK[self.app], *options)
         worker = self.system.start("run", self.app, *options, program=program)
         if wait:
             worker.wait_for_log("serving partitions")
@@ -44,8 +44,9 @@ class Drill:
 
     def reach_blind(self, *options, **how):
         """A worker under load, whose every scope is blind and has a model."""
-        worker = self.worker(*options, **how)
+        worker = self.worker(*options, **how, wait=False)
         self.start_load()
+        worker.wait_for_log("serving partitions")
         self.wait_for_all(lambda s: s["phase"] == "blind" and s["model_version"] > 0)
         return worker
 
@@ -67,24 +68,29 @@ class Drill:
         now = time.time()
         until(lambda: self.ledger.answered_since(now) == self.scopes, 120, "answers to resume")
 
-    def learned(self):
-        """What each scope's next snapshot says that it knows."""
-        now = time.time()
-        snapshots = self.wait_for_all(lambda snapshot: snapshot["time"] > now)
+    def learned(self, since=0):
+        """What each scope says that it knows, in a snapshot from after a Unix time."""
+        snapshots = self.wait_for_all(lambda snapshot: snapshot["time"] > since)
         return {scope: {key: s[key] for key in LEARNED} for scope, s in snapshots.items()}
 
-    def come_to_rest(self):
+    def come_to_rest(self, worker):
         """Stop the load, and return `learned` once all input is handled and all fits are done."""
         self.stop_load()
         until(self.all_committed, 120)
-        history = []
+        self.wait_for_all(lambda snapshot: snapshot["next_within_s"] == 30)
+        busy_at = time.monotonic()
+        while time.monotonic() - busy_at < 3:
+            if worker.health()["fitting"]:
+                busy_at = time.monotonic()
+            time.sleep(0.05)
+        self.plain.read_to_end("metrics")
+        return self.learned()
 
-        def steady():
-            history.append(self.learned())
-            return len(history) > 3 and history[-4] == history[-1]
-
-        until(steady, 180)
-        return history[-1]
+    def relearned(self, *options):
+        """`learned`, by a new worker."""
+        now = time.time()
+        self.worker(*options)
+        return self.learned(now)
 
     def restored(self):
         """Each scope's latest `restored` event."""
@@ -103,6 +109,12 @@ class Drill:
             )
         finally:
             consumer.close()
+
+    def coordinator(self):
+        """The id of the broker that coordinates the app's group."""
+        admin = AdminClient({"bootstrap.servers": self.system.kafka.bootstrap_servers})
+        [group] = admin.describe_consumer_groups([self.system.kafka.topic(self.app)]).values()
+        return group.result().coordinator.id
 
     def configure(self, kind, name, setting, value):
         """Change a topic's or a broker's setting while it runs."""

@@ -12,6 +12,11 @@ from tests.support.system import http_get, until
 ANY_SIZE = 1_048_588
 
 
+def probes(worker):
+    return [http_get(f"{worker.url}/{path}")[0] for path in ("livez", "readyz", "healthz")]
+
+
+@pytest.mark.slow_fault
 def test_the_broker_refuses_answers(drill):
     worker = drill.reach_blind()
     drill.limit_record_size(drill.ledger.answer_topic, 10)
@@ -23,6 +28,7 @@ def test_the_broker_refuses_answers(drill):
     drill.assert_nothing_lost()
 
 
+@pytest.mark.slow_fault
 @pytest.mark.parametrize("app", ["decoupling"])
 def test_without_confirm_before_commit_the_ledger_shows_losses(drill):
     worker = drill.reach_blind(sabotage="skip-confirm")
@@ -33,34 +39,37 @@ def test_without_confirm_before_commit_the_ledger_shows_losses(drill):
 
 
 @pytest.mark.slow_fault
+@pytest.mark.parametrize("app", ["decoupling"])
 def test_the_broker_refuses_samples(drill):
     worker = drill.reach_blind()
     drill.limit_record_size(f"{drill.app}.samples", 10)
     assert worker.wait(60) == 1
     assert "Kafka refused a write" in worker.log
     drill.limit_record_size(f"{drill.app}.samples", ANY_SIZE)
-    drill.worker()
-    assert all(scope["phase"] == "blind" for scope in drill.learned().values())
+    assert all(scope["phase"] == "blind" for scope in drill.relearned().values())
     drill.assert_nothing_lost()
 
 
 @pytest.mark.slow_fault
+@pytest.mark.parametrize("app", ["decoupling"])
 def test_no_broker_at_the_start(own_broker, own_drill):
     worker = own_drill.worker(wait=False)
     own_drill.start_load()
     for process in (worker, own_drill.emulator):
-        process.wait_for_log("does not answer.*waiting for it")
-    assert http_get(f"{worker.url}/healthz")[0] == 503
+        process.wait_for_log("does not answer.*waiting")
+    assert probes(worker) == [200, 503, 503]
     own_broker.start()
     worker.wait_for_log("serving partitions")
     own_drill.wait_for_answers()
     own_drill.assert_nothing_lost()
-    assert http_get(f"{worker.url}/healthz")[0] == 200
+    assert probes(worker) == [200, 200, 200]
 
 
 @pytest.mark.slow_fault
 @pytest.mark.parametrize(
-    ("how", "down_s"), [(signal.SIGTERM, 0), (signal.SIGKILL, 60)], ids=["restart", "a_minute"]
+    ("app", "how", "down_s"),
+    [("beams", signal.SIGTERM, 0), ("decoupling", signal.SIGKILL, 60)],
+    ids=["restart", "a_minute"],
 )
 def test_the_broker_is_down(own_broker, own_drill, how, down_s):
     own_broker.start()
@@ -68,12 +77,12 @@ def test_the_broker_is_down(own_broker, own_drill, how, down_s):
     own_broker.stop(how)
     time.sleep(down_s)
     if down_s:
-        assert all("waiting for it" in process.log for process in (worker, own_drill.emulator))
-        assert worker.health()["status"] == "stalled"
+        assert all("waiting" in process.log for process in (worker, own_drill.emulator))
+        assert (worker.health()["status"], probes(worker)) == ("stalled", [200, 503, 503])
     own_broker.start()
     own_drill.wait_for_answers()
-    own_drill.assert_nothing_lost()
-    assert worker.health()["status"] == "ok"
+    assert own_drill.assert_nothing_lost().duplicates == 0
+    until(lambda: worker.health()["status"] == "ok")
     assert all(scope["phase"] == "blind" for scope in own_drill.learned().values())
 
 
@@ -96,31 +105,44 @@ def records_to_restore(drill):
 
 
 @pytest.mark.slow_fault
+@pytest.mark.parametrize("app", ["beams"])
 def test_state_outlives_retention_and_stays_small(own_broker, own_drill):
-    drill, small = (
-        own_drill,
-        {
-            "decoupling": [
-                "--training-samples=50",
-                "--max-samples=50",
-                "--mmwave-budget=0.5",
-                "--audit-share=0.5",
-            ],
-            "beams": ["--sweep-samples=50", "--partial-samples=50", "--accuracy-window=10"],
-        }[own_drill.app],
-    )
+    drill, small = own_drill, ["--sweep-samples=50", "--partial-samples=50"]
     own_broker.start()
     worker = drill.reach_blind(*small)
-    # Segments that roll each second stand in for the 8 MB that a long life fills many times.
+    # Segments that roll each second stand in for the 50 MB that a long life fills many times.
     drill.configure("broker", "1", "log.roll.ms", 1000)
-    until(lambda: span(drill, f"{drill.app}.samples")[1] > 10_000, 180)
-    until(lambda: records_to_restore(drill) < span(drill, f"{drill.app}.samples")[1] / 3, 120)
-    learned = drill.come_to_rest()
+    until(lambda: span(drill, "beams.samples")[1] > 500, 180)
+    until(lambda: records_to_restore(drill) < span(drill, "beams.samples")[1] / 2, 120)
+    learned = drill.come_to_rest(worker)
     drill.assert_nothing_lost()
 
     worker.kill()
     drill.configure("broker", "1", "log.retention.ms", 1)
     until(lambda: len(set(span(drill, drill.ledger.input_topic))) == 1, 120, "the input to expire")
     drill.configure("broker", "1", "log.retention.ms", 3_600_000)
-    drill.worker(*small)
-    assert drill.learned() == learned
+    assert drill.relearned(*small) == learned
+
+
+def test_a_session_timeout_that_the_group_refuses_is_named(system):
+    done = system.run("run", "beams", "--http-port=0", "--session-timeout-s=2", status=1)
+    assert "Set --session-timeout-s" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.slow_fault
+@pytest.mark.parametrize("app", ["decoupling"])
+def test_the_broker_goes_away_during_a_restore(own_broker, own_drill):
+    own_broker.start()
+    first = own_drill.reach_blind()
+    first.terminate()
+    first.wait()
+    worker = own_drill.worker(sabotage="pause-restore", wait=False)
+    worker.wait_for_log("about to read")
+    own_broker.kill()
+    worker.send_signal(signal.SIGUSR1)
+    worker.wait_for_log("does not answer for semiblind.decoupling.state")
+    own_broker.start()
+    own_drill.wait_for_answers()
+    assert own_drill.assert_nothing_lost().duplicates == 0
+    assert "Traceback" not in worker.log

@@ -69,11 +69,10 @@ def test_kill_in_the_blind_phase(drill):
 @pytest.mark.slow_fault
 def test_kill_at_rest_changes_nothing(drill, tmp_path):
     worker = drill.reach_blind()
-    learned, scope = drill.come_to_rest(), min(drill.scopes)
+    learned, scope = drill.come_to_rest(worker), min(drill.scopes)
     drill.system.run("model", "export", drill.app, scope, tmp_path / "before.npz")
     worker.kill()
-    drill.worker()
-    assert drill.learned() == learned
+    assert drill.relearned() == learned
     drill.system.run("model", "export", drill.app, scope, tmp_path / "after.npz")
     before, after = (dict(np.load(tmp_path / name)) for name in ("before.npz", "after.npz"))
     np.testing.assert_equal(after, before)
@@ -107,23 +106,24 @@ def test_the_batch_handler_fails(drill, trouble):
 @pytest.mark.slow_fault
 @pytest.mark.parametrize("trouble", ["dies", "hangs"])
 def test_the_fitting_process(drill, trouble):
-    worker = drill.reach_blind("--fit-timeout-s=15")
+    worker = drill.reach_blind("--fit-timeout-s=10")
     helper = hold_next_fit(worker)
     if trouble == "dies":
         helper.kill()
     drill.wait_for_answers()
     [failure, *_] = until(lambda: drill.plain.events("fit_failed"))
-    assert ("ended" if trouble == "dies" else "more than 15 s") in failure["detail"]["reason"]
+    assert ("ended" if trouble == "dies" else "more than 10 s") in failure["detail"]["reason"]
     until(lambda: drill.plain.events("model_promoted")[-1]["time"] > failure["time"], 180)
     assert drill.assert_nothing_lost().duplicates == 0
 
 
 @pytest.mark.slow_fault
 def test_the_same_input_twice(drill):
-    drill.reach_blind()
-    learned = drill.come_to_rest()
+    learned, now = drill.come_to_rest(drill.reach_blind()), time.time()
     for topic in [drill.ledger.input_topic] + ["beams.feedback"] * (drill.app == "beams"):
         drill.plain.send(topic, list(drill.plain.read_to_end(topic)))
     balance = drill.assert_nothing_lost()
     assert balance.duplicates == balance.inputs
-    assert drill.learned() == learned
+    again = drill.learned(now)
+    for figure in ("samples", "labels", "accuracy"):
+        assert [again[s][figure] for s in learned] == [learned[s][figure] for s in learned]

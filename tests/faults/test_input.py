@@ -7,7 +7,7 @@ import pytest
 from confluent_kafka import Producer
 
 from semiblind.contracts.limits import MAX_APS, MAX_BEAMS, MAX_MESSAGE_BYTES
-from tests.support.messages import dual_band_reports, feedback, report, request
+from tests.support.messages import feedback, report, request
 from tests.support.system import until
 
 VALID = {"decoupling": report, "beams": request}
@@ -118,24 +118,7 @@ def test_any_key_codec_or_transaction_reaches_the_right_learner(drill):
     assert [scope["scope"] for scope in listed] == scopes
 
 
-@pytest.mark.parametrize("app", ["decoupling"])
-def test_a_cluster_follows_its_number_of_aps(drill):
-    drill.worker()
-    topic = drill.ledger.input_topic
-    drill.plain.send(topic, [report(sub6={"rsrp_dbm": [-90.0]}), *dual_band_reports(220)], "centre")
-    until(lambda: drill.plain.snapshot("centre").get("model_version"))
-    drill.plain.send(topic, dual_band_reports(500, aps=4), "centre")
-    until(lambda: len(drill.plain.events("window_closed")) == 2)
-    assert "has 4 APs but cluster 'centre' has 3" in drill.plain.read("dead-letters")[0]["reason"]
-
-    def answered_by_svm():
-        drill.plain.send(topic, [report(sub6=dual_band_reports(1, aps=4)[0]["sub6"])], "centre")
-        return drill.ledger.answers()[-1]["source"] == "svm"
-
-    until(answered_by_svm)
-    drill.assert_nothing_lost()
-
-
+@pytest.mark.slow_fault
 def test_scopes_past_the_limit_are_refused(drill):
     drill.worker("--max-scopes=5")
     drill.plain.send(drill.ledger.input_topic, [VALID[drill.app](f"n{n}") for n in range(8)])

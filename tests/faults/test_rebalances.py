@@ -6,7 +6,6 @@ from collections import defaultdict
 
 import pytest
 
-from tests.faults.drill import hold_next_fit
 from tests.support.system import until
 
 pytestmark = pytest.mark.slow_fault
@@ -48,15 +47,13 @@ def test_two_workers_join_and_one_is_killed(drill):
     assert_versions_never_fall(drill)
 
 
-def test_a_fit_ends_after_its_partition_moved(drill):
-    first = drill.reach_blind()
-    helper = hold_next_fit(first)
-    wait_for_shares([first, drill.worker()])
-    helper.send_signal(signal.SIGCONT)
-    first.wait_for_log("is discarded")
+@pytest.mark.parametrize("app", ["decoupling"])
+def test_a_hung_worker_gives_up_its_partitions(drill):
+    hung = drill.reach_blind("--stall-timeout-s=600", sabotage="hang")
+    hung.send_signal(signal.SIGUSR1)
+    wait_for_shares([drill.worker()])
     drill.wait_for_answers()
     drill.assert_nothing_lost()
-    assert_versions_never_fall(drill)
 
 
 def test_a_frozen_worker_wakes_up(drill):
@@ -66,14 +63,15 @@ def test_a_frozen_worker_wakes_up(drill):
     old = sum(snapshot["model_version"] for snapshot in drill.ledger.snapshots().values())
     heir = drill.worker()
     until(lambda: sum(s["model_version"] for s in drill.ledger.snapshots().values()) > old + 3, 180)
-    learned = drill.come_to_rest()
+    learned = drill.come_to_rest(heir)
 
     answered = len(drill.plain.read_to_end(drill.ledger.answer_topic))
+    woke_at = time.time()
     frozen.send_signal(signal.SIGCONT)
     wait_for_shares([frozen, heir])
     heir.terminate()
     wait_for_shares([frozen])
-    assert drill.learned() == learned
+    assert drill.learned(woke_at) == learned
     # At most the fetch in which it froze, and none of the thousands that it slept through.
     assert drill.assert_nothing_lost().answers - answered < 500
     assert_versions_never_fall(drill)

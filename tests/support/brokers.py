@@ -5,7 +5,10 @@ from contextlib import contextmanager
 
 import docker
 import pytest
+from confluent_kafka import ElectionType, KafkaException
+from confluent_kafka.admin import AdminClient
 
+from tests.support.system import until
 from tools.local_kafka import LocalKafka, missing_tools
 
 # testcontainers drives only Confluent's images. This one holds Kafka 3.9.
@@ -41,3 +44,22 @@ def real_kafka(folder):
         require_local_kafka(other_way="a Docker engine, or ")
         with LocalKafka(folder) as broker:
             yield broker.address
+
+
+def wait_until_in_sync(cluster):
+    """Until every broker says that every partition has its three replicas."""
+
+    def in_sync(broker):
+        admin = AdminClient({"bootstrap.servers": broker.address, "log_level": 0})
+        try:
+            topics = admin.list_topics(timeout=3).topics.values()
+        except KafkaException:
+            return False
+        return all(len(each.isrs) == 3 for topic in topics for each in topic.partitions.values())
+
+    until(lambda: all(map(in_sync, cluster.brokers)), 180, "the replicas to catch up")
+
+
+def elect_preferred_leaders(cluster):
+    admin = AdminClient({"bootstrap.servers": cluster.address, "log_level": 0})
+    admin.elect_leaders(ElectionType.PREFERRED).result(60)

@@ -10,7 +10,10 @@ class PlainClient:
     """Topic names are given without the prefix."""
 
     def __init__(self, servers, prefix):
-        self._config, self._prefix = {"bootstrap.servers": servers}, prefix
+        self._prefix = prefix
+        # The last two let it get away from a frozen broker.
+        self._config = {"bootstrap.servers": servers, "log_level": 0, "socket.timeout.ms": 5000}
+        self._config |= {"topic.metadata.refresh.interval.ms": 2000, "metadata.max.age.ms": 900_000}
         self._consumers, self._next, self._messages = {}, {}, defaultdict(list)
         self._producer = None
 
@@ -35,7 +38,7 @@ class PlainClient:
         if topic not in self._consumers:
             name = self._prefix + topic
             config = {"group.id": "plain", "enable.auto.commit": False, "fetch.wait.max.ms": 50}
-            config |= {"reconnect.backoff.max.ms": 1000, "log_level": 0}
+            config |= {"reconnect.backoff.max.ms": 1000}
             consumer = self._consumers[topic] = Consumer(self._config | config)
             partitions = consumer.list_topics(name, timeout=30).topics[name].partitions
             consumer.assign([TopicPartition(name, n, OFFSET_BEGINNING) for n in partitions])

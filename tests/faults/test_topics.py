@@ -1,0 +1,110 @@
+"""The group and the topics change under the workers."""
+
+import asyncio
+import json
+import time
+
+import pytest
+from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from semiblind.contracts.decoupling import CONTRACT
+from semiblind.kafka.topics import home_partition, prepare_topics
+from semiblind.stream_apps.runtime.broker import FencedError
+from semiblind.stream_apps.runtime.kafka.broker import KafkaBroker
+from semiblind.stream_apps.state.records import Record
+from tests.state.test_version_1 import example_of
+from tests.support.messages import dual_band_reports, report
+from tests.support.system import until
+
+
+def admin_of(system):
+    return AdminClient({"bootstrap.servers": system.kafka.bootstrap_servers})
+
+
+def teach(system, samples):
+    """200 more, to make that many in all."""
+    system.plain.send("decoupling.reports", dual_band_reports(200, seed=samples))
+    until(lambda: system.plain.snapshot("centre").get("samples") == samples)
+    until(lambda: system.plain.snapshot("centre")["model_version"])
+
+
+def stop(worker):
+    worker.terminate()
+    assert worker.wait(30) == 0, worker.log
+
+
+def test_kafka_refuses_the_saves_of_an_earlier_owner(kafka):
+    async def contest():
+        broker, reports = KafkaBroker(kafka, CONTRACT), kafka.topic("decoupling.reports")
+        zombie = await broker.claim(0)
+        await zombie.commit([Record("state", b"key", b"early")], {reports: 1})
+        heir = await broker.claim(0)
+        await heir.commit([Record("state", b"key", b"heir")], {reports: 5})
+        with pytest.raises(FencedError):
+            await zombie.commit([Record("state", b"key", b"late")], {reports: 2})
+        batches = broker.read(kafka.topic("decoupling.state"), 0)
+        values = [record.value() async for batch in batches for record in batch]
+        return values, (await broker.committed(0))[reports]
+
+    assert asyncio.run(contest()) == ([b"early", b"heir"], 5)
+
+
+@pytest.mark.slow_fault
+def test_deleting_the_group_replays_no_input_and_no_command(system):
+    worker = system.worker("decoupling")
+    teach(system, 200)
+    system.run("model", "forget", "decoupling", "centre", "--yes")
+    system.plain.send("decoupling.reports", [report()])
+    until(lambda: system.plain.snapshot("centre")["samples"] == 0)
+    teach(system, 200)
+    stop(worker)
+    admin = admin_of(system)
+    [deletion] = admin.delete_consumer_groups([system.kafka.topic("decoupling")]).values()
+    deletion.result()
+    system.worker("decoupling")
+    teach(system, 400)
+    assert len(system.plain.read_to_end("decoupling.decisions")) == 601
+    assert len(system.plain.events("command_done")) == 1
+
+
+@pytest.mark.slow_fault
+def test_state_topics_that_are_deleted_under_a_worker_are_filled_again(system):
+    worker, admin = system.worker("decoupling"), admin_of(system)
+    teach(system, 200)
+    for deletion in admin.delete_topics(list(map(system.kafka.topic, CONTRACT.stores))).values():
+        deletion.result()
+    teach(system, 400)
+    until(lambda: system.plain.events("state_rewritten"))
+    stop(worker)
+    system.worker("decoupling")
+    [event] = until(lambda: system.plain.events("restored"))
+    assert event["detail"]["samples"] == 400
+    assert event["model_version"] > 0
+    assert len(system.plain.read_to_end("decoupling.decisions")) == 400
+
+
+def test_format_1_opens_with_its_input_position(system):
+    (example, topics), kafka = example_of("decoupling"), system.kafka
+    prepare_topics(kafka, CONTRACT, 60)
+    home = home_partition("s0", 3)
+    for store, key, value in topics.log:
+        system.plain.send(f"decoupling.{store}", [value], key, partition=home)
+    sent = [report("s0") for _ in range(5)]
+    system.plain.send("decoupling.reports", sent, partition=home)
+    forget = json.dumps({"id": "old", "scope": "s0", "action": "forget"})
+    system.plain.send("decoupling.commands", [forget], partition=home, timestamp=1)
+    group = {"bootstrap.servers": kafka.bootstrap_servers, "group.id": kafka.topic("decoupling")}
+    old_worker = Consumer(group)
+    handled = [TopicPartition(kafka.topic("decoupling.reports"), home, 3)]
+    old_worker.commit(offsets=handled, asynchronous=False)
+    old_worker.close()
+
+    system.worker("decoupling")
+    snapshot = until(lambda: system.plain.snapshot("s0"))
+    for figure in ("samples", "model_version"):
+        assert snapshot[figure] >= example["figures"][figure]
+    answers = until(lambda: system.plain.read("decoupling.decisions"))
+    assert [answer["id"] for answer in answers] == [each["id"] for each in sent[3:]]
+    [listed] = json.loads(system.run("model", "list", "--json").stdout)["scopes"]
+    assert time.time() - listed["saved_at"] < 600
