@@ -5,6 +5,7 @@ from collections.abc import Callable
 from semiblind.contracts.beams import CONTRACT
 from semiblind.models.beams.learner import BeamLearner
 from semiblind.models.beams.settings import BeamSettings
+from semiblind.models.beams.warm_up import warm_up
 from semiblind.stream_apps.runtime.app import StreamApp
 
 
@@ -14,7 +15,8 @@ def beams_app(settings_for: Callable[[str], BeamSettings]) -> StreamApp:
         CONTRACT,
         new_learner=lambda site: BeamLearner(site, settings_for(site)),
         label=lambda answer: next(iter(answer["beams"]), ""),
-        fit_library="sklearn.ensemble",
+        fit_modules=["sklearn.ensemble", "semiblind.models.beams.training"],
+        warm_up=warm_up,
         http_port=8062,
         learn=BeamLearner.learn,
     )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from semiblind.contracts.decoupling import CONTRACT
-from semiblind.models.decoupling.learner import DecouplingLearner
+from semiblind.models.decoupling.learner import DecouplingLearner, warm_up
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.stream_apps.runtime.app import StreamApp
 
@@ -14,6 +14,7 @@ def decoupling_app(settings_for: Callable[[str], DecouplingSettings]) -> StreamA
         CONTRACT,
         new_learner=lambda cluster: DecouplingLearner(cluster, settings_for(cluster)),
         label=lambda decision: str(decision["decoupling_class"]),
-        fit_library="sklearn.svm",
+        fit_modules=["sklearn.svm", "semiblind.models.decoupling.fitting"],
+        warm_up=warm_up,
         http_port=8061,
     )

@@ -17,8 +17,10 @@ class StreamApp:
     new_learner: Callable[[str], Learner[Any, Any]]
     label: Callable[[Any], str]
     """An answer in a word, for maps."""
-    fit_library: str
-    """The module that the fitting process imports ahead of its first fit."""
+    fit_modules: Sequence[str]
+    """What the fitting process imports ahead of its first fit."""
+    warm_up: Callable[[], None]
+    """Compiles the learner's loops, before the worker joins its group."""
     http_port: int
     """Where a worker listens, unless told otherwise or the port is taken."""
     learn: Callable[[Any, Sequence[Any]], dict[int, str]] | None = None

@@ -49,8 +49,8 @@ class Checkpoint:
     def settle(self) -> None:
         """Charge the models that were written to their scopes."""
         for scope, change in self.changes:
-            if scope is not None and change.model_bytes:
-                scope.pace.model = scope.pace.spent(change.model_bytes, time.monotonic())
+            if scope is not None:
+                scope.pace.model.size_bytes += change.model_bytes
 
 
 class Checkpointer:

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 
 from semiblind.arrays import Arrays
@@ -25,8 +25,8 @@ class FitError(Exception):
 class FitProcess:
     """One fit at a time. A process that has died or hung is replaced."""
 
-    def __init__(self, library: str) -> None:
-        self._library = library
+    def __init__(self, modules: Sequence[str]) -> None:
+        self._modules = modules
         self._start()
 
     async def run(self, fit: Callable[[], Arrays], timeout_s: float) -> tuple[Arrays, float]:
@@ -64,7 +64,7 @@ class FitProcess:
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), self._library],
+                [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), *self._modules],
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
                 # Ctrl-C is for the worker, which ends this process after it has drained.
@@ -82,13 +82,14 @@ class FitProcess:
         return old.returncode
 
 
-def _serve(pipe: Connection, library: str) -> None:
+def _serve(pipe: Connection, modules: Sequence[str]) -> None:
     threading.Thread(target=_exit_with_worker, daemon=True).start()
     # Enough to let answers go first. Much more, and a busy machine would never finish a fit.
     os.nice(4)
     # scikit-learn loads pandas if it can, which no fit needs.
     sys.modules["pandas"] = None  # type: ignore[assignment]
-    importlib.import_module(library)
+    for module in modules:
+        importlib.import_module(module)
     del sys.modules["pandas"]
     while True:
         fit, started = pipe.recv(), time.process_time()
@@ -107,6 +108,6 @@ def _exit_with_worker() -> None:
 
 if __name__ == "__main__":
     try:
-        _serve(Connection(int(sys.argv[1])), sys.argv[2])
+        _serve(Connection(int(sys.argv[1])), sys.argv[2:])
     except (EOFError, OSError):
         os._exit(0)

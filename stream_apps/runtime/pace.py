@@ -7,15 +7,14 @@ they write less than the input, and cost by the message and not by the scope.
 import math
 from dataclasses import dataclass
 
-_INPUT_PER_SNAPSHOT = 4
-_INPUT_PER_SAVE = 8
-_INPUT_PER_MODEL = 2.5
+_INPUT_PER_SNAPSHOT = 5
+_INPUT_PER_SAVE = 12
+_INPUT_PER_MODEL = 3
 _SNAPSHOTS_PER_S = 50
 _SAVES_PER_S = 20
 """In a whole worker, like the snapshots, as far as the limits below allow."""
 
-SNAPSHOT_WITHIN_S = 10.0
-IDLE_SNAPSHOT_S = 30.0
+SNAPSHOT_WITHIN_S = 30.0
 SAVE_WITHIN_S = 60.0
 REFIT_WITHIN_S = 600.0
 _HALF_TICK_S = 0.5
@@ -36,6 +35,7 @@ class Pace:
 
     def __init__(self, now: float) -> None:
         self.snapshot, self.save, self.model = Expense(), Expense(), Expense(now)
+        """The last of each. `model` counts all the models written since the last fit."""
         self.promise_s: float | None = 0.0
         """What the last snapshot said about the next."""
         self.input_bytes = 0
@@ -73,7 +73,7 @@ class Pace:
     def promise(self, has_learned: bool, now: float, crowd: int) -> float | None:
         """For a snapshot that is taken now: when the next comes at the latest."""
         if self.input_bytes == self.snapshot.input_bytes:
-            self.promise_s = IDLE_SNAPSHOT_S if has_learned else None
+            self.promise_s = SNAPSHOT_WITHIN_S if has_learned else None
         else:
             age_s = now - self.snapshot.at if self.snapshot.size_bytes else 0
             self.promise_s = round(

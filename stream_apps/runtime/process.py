@@ -7,7 +7,7 @@ import logging
 import os
 import signal
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from semiblind.errors import UserError
 from semiblind.kafka.settings import KafkaSettings
@@ -26,7 +26,7 @@ _DRAIN_S = 8
 
 def run_worker(app: StreamApp, kafka: KafkaSettings, settings: WorkerSettings) -> NoReturn:
     """Exits with 0 after SIGTERM or SIGINT, and with 1 after any error."""
-    fits = FitProcess(app.fit_library)
+    fits = FitProcess(app.fit_modules)
 
     def leave(status: int) -> NoReturn:
         fits.close()
@@ -39,7 +39,6 @@ def run_worker(app: StreamApp, kafka: KafkaSettings, settings: WorkerSettings) -
 
     signal.signal(signal.SIGALRM, give_up)
     # A fetch allocates thousands of short-lived objects, none of them in a cycle.
-    gc.freeze()
     gc.set_threshold(50_000)
     # While a checkpoint is being encoded, answering waits this long for the interpreter.
     sys.setswitchinterval(0.0002)
@@ -73,8 +72,11 @@ async def _work(
         signal.signal(number, on_signal)
     feed_watchdog()
     await serve_http(monitor, settings)
-    broker = asyncio.ensure_future(asyncio.to_thread(KafkaBroker, kafka, app.contract))
+    ready: asyncio.Future[Any] = asyncio.gather(
+        asyncio.to_thread(KafkaBroker, kafka, app.contract), asyncio.to_thread(app.warm_up)
+    )
     stopped = asyncio.ensure_future(stop.wait())
-    await asyncio.wait([broker, stopped], return_when=asyncio.FIRST_COMPLETED)
+    await asyncio.wait([ready, stopped], return_when=asyncio.FIRST_COMPLETED)
     if not stop.is_set():
-        await Worker(app, settings, broker.result(), fits.run, monitor).run(stop)
+        gc.freeze()
+        await Worker(app, settings, ready.result()[0], fits.run, monitor).run(stop)

@@ -77,6 +77,7 @@ class Trainer:
             return
         self._charge(started, cpu_s)
         scope.fit_after, scope.fitted_samples, scope.failed_fits = time.monotonic(), samples, 0
+        scope.pace.model = scope.pace.spent(0, started)
         is_held = self._monitor.partitions.get(partition.number) is partition
         if is_held and partition.scopes.get(name) is scope:
             scope.learner.adopt(fit, model)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from confluent_kafka import Producer
 
 from tests.faults.ledger import APPS
-from tests.support.messages import dual_band_reports, report, sweeps
+from tests.support.messages import dual_band_reports, sweeps
 
 SCOPES = [f"s{number}" for number in range(12)]
 ROUND_S = 0.2
@@ -100,7 +100,9 @@ class Customer(threading.Thread):
             if is_lesson:
                 self._produce("beams.feedback", scope, feedback)
         else:
-            question = dual_band_reports(1, scope, seed=number)[0] if is_lesson else report(scope)
+            [question] = dual_band_reports(1, scope, seed=number, measured_for="training")
+            if not is_lesson:
+                del question["mmwave"], question["measured_for"]
             question["time"] = time.time()
         self._produce(self._questions, scope, question)
 

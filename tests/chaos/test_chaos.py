@@ -40,9 +40,7 @@ def test_random_faults_lose_nothing(tmp_path, capsys):
         for number in range(1, faults + 1):
             name, app = mischief.strike()
             struck[name] += 1
-            say(
-                f"{time.strftime('%T')} {number:3} {name} {app if 'work' in name or name == 'join' else ''}"
-            )
+            say(f"{time.strftime('%T')} {number:3} {name} ({app})")
         say(", ".join(f"{count} {name}" for name, count in struck.most_common()))
 
         wait_until_in_sync(cluster)
@@ -68,15 +66,15 @@ def reckon(app, customer, mischief, say):
         steps = {scope: each[-1] for scope, each in customer.learning().items()}
         return all(at > restarted_at for *_, at in steps.values()) and steps
 
-    until(latest)
+    held = Counter({scope: samples for scope, (samples, *_) in until(latest).items()})
     repeats, unexplained = customer.repeats()
     say(
         f"{app}: {len(customer.partition_of):,} inputs, {len(customer.unanswered())} lost, "
         f"{repeats} repeats of which {len(unexplained)} unexplained, "
         f"{len(customer.forgotten())} times something forgotten, "
-        f"{sum(step[0] for step in latest().values()):,} of {customer.lessons.total():,} samples held"
+        f"{held.total():,} of {customer.lessons.total():,} samples held"
     )
     assert not unexplained
     assert not customer.forgotten()
-    assert {scope: step[0] for scope, step in latest().items()} == customer.lessons
+    assert held == customer.lessons
     assert all(latest()[scope][1] > 0 for scope in SCOPES)

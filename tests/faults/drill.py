@@ -77,7 +77,7 @@ class Drill:
         """Stop the load, and return `learned` once all input is handled and all fits are done."""
         self.stop_load()
         until(self.all_committed, 120)
-        self.wait_for_all(lambda snapshot: snapshot["next_within_s"] == 30)
+        self.wait_for_all(lambda snapshot: snapshot["answers_per_s"] == 0)
         busy_at = time.monotonic()
         while time.monotonic() - busy_at < 3:
             if worker.health()["fitting"]:

@@ -51,7 +51,7 @@ class Cluster:
         return sum(len(r.key()) + len(r) for topic in topics for r in self.records(topic))
 
     def recreate(self, topic):
-        del self.ids[topic]
+        self.ids.pop(topic, None)
         for number in range(PARTITIONS):
             self.logs[topic, number] = []
             self.offsets.pop((topic, number), None)

@@ -82,4 +82,4 @@ class Tally(Learner):
         self.model, self.version = model, self.version + 1
 
 
-TALLY = StreamApp(CONTRACT, Tally, label=str, fit_library="json", http_port=0)
+TALLY = StreamApp(CONTRACT, Tally, label=str, fit_modules=[], warm_up=lambda: None, http_port=0)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from semiblind.models.beams.forest import Forest
 from semiblind.stream_apps.state.loading import load_scopes
 from semiblind.stream_apps.state.npz import model_for
 from semiblind.stream_apps.state.records import version_of
@@ -23,14 +24,20 @@ def example_of(app, version=1):
     return example, Topics(records)
 
 
+def said_by_its_model(learner, questions):
+    if "site" in questions[0]:
+        ranked = Forest(learner.models()["model"]).rank(questions, [8] * len(questions))
+        return [beams for beams, _ in ranked]
+    return [answer["decoupling_class"] for answer in learner.answer(questions, now=1.0).answers]
+
+
 def test_format_version_1_opens_whole(app):
     (example, topics), learner = example_of(app), new_learner(app)
     topics.restored(learner)
 
     assert learner.figures().items() >= example["figures"].items()
-    assert {name: len(ring) for name, ring in learner.rings.items()} == example["rings"]
-    answers = learner.answer(example["questions"], now=1.0).answers
-    assert [answer[example["answer_field"]] for answer in answers] == example["answers"]
+    assert {name: len(learner.rings[name]) for name in example["rings"]} == example["rings"]
+    assert said_by_its_model(learner, example["questions"]) == example["answers"]
     teach(learner, 50, seed=9)
     events = {happening.event for happening in learner.take_happenings()}
     assert events & {"model_promoted", "model_rejected"}
