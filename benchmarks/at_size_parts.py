@@ -8,7 +8,7 @@ import time
 import uuid
 from collections.abc import Collection, Sequence
 from functools import cache
-from itertools import count
+from itertools import count, cycle, islice
 from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -23,7 +23,8 @@ from semiblind.kafka.writer import Writer
 from semiblind.producers.loop import Learners, play, refit
 
 _STEP_S = 0.02
-_KEPT_MESSAGES = 2000
+_EMULATED_FEEDBACK = 1200
+_EMULATED_REPORTS = 20_000
 
 
 class FullScope(NamedTuple):
@@ -35,7 +36,7 @@ class FullScope(NamedTuple):
 
 
 def full_scope(app: App) -> FullScope:
-    """A scope of the paper's scenario under default settings, once its largest rings are full."""
+    """A scope of the paper's scenario under default settings, with every ring that it uses full."""
     return _full_scope(app.name)
 
 
@@ -47,20 +48,22 @@ def _full_scope(app_name: str) -> FullScope:
     questions: list[Any] = []
     feedback: list[Any] = []
     for asked, answers in play(fleet, learners):
-        if not learners:
-            continue
-        name, learner = next(iter(learners.items()))
-        questions += [each for each in asked if each[field] == name]
-        measured = [each for each in fleet.obey(answers) if each["request"][field] == name]
-        learners.learn(measured)
-        feedback += measured
-        rings = [learner.rings[n] for n in ("samples", "sweeps", "partial") if n in learner.rings]
-        if all(len(ring) == ring.capacity for ring in rings):
+        if learners:
+            name, learner = next(iter(learners.items()))
+            questions += [each for each in asked if each[field] == name]
+            measured = [each for each in fleet.obey(answers) if each["request"][field] == name]
+            learners.learn(measured)
+            feedback += measured
+        if len(feedback) >= _EMULATED_FEEDBACK or len(questions) >= _EMULATED_REPORTS:
             break
+    # The emulator would take minutes to fill the rings, so its samples come again under new ids.
+    for ring in learner.rings.values():
+        samples = [ring.schema.validate_json(payload) for payload in ring.payloads()]
+        for sample in islice(cycle(samples), ring.capacity - len(ring)):
+            ring.add(uuid.uuid4().hex, sample)
     refit(learner)
-    feedback = feedback[-_KEPT_MESSAGES:]
-    questions = [each["request"] for each in feedback] or questions[-_KEPT_MESSAGES:]
-    return FullScope(learner, questions, feedback)
+    feedback = feedback[len(feedback) // 4 :]
+    return FullScope(learner, [each["request"] for each in feedback] or questions[-2000:], feedback)
 
 
 class Load:

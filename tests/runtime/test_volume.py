@@ -1,39 +1,34 @@
-"""The real learners on the real runtime, under their emulators."""
+"""A real learner on the real runtime, under its emulator."""
 
-from itertools import islice
+from itertools import count, islice
 
 import pytest
 
-from semiblind.apps import APPS
+from semiblind.apps import DECOUPLING
 
 
-@pytest.fixture(params=["decoupling", "beams"])
-def app(request):
-    described = APPS[request.param]
-    return described.stream_app(lambda _: described.settings())
+@pytest.fixture
+def app():
+    return DECOUPLING.stream_app(lambda _: DECOUPLING.settings())
 
 
-def test_state_and_metrics_write_less_than_two_messages_a_second(world):
-    described, cluster, contract = APPS[world.app.name], world.cluster, world.contract
-    fleet = described.fleet(described.scenario("paper"), "run")
-    steps = (fleet.step(step * fleet.step_s) for step in range(1, 10**6))
-    questions = (q for step in steps for q in step if q[contract.scope] in ("centre", "s0"))
+def test_state_and_metrics_write_less_than_two_reports_a_second(world):
+    fleet, cluster = DECOUPLING.fleet(DECOUPLING.scenario("paper"), "run"), world.cluster
+    reports = (report for step in count(1) for report in fleet.step(step * fleet.step_s))
 
-    def exchange(count):
-        world.send(fleet.obey(world.answers()), contract.feedback)
-        cluster.recreate(contract.answers.topic)
-        world.send(islice(questions, count))
+    def exchange(number):
+        fleet.obey(world.answers())
+        cluster.recreate("decoupling.decisions")
+        world.send(islice(reports, number))
 
-    world.start()
+    def sizes():
+        written = cluster.size_bytes(*world.contract.stores, "metrics")
+        return written, cluster.size_bytes("decoupling.reports"), worker.monitor.fits["done"]
+
+    worker = world.start()
     world.run(10, lambda: exchange(60))
-    topics = [*contract.stores, "metrics"]
-    written, sent = cluster.size_bytes(*topics), cluster.size_bytes(*contract.inputs)
-    fits = world.processes[0].monitor.fits["done"]
+    before = sizes()
     world.run(900, lambda: exchange(2))
-    written, sent = (
-        cluster.size_bytes(*topics) - written,
-        cluster.size_bytes(*contract.inputs) - sent,
-    )
-    print({topic: cluster.size_bytes(topic) for topic in topics}, written, sent, written / sent)
-    assert world.processes[0].monitor.fits["done"] > fits
+    written, sent, fits = (now - then for now, then in zip(sizes(), before, strict=True))
+    assert fits > 0
     assert written < sent

@@ -38,7 +38,8 @@ def test_format_version_1_opens_whole(app):
     assert learner.figures().items() >= example["figures"].items()
     assert {name: len(learner.rings[name]) for name in example["rings"]} == example["rings"]
     assert said_by_its_model(learner, example["questions"]) == example["answers"]
-    teach(learner, 50, seed=9)
+    for seed in range(9, 14):
+        teach(learner, 50, seed)
     events = {happening.event for happening in learner.take_happenings()}
     assert events & {"model_promoted", "model_rejected"}
 
