@@ -144,6 +144,7 @@ def feed(kafka: KafkaSettings, board: Board) -> NoReturn:
         "queued.max.messages.kbytes": 8192,
     }
     rights = f"Read on topics {kafka.topic(METRICS)} and {kafka.topic(DEAD_LETTERS)}"
+    failures = 0
     while True:
         admin, _ = connect(kafka, patience_s=math.inf)
         try:
@@ -153,7 +154,9 @@ def feed(kafka: KafkaSettings, board: Board) -> NoReturn:
             cause = error.args[0]
             why = lacking(rights) if is_forbidden(cause) else cause.str()
             problem = f"Cannot read from Kafka at {kafka.bootstrap_servers}: {why}."
-            if problem != board.problem:
+            failures = failures + 1 if problem == board.problem else 1
+            # A partition that is new, or changes its leader, fails once.
+            if failures == 2:
                 log.warning("%s Trying again.", problem)
             board.problem = problem
             time.sleep(_ROUND_S)

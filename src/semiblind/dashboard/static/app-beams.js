@@ -14,6 +14,7 @@ export const names = new Map([
   ["last_heard", "last heard"],
   ["overlap", "beam overlap"],
   ["average_rsrp", "average RSRP"],
+  ["memory", "UEs' last beams"],
   ["none", "nothing yet"],
 ]);
 

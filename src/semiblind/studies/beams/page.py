@@ -179,6 +179,8 @@ def _baselines(results: Results) -> list[Block]:
         "as the best beam other than the serving one. The RSRP loss is that beam's RSRP minus the "
         f"best of the K. In {between:,} test rows the best beam belongs to another site; the "
         "tables give their hit rate apart.",
+        "These are the forests alone, as in the thesis. The live app also remembers what each UE "
+        "measured before, which `semiblind evaluate` scores.",
         "The baselines are reconstructed from their names. Given the serving beam, beam overlap "
         "ranks beams by how often they were the best, and average RSRP by their mean. A site or "
         "serving beam with no training row is answered by the whole network's beam overlap.",

@@ -71,7 +71,7 @@ def rank_by(split: Split, model: Model, grouping: Grouping = "site") -> IntArray
 
 
 def forest(settings: BeamSettings) -> Model:
-    """The live app's forest, pruned as it is there."""
+    """The live app's kind of forest, pruned as it is there, with no memory of the UE."""
     return lambda split: ask(Forest(fit_forest(split.training, settings)), split.test)
 
 
