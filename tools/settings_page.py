@@ -34,8 +34,11 @@ def page() -> str:
         apps = {words[-1] for words in commands}
         of_one_app = f" {apps.pop()}" if len(apps) == 1 and apps <= APPS.keys() else ""
         verbs = ", ".join(dict.fromkeys(f"`{words[0]}{of_one_app}`" for words in commands))
+        title = f"## {panel}, for{of_one_app}" if of_one_app else f"## {panel}"
+        if f"{title}\n" in lines:
+            title += f" in {commands[0][0]}"
         if rows:
-            lines += [f"## {panel}{of_one_app and f', for{of_one_app}'}\n", f"For {verbs}.\n"]
+            lines += [f"{title}\n", f"For {verbs}.\n"]
             lines += ["| Flag | Default | Meaning |", "|---|---|---|", *rows, ""]
     return "\n".join(lines)
 

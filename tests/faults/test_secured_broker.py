@@ -15,7 +15,7 @@ from semiblind.errors import UserError
 from semiblind.kafka.connection import connect
 from semiblind.kafka.settings import KafkaSettings
 from semiblind.kafka.topics import exists, prepare_client_topics, prepare_topics, worker_rights
-from tests.support.secured import PASSWORD, secured_kafka, token
+from tests.support.secured import BRIEF_TOKEN_S, BRIEF_USER, PASSWORD, secured_kafka, token
 from tests.support.system import System, http_get, until
 
 slow = pytest.mark.slow_fault
@@ -154,14 +154,22 @@ def test_a_refused_login_is_not_waited_for_and_shows_no_secret(secured, way, cha
     assert not re.search("horse|Basic [A-Za-z]", str(error.value))
 
 
-def test_a_token_file_is_read_again(secured, admin, prefix, tmp_path, monkeypatch):
+@slow
+def test_a_token_is_renewed_before_it_expires(secured):
+    ours, _ = connect(KafkaSettings(**secured.as_user(BRIEF_USER)), 30)
+    time.sleep(BRIEF_TOKEN_S + 2)
+    assert ours.list_topics(timeout=30).brokers
+
+
+@slow
+def test_a_token_file_is_read_again(secured, prefix, tmp_path, monkeypatch):
     monkeypatch.setattr("semiblind.kafka.connection.TOKEN_FILE_LIFETIME_S", 1)
-    (file := tmp_path / "token").write_text(token("ran", lifetime_s=2) + "\n")
+    (file := tmp_path / "token").write_text(token("ran", BRIEF_TOKEN_S) + "\n")
     no_endpoint = dict.fromkeys(["oauth_token_url", "sasl_username", "sasl_password"])
     kafka = KafkaSettings(**secured.ways["OAUTHBEARER"] | no_endpoint, oauth_token_file=file)
     ours, _ = connect(kafka, 30)
-    file.write_text(token("ran", lifetime_s=600))
-    time.sleep(3.5)  # The first token has expired.
+    file.write_text(token("ran"))
+    time.sleep(BRIEF_TOKEN_S + 2)
     assert not exists(ours, f"{prefix}absent")
 
 

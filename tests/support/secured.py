@@ -16,8 +16,8 @@ from tests.support.system import until
 from tools.local_kafka import LocalKafka, free_port
 
 PASSWORD = "correct-horse-battery"
-TOKEN_LIFETIME_S = 5
-"""So short that every test of some length renews its token."""
+BRIEF_USER, BRIEF_TOKEN_S = "brief", 4
+"""Every other user's tokens last for an hour."""
 
 _LOGIN = "org.apache.kafka.common.security"
 
@@ -54,7 +54,7 @@ class Secured(NamedTuple):
         until(lambda: len(admin.describe_acls(of_user).result()) == len(bindings))
 
 
-def token(user, lifetime_s=TOKEN_LIFETIME_S):
+def token(user, lifetime_s=3600):
     """An unsigned JSON web token. Kafka's own validator checks its expiry and takes its subject."""
     parts = {"alg": "none"}, {"sub": user, "exp": int(time.time()) + 1 + lifetime_s}
     return "".join(
@@ -68,7 +68,8 @@ class _TokenEndpoint(BaseHTTPRequestHandler):
         login = self.headers["Authorization"]
         user, _, secret = b64decode(login.split()[1]).decode().partition(":")
         if secret == PASSWORD:
-            status, reply = 200, {"access_token": token(user), "token_type": "Bearer"}
+            issued = token(user, BRIEF_TOKEN_S) if user == BRIEF_USER else token(user)
+            status, reply = 200, {"access_token": issued, "token_type": "Bearer"}
         else:
             # As a careless server might.
             status, reply = 401, {"error": "invalid_client", "got": [login, secret]}
