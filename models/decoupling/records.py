@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-FILTERS = 16
-"""For each level of each UE."""
+BASES, KINDS = 4, 4
+FILTERS = BASES * KINDS
+"""Each level of each UE has one for every base and kind of error."""
 SLOTS = 2**20
 """A UE's ticket is its row in the arrays, plus this many for each UE that came before it. A row
 that holds another ticket is left over from a UE that has been forgotten."""
@@ -18,7 +19,10 @@ _PAIR, _BANK = (2,), (2, FILTERS)
 UE = np.dtype(
     [
         ("error", "f4", _BANK),  # how far the level lies above each filter's base, in dB
-        ("unknown", "f4", _BANK),  # the variance of that, from 0 to 1 for a UE never measured
+        ("trend", "f4", _BANK),  # in dB a report
+        # What measurements have taken off the variance of the error (1 for a new UE), off its
+        # covariance with the trend, and off the trend's variance. The bases share these.
+        ("known", "f4", (2, 3, KINDS)),
         ("anchor", "f4", _PAIR),  # the level at 2.6 GHz in the latest report
         ("modelled", "f4", _PAIR),  # the model's level for it
         ("odds", "f4", _PAIR),  # of 28 GHz for the uplink and downlink, before calibration

@@ -5,7 +5,6 @@ Kalman filter tracks that error. No one base or rate of fading suits every netwo
 a bank of filters, and the cluster weighs them by how well they foresaw its latest measurements.
 """
 
-from itertools import product
 from math import asinh, erfc, exp, log, log1p, sqrt
 from typing import Any
 
@@ -14,7 +13,7 @@ import numpy as np
 from semiblind.arrays import FloatArray, IntArray
 from semiblind.models.compiled import compiled
 from semiblind.models.decoupling.classes import class_of
-from semiblind.models.decoupling.records import FILTERS, SLOTS
+from semiblind.models.decoupling.records import FILTERS, KINDS, SLOTS
 
 CLASS, BASELINE, SOURCE, VERSION = range(4)
 """Columns of `answers`."""
@@ -24,17 +23,29 @@ CONFIDENCE, EXPECTED, DOUBT = range(3)
 _THRESHOLDS, _MEMORY, _SVM, _LAST_CLASS, _COMMONEST_CLASS = range(5)
 _BASES = [(1.0, 0.0), (0.5, 0.0), (0.0, 1.0), (0.0, 0.0)]
 """The shares of the model and of shifted 2.6 GHz. The cluster's usual level makes up the rest."""
-_ERRORS = [(0.0, 0.1), (0.95, 0.05), (0.97, 0.5), (0.993, 0.02)]
-"""What is left of an error after one report, and the variance of noise against the error's."""
-_MODEL, _SHIFTED, _KEPT, _NOISE = np.array([b + e for b, e in product(_BASES, _ERRORS)]).T.copy()
+_KINDS = [(0.0, 0.0, 0.1), (0.975, 0.0, 0.02), (0.99, 0.0, 0.3), (0.97, 0.955, 0.003)]
+"""What is left of an error and of its trend after a report, and the variance of the noise against
+the error's. So: no memory at all, a wandering error, a slow one under noise, and a smooth one."""
+_MODEL, _SHIFTED = np.repeat(_BASES, KINDS, axis=0).T.copy()
+_KEPT, _TREND_KEPT, _NOISE = np.array(_KINDS).T.copy()
+# The steady state's covariance with the trend, for an error of variance 1 that comes almost wholly
+# from its trend.
+_COUPLING = _TREND_KEPT**2 / (1 - _KEPT * _TREND_KEPT)
+_TREND_VARIANCE = np.divide(
+    0.96 * (1 - _KEPT**2),
+    2 * _KEPT * _TREND_KEPT * _COUPLING + _TREND_KEPT**2,
+    out=np.zeros(KINDS),
+    where=_TREND_KEPT > 0,
+)
+_COVARIANCE = _COUPLING * _TREND_VARIANCE
 
 PRIOR_VARIANCE = 36.0
 PRIOR_SLOPE, PRIOR_EVIDENCE = 3.1, 2.0
 _JUMP_DB = (60.0, 25.0)
 """After such a step at 2.6 GHz, the UE is somewhere else."""
-_HYSTERESIS = 0.35
+_HYSTERESIS = 0.3
 """By how much another class must be likelier than the one that a UE has."""
-_FORGETTING = 0.99
+_FORGETTING = 0.992
 _HANDICAP = 8.0
 """No filter falls further behind in log-likelihood, so that each can come back."""
 _CHOSEN_WEIGHT = 0.15
@@ -144,7 +155,7 @@ def weigh(clusters: Any) -> None:
         cluster.persistence = 0.0
         for at in range(FILTERS):
             cluster.weight[level, at] /= total
-            cluster.persistence += cluster.weight[level, at] * _KEPT[at]
+            cluster.persistence += cluster.weight[level, at] * _KEPT[at % KINDS]
 
 
 @compiled
@@ -164,22 +175,30 @@ def _move(cluster: Any, ue: Any, ticket: int, time: float, anchors: FloatArray, 
         jump = ((anchors[row, 0] - ue.anchor[0]) / _JUMP_DB[0]) ** 2
         jump += ((anchors[row, 1] - ue.anchor[1]) / _JUMP_DB[1]) ** 2
         kept = 1 / (1 + jump * jump)
-    if steps > 1:
-        for at in range(FILTERS):
-            _fade(ue, at, _KEPT[at] ** (steps - 1))
-    for at in range(FILTERS):
-        _fade(ue, at, kept * _KEPT[at])
+    for kind in range(KINDS):
+        _fade(ue, kind, kept * _KEPT[kind] ** (steps - 1) if steps > 1 else kept)
     ue.time, ue.age = time, min(ue.age + steps, 1e4)
     return kept / steps
 
 
 @compiled
-def _fade(ue: Any, at: int, kept: float) -> None:
+def _fade(ue: Any, kind: int, kept: float) -> None:
+    """A Kalman filter's step in time, shortened by `kept`."""
+    a, b = kept * _KEPT[kind], kept * _TREND_KEPT[kind]
     for level in range(2):
-        error = ue.error[level, at] * kept
-        # Left to shrink for ever, it would become a subnormal number, which is slow.
-        ue.error[level, at] = error if abs(error) > 1e-6 else 0.0
-        ue.unknown[level, at] = 1 - kept * kept * (1 - ue.unknown[level, at])
+        known = ue.known[level]
+        # Left to shrink for ever, these would become subnormal numbers, which are slow.
+        if known[0, kind] < 1e-9:
+            a_level = b_level = 0.0
+        else:
+            a_level, b_level = a, b
+        error, both, trend = known[0, kind], known[1, kind], known[2, kind]
+        known[0, kind] = a_level * (a_level * error + 2 * b_level * both) + b_level**2 * trend
+        known[1, kind] = b_level * (a_level * both + b_level * trend)
+        known[2, kind] = b_level**2 * trend
+        for at in range(kind, FILTERS, KINDS):
+            ue.trend[level, at] *= b_level
+            ue.error[level, at] = a_level * ue.error[level, at] + ue.trend[level, at]
 
 
 @compiled
@@ -193,7 +212,7 @@ def _take_model(
             # The errors are those of the model before, which the new one may have mended.
             change = (said - anchor) - (ue.modelled[level] - ue.anchor[level])
             for at in range(FILTERS):
-                ue.error[level, at] -= change * _MODEL[at] * (1 - ue.unknown[level, at])
+                ue.error[level, at] -= change * _MODEL[at] * ue.known[level, 0, at % KINDS]
         ue.anchor[level], ue.modelled[level] = anchor, said
     ue.version = cluster.version
     ue.remoteness = modelled[row, 2] if cluster.has_model else 0.0
@@ -216,8 +235,8 @@ def _mix(cluster: Any, ue: Any, level: int) -> tuple[float, float, float]:
         weight, foreseen = cluster.weight[level, at], _foreseen(cluster, ue, level, at)
         mean += weight * foreseen
         squares += weight * foreseen * foreseen
-        unknown += weight * cluster.variance[level, at] * ue.unknown[level, at]
-        noise += weight * cluster.variance[level, at] * _NOISE[at]
+        unknown += weight * cluster.variance[level, at] * (1 - ue.known[level, 0, at % KINDS])
+        noise += weight * cluster.variance[level, at] * _NOISE[at % KINDS]
     unknown += max(squares - mean * mean, 0.0)
     return mean, sqrt(unknown + noise), unknown / (unknown + noise)
 
@@ -226,18 +245,22 @@ def _mix(cluster: Any, ue: Any, level: int) -> tuple[float, float, float]:
 def _judge(cluster: Any, ue: Any) -> tuple[float, float, float, float]:
     """Both links' odds of 28 GHz, the RSRP to expect, and the worth of measuring next."""
     rsrp_dbm, spread, removable = _mix(cluster, ue, 1)
-    downlink = (rsrp_dbm - cluster.limits[2]) / spread
-    doubt = removable**2 * _logistic(-1.3 * abs(downlink))
-    uplink = (rsrp_dbm - cluster.limits[1]) / spread
+    # Errors have far heavier tails than a normal distribution, hence the asinh.
+    downlink = asinh((rsrp_dbm - cluster.limits[2]) / spread)
+    doubt = removable * sqrt(removable) * _logistic(-0.9 * cluster.slope[1] * abs(downlink))
+    margin_db, slope = rsrp_dbm - cluster.limits[1], cluster.slope[1]
     if ue.by_k:
         k_db, spread, removable = _mix(cluster, ue, 0)
-        uplink = (k_db - cluster.limits[0]) / spread
-    doubt += removable**2 * _logistic(-1.3 * abs(uplink))
-    # The filters may be sure and wrong, above all after a long time, or in a new place.
-    doubt += 0.004 * cluster.persistence**4 * (ue.age * cluster.budget) ** 2
-    doubt += 0.04 * ue.remoteness * min(ue.age / 10, 1.0)
-    # Errors have far heavier tails than a normal distribution.
-    return asinh(uplink), asinh(downlink), rsrp_dbm, doubt
+        margin_db, slope = k_db - cluster.limits[0], cluster.slope[0]
+    uplink = asinh(margin_db / spread)
+    doubt += removable * sqrt(removable) * _logistic(-0.9 * slope * abs(uplink))
+    # A measurement soon after the last tells little, and a gap may hide a change that the filters
+    # do not expect. So does a place that the model does not know.
+    overdue = ue.age * cluster.budget
+    if ue.last_class:
+        doubt *= min(overdue + 2 * cluster.budget, 4.0) ** 0.75
+    doubt += 0.004 * cluster.persistence**4 * overdue**2
+    return uplink, downlink, rsrp_dbm, doubt + 0.04 * ue.remoteness * min(ue.age / 10, 1.0)
 
 
 @compiled
@@ -277,23 +300,32 @@ def _learn(
     """Score every filter on a level that lies between `low` and `high`, and correct it."""
     seen = cluster.seen[level] = min(cluster.seen[level] + 1, 300)
     # A window measures every report, and so says little on how fast an error fades.
-    weight = 0.3 if cluster.training else 1.0
-    for at in range(FILTERS):
-        foreseen, unknown = _foreseen(cluster, ue, level, at), ue.unknown[level, at]
-        spread = sqrt(cluster.variance[level, at] * (unknown + _NOISE[at]))
-        score, surprise, settled = _surprise(foreseen, spread, low, high)
-        if low == high:
-            # What counts is the side of the limit, but the level itself tells far more.
-            side = _logistic(1.7 * (foreseen - limit if above else limit - foreseen) / spread)
-            score = 0.15 * score + 0.5 * log(side + 0.01)
-            growth = max(0.02, 1 / (seen + 3)) * (min(surprise * surprise, 9.0) - 1)
-            cluster.variance[level, at] = min(
-                max(cluster.variance[level, at] * (1 + growth), 0.3), 1e4
-            )
-        cluster.likelihood[level, at] = _FORGETTING * cluster.likelihood[level, at] + weight * score
-        gain = unknown / (unknown + _NOISE[at])
-        ue.error[level, at] += gain * surprise * spread
-        ue.unknown[level, at] *= 1 - gain * settled
+    weight = 0.5 if cluster.training else 1.0
+    known = ue.known[level]
+    for kind in range(KINDS):
+        unknown, coupled = 1 - known[0, kind], _COVARIANCE[kind] - known[1, kind]
+        total = unknown + _NOISE[kind]
+        settled = weights = 0.0
+        for at in range(kind, FILTERS, KINDS):
+            foreseen, variance = _foreseen(cluster, ue, level, at), cluster.variance[level, at]
+            spread = sqrt(variance * total)
+            score, surprise, share = _surprise(foreseen, spread, low, high)
+            if low == high:
+                # What counts is the side of the limit, but the level itself tells far more.
+                margin_db = foreseen - limit if above else limit - foreseen
+                score = 0.15 * score + 0.5 * log(_logistic(1.7 * margin_db / spread) + 0.01)
+                variance *= 1 + max(0.03, 1 / (seen + 3)) * (min(surprise**2, 9.0) - 1)
+                cluster.variance[level, at] = min(max(variance, 0.3), 1e4)
+            cluster.likelihood[level, at] *= _FORGETTING
+            cluster.likelihood[level, at] += weight * score
+            ue.error[level, at] += unknown / total * surprise * spread
+            ue.trend[level, at] += coupled / total * surprise * spread
+            settled += cluster.weight[level, at] * share
+            weights += cluster.weight[level, at]
+        settled = max(settled / weights, 1e-4) / total
+        known[0, kind] += settled * unknown * unknown
+        known[1, kind] += settled * unknown * coupled
+        known[2, kind] += settled * coupled * coupled
     spread, rate = sqrt(PRIOR_VARIANCE), 1 / (seen + 2)
     shifted = ue.anchor[level] + cluster.offset[level]
     cluster.offset[level] += rate * spread * _surprise(shifted, spread, low, high)[1]

@@ -111,16 +111,16 @@ class Decision(TypedDict):
     """From 2.6 GHz alone, before the report was learned from; null while nothing has been learned."""
     baseline_class: DecouplingClass
     """What fixed thresholds say from 2.6 GHz alone."""
-    confidence: Share | None
+    confidence: NotRequired[Share | None]
     """The calibrated chance that `predicted_class` is right; null where there is none."""
-    expected_rsrp_dbm: float | None
+    expected_rsrp_dbm: NotRequired[float | None]
     """The strongest 28 GHz RSRP that was expected; null until levels have been measured."""
     source: Source
     model_version: Version
     """0 until the first model."""
     measure_next: Purpose | None
     """If set, the UE's next report should carry both bands."""
-    stale: bool
+    stale: NotRequired[bool]
     """The report had waited for longer than `--max-age-s`. It asks for no measurement."""
 
 
@@ -142,11 +142,11 @@ class DecouplingFigures(Figures):
     """Reports since the first window that measured 28 GHz."""
     class_counts: dict[str, int]
     """Decisions so far, by class."""
-    switches_per_100: float | None
+    switches_per_100: NotRequired[float | None]
     """Changes of class in 100 reports of a UE."""
-    wrong_switch_rate: Share | None
+    wrong_switch_rate: NotRequired[Share | None]
     """Audited links that were put on 28 GHz blindly, and should not have been."""
-    confusion: dict[str, dict[str, int]]
+    confusion: NotRequired[dict[str, dict[str, int]]]
     """Audits by true class, and then by predicted class."""
 
 
