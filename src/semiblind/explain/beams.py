@@ -9,6 +9,7 @@ _ENOUGH_SWEEPS = 10
 _NOTABLE_GAP = 0.15
 _NOTABLE_GROWTH = 1.25
 _GOOD_HIT_RATE = 0.9
+_USUAL_LISTS = range(2, 9)
 
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
@@ -40,10 +41,9 @@ def _between_sites(latest: Any) -> Iterator[Finding]:
     rates = {
         k: (rate, (latest["hit_rate"][k] * sweeps - rate * across) / within)
         for k, rate in between["hit_rate"].items()
-        if k in latest["hit_rate"]
+        if k in latest["hit_rate"] and int(k) in _USUAL_LISTS
     }
-    # One candidate is wrong too often to tell much, so take the longest list that shows a gap.
-    gaps = [k for k, (there, here) in rates.items() if here - there >= _NOTABLE_GAP and int(k) > 1]
+    gaps = [k for k, (there, here) in rates.items() if here - there >= _NOTABLE_GAP]
     if gaps:
         k = max(gaps, key=int)
         yield Finding(
