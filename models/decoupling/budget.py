@@ -97,7 +97,7 @@ def settle(budgets: Any, waits: Any, slot: int, brought: int, now: float) -> tup
 @compiled
 def _choose(budget: Any, doubt: float) -> int:
     """The more is saved, the less doubt a probe needs."""
-    repaid = min(budget.debt, budget.rate / 2)
+    repaid = min(budget.debt, budget.rate / 3)
     budget.debt -= repaid
     budget.balance = min(budget.balance + _EARNED * budget.rate - repaid, _MAX_SAVED)
     needed = _DOUBT_WHEN_EMPTY * exp(-0.693 * budget.balance / _SAVED_TO_HALVE)

@@ -23,7 +23,7 @@ _C = 10.0
 _CLASS_WEIGHT = 5.0
 """Of a sample that has only a class. Its target is no noisy level, and can be fitted closely."""
 _TOLERANCE_DB = 2.0
-_GAMMA_TIMES_VALUES = 2.2
+_GAMMA_TIMES_VALUES = 2.7
 _K_SCALE_DB, _RSRP_SCALE_DB = 20.0, 8.0
 """Fixed, because a window often comes from one place, whose spread understates the route's."""
 _LOWEST_K_DB = -20.0
