@@ -38,9 +38,9 @@ LEAD_DB, SWEEPS, GAP = range(3)
 FIRST_SCALES = (1.0, 0.0, 0.0)
 
 # The columns of a beam in a UE's memory.
-BEAM, LEVEL, UE_RECENT, UE_USUAL = range(4)
+BEAM, LEVEL, UE_RECENT, UE_USUAL, UE_IN_VAIN, UE_WIDTH = range(6)
 
-UE_BEAMS = 20
+UE_BEAMS = 24
 UE_STRONG = 4
 FOLLOWERS = 16
 PLACES = 512
@@ -52,9 +52,12 @@ ANSWER_BEAMS = 16
 MEASUREMENT_ERROR_DB = 0.3
 WHOLE_SCORE = 1e5
 """Scores are whole parts of this, so that they are short in JSON."""
-LEARNING_RATE = 0.4
+LEARNING_RATE = 0.35
 SHARPNESS = 6
 """The weights learn a softmax this much sharper than the forest's, as only the best beam hits."""
+EXPLORING = 0.3
+"""Taken from a beam's merit for each time that its UE has just measured it in vain. No weight would
+learn this, as the gain comes later: the spare places of an offer go to beams not yet tried."""
 HALVING_GAPS = 8
 """A UE's memory counts half once it is this many of the site's usual gaps overdue."""
 
@@ -71,7 +74,7 @@ class State(NamedTuple):
     """(2, KINDS): the weights, and fading sums of their squared gradients."""
     scales: Array
     ues: Array
-    """(slots, UE_BEAMS, 4)."""
+    """(slots, UE_BEAMS, UE_WIDTH)."""
     ue_strong: Array
     """(slots, UE_STRONG, 2): the strongest pairs of each UE's latest feedback."""
     heard_at: Array
@@ -99,7 +102,7 @@ def new_state(weights: Array, scales: Array) -> State:
     return State(
         weights=weights,
         scales=scales,
-        ues=np.zeros((0, UE_BEAMS, 4), np.float32),
+        ues=np.zeros((0, UE_BEAMS, UE_WIDTH), np.float32),
         ue_strong=np.zeros((0, UE_STRONG, 2), np.float32),
         heard_at=np.zeros(0),
         common=np.zeros(0, np.float32),
@@ -142,6 +145,10 @@ def rank(
         if stop > start:
             _from_given(beams[start:stop], levels[start:stop], serving, 3 * temperature, evidence)
         _weigh(state.weights, fresh, evidence, merit)
+        for each in range(UE_BEAMS if fresh else 0):
+            if state.ues[ue, each, BEAM] >= 0:
+                in_vain = state.ues[ue, each, UE_IN_VAIN]
+                merit[int(state.ues[ue, each, BEAM])] -= EXPLORING * fresh * in_vain
         if serving >= 0:
             merit[serving] = -np.inf
         best = found[end : end + int(row[DEPTH])]
@@ -161,7 +168,7 @@ def learn(state: State, rows: Array, beams: Array, levels: Array) -> None:
     """Remember each row's feedback, and train the weights if its answer is still held."""
     count, scales = len(state.common), state.scales
     level, shares = np.empty(count, np.float32), np.empty(count, np.float32)
-    room, kept = np.empty((3, count), np.float32), np.empty(min(UE_BEAMS, count), np.intp)
+    room, kept = np.empty((4, count), np.float32), np.empty(min(UE_BEAMS, count), np.intp)
     strong, trial = (
         np.empty(min(PLACE_BEAMS, count), np.intp),
         np.empty((2, ANSWER_BEAMS), np.float32),
@@ -448,18 +455,22 @@ def _remember_ue(
     memory: Array, fresh: float, level: Array, shares: Array, swept: bool, room: Array, kept: Array
 ) -> None:
     """Keep the beams that matter most to this UE, old and new."""
-    recent, usual, worth = room[0], room[1], room[2]
+    recent, usual, in_vain, worth = room[0], room[1], room[2], room[3]
     for beam in range(len(level)):
         recent[beam], usual[beam] = shares[beam], np.float32(0.05) * shares[beam]
+        in_vain[beam] = not swept and level[beam] == -np.inf
     for at in range(UE_BEAMS):
         old, memory[at, BEAM] = int(memory[at, BEAM]), -1
         if old >= 0:
             recent[old] += 0.7 * fresh * memory[at, UE_RECENT]
+            if in_vain[old] or np.isnan(level[old]):
+                in_vain[old] += 0.7 * fresh * memory[at, UE_IN_VAIN]
             usual[old] += 0.95 * memory[at, UE_USUAL]
     held = 0
     for beam in range(len(level)):
         is_news = level[beam] > -np.inf if swept else not np.isnan(level[beam])
-        worth[beam] = recent[beam] + usual[beam] + np.float32(0.01 if is_news else 0)
+        worth[beam] = recent[beam] + usual[beam] + np.float32(0.02 if is_news else 0)
+        worth[beam] += np.float32(0.01) * in_vain[beam]
     for beam in range(len(level)):
         if worth[beam] > 1e-3:
             if held < len(kept):
@@ -470,6 +481,7 @@ def _remember_ue(
     for at in range(min(held, len(kept))):
         memory[at, BEAM], memory[at, LEVEL] = kept[at], level[kept[at]]
         memory[at, UE_RECENT], memory[at, UE_USUAL] = recent[kept[at]], usual[kept[at]]
+        memory[at, UE_IN_VAIN] = in_vain[kept[at]]
 
 
 @inner

@@ -177,7 +177,7 @@ class Memory:
             return []
         ordered = sorted(
             (level if level == level else -inf, recent, int(beam))
-            for beam, level, recent, _ in self._state.ues[slot].tolist()
+            for beam, level, recent, *_ in self._state.ues[slot].tolist()
             if beam >= 0 and level != -inf
         )
         return [self._names[beam] for _, _, beam in reversed(ordered)]
