@@ -28,6 +28,6 @@ def compiled(function: F) -> F:
 
 def inner(function: F) -> F:
     """For a function that only compiled ones call. It is quicker to compile, having no way in."""
-    options: Any = register_jitable(fastmath=_FAST_SUMS, error_model="numpy")  # type: ignore[no-untyped-call]
+    options: Any = register_jitable(fastmath=_FAST_SUMS, error_model="numpy")
     part: F = options(function)
     return part

@@ -21,7 +21,7 @@ CALIBRATION_SWEEPS = 300
 """The most that are used, which lets a confidence go up to 0.996."""
 FEWEST_MISSES, MOST_MISSES = 2, 5
 """Old sweeps speak of an older forest, so only enough are used to expect this many misses. A
-window's sweeps met a forest that knew little, and serve only to reach the fewest."""
+window's sweeps met UEs that had just measured everything, and serve only to reach the fewest."""
 USUAL_MISS_RATE = 0.05
 """A confidence that allows more misses than this still uses as many sweeps."""
 
@@ -84,9 +84,8 @@ class Calibration:
     def _threshold(self, source: str, confidence: float, limit: int) -> float:
         # 1 - 0.9 is a little under 0.1 in binary, which would cost a whole miss.
         miss_rate = 1 - confidence + 1e-9
-        sweeps_a_miss = 1 / min(miss_rate, USUAL_MISS_RATE)
-        audits = sum(self._are_audits)
-        sweeps = min(max(audits, FEWEST_MISSES * sweeps_a_miss), MOST_MISSES * sweeps_a_miss)
+        most = MOST_MISSES / min(miss_rate, USUAL_MISS_RATE)
+        sweeps = min(max(sum(self._are_audits), FEWEST_MISSES / miss_rate), most)
         found = zip(self._found[source][-2::-2], self._found[source][::-2], strict=True)
         # For each sweep, the highest threshold that would have been a hit.
         highest = sorted(

@@ -30,15 +30,16 @@ MEASURED_END, SWEPT = 8, 9
 
 # The kinds of evidence, which docs/beams.md describes. Up to STEP they are shares, taken as logs.
 FOREST, PLACE, COMMON, FOLLOWS, STEP = range(5)
-TOP, NEAR, HEARD, ABOVE, RECENT, USUAL, GIVEN_TOP, GIVEN_NEAR, GIVEN_HEARD, KINDS = range(5, 15)
-FIRST_WEIGHTS = (0.8, 0.5, 0.1, 0.2, 0.1, 0.3, 1.0, 0.3, 0.3, 0.0, 0.3, 1.0, 3.0, 1.0)
+TOP, NEAR, HEARD, ABOVE, LEFT, RECENT, USUAL = range(5, 12)
+GIVEN_TOP, GIVEN_NEAR, GIVEN_HEARD, KINDS = range(12, 16)
+FIRST_WEIGHTS = (0.8, 0.5, 0.1, 0.2, 0.1, 0.3, 1.0, 0.3, 0.3, 0.0, 0.0, 0.3, 1.0, 3.0, 1.0)
 
 # What a site tracks as running medians.
 LEAD_DB, SWEEPS, GAP = range(3)
 FIRST_SCALES = (1.0, 0.0, 0.0)
 
 # The columns of a beam in a UE's memory.
-BEAM, LEVEL, UE_RECENT, UE_USUAL, UE_IN_VAIN, UE_WIDTH = range(6)
+BEAM, LEVEL, UE_RECENT, UE_USUAL, UE_IN_VAIN, UE_SERVED, UE_WIDTH = range(7)
 
 UE_BEAMS = 24
 UE_STRONG = 4
@@ -52,8 +53,8 @@ ANSWER_BEAMS = 16
 MEASUREMENT_ERROR_DB = 0.3
 WHOLE_SCORE = 1e5
 """Scores are whole parts of this, so that they are short in JSON."""
-LEARNING_RATE = 0.35
-SHARPNESS = 6
+LEARNING_RATE = 0.4
+SHARPNESS = 12
 """The weights learn a softmax this much sharper than the forest's, as only the best beam hits."""
 EXPLORING = 0.3
 """Taken from a beam's merit for each time that its UE has just measured it in vain. No weight would
@@ -208,7 +209,7 @@ def learn(state: State, rows: Array, beams: Array, levels: Array) -> None:
             _remember_place(state.common, state.places, state.place_beams, row, shares, strong)
             _remember_move(state.follows, state.steps, before, serving, fresh_then, shares, strong)
         _keep_pairs(shares, strong, state.ue_strong[ue])
-        _remember_ue(state.ues[ue], fresh, level, shares, row[SWEPT] > 0, room, kept)
+        _remember_ue(state.ues[ue], row, fresh, level, shares, room, kept)
         gap = abs(row[TIME] - state.heard_at[ue])
         if gap > 0:
             scales[GAP] = scales[GAP] * (1.1 if gap > scales[GAP] else 1 / 1.1) or gap
@@ -285,6 +286,7 @@ def _from_ue(memory: Array, row: Array, fresh: float, width_db: float, evidence:
         beam, level = int(memory[at, BEAM]), memory[at, LEVEL]
         if beam < 0:
             continue
+        evidence[LEFT, beam] = fresh * memory[at, UE_SERVED]
         evidence[RECENT, beam] = fresh * memory[at, UE_RECENT]
         evidence[USUAL, beam] = faded * np.sqrt(memory[at, UE_USUAL])
         if level == -np.inf:
@@ -371,7 +373,7 @@ def _step(weights: Array, offered: Array, level: Array, temperature: float, room
         gradient = 0.0
         for place in range(len(offered)):
             gradient += (wanted[place] - given[place]) * offered[place, kind]
-        weights[1, kind] = 0.999 * weights[1, kind] + 0.001 + gradient * gradient
+        weights[1, kind] = weights[1, kind] + gradient * gradient + (1 - weights[1, kind]) / 5000
         weights[0, kind] += LEARNING_RATE * gradient / np.sqrt(weights[1, kind])
 
 
@@ -452,9 +454,10 @@ def _follow(followers: Array, weight: float, shares: Array, strong: Array) -> No
 
 @inner
 def _remember_ue(
-    memory: Array, fresh: float, level: Array, shares: Array, swept: bool, room: Array, kept: Array
+    memory: Array, row: Array, fresh: float, level: Array, shares: Array, room: Array, kept: Array
 ) -> None:
     """Keep the beams that matter most to this UE, old and new."""
+    swept = row[SWEPT] > 0
     recent, usual, in_vain, worth = room[0], room[1], room[2], room[3]
     for beam in range(len(level)):
         recent[beam], usual[beam] = shares[beam], np.float32(0.05) * shares[beam]
@@ -482,6 +485,7 @@ def _remember_ue(
         memory[at, BEAM], memory[at, LEVEL] = kept[at], level[kept[at]]
         memory[at, UE_RECENT], memory[at, UE_USUAL] = recent[kept[at]], usual[kept[at]]
         memory[at, UE_IN_VAIN] = in_vain[kept[at]]
+        memory[at, UE_SERVED] = kept[at] == row[SERVING]
 
 
 @inner

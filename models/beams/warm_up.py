@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from semiblind.arrays import Arrays
 from semiblind.contracts.beams import Request
 from semiblind.models.beams.features import feature_matrix
 from semiblind.models.beams.kpis import sweep_losses_db
@@ -10,13 +11,13 @@ from semiblind.models.beams.trees import Predictor
 
 
 def warm_up() -> None:
-    """Compiling takes some ten seconds, once; later runs load the machine code from disk."""
+    """Compiling takes several seconds, once; later runs load the machine code from disk."""
     request = Request(id="0", time=0, site="s", ue="u", serving_beam="s/0", serving_rsrp_dbm=0)
     memory = Memory(max_ues=1)
     memory.learn([(request, {"s/1": 0.0}, True)])
     memory.rank([request], [1])
     sweep_losses_db([["s/1"]], {"s/1": 0.0})
-    one_leaf = {
+    one_leaf: Arrays = {
         "roots": np.zeros(1, np.int32),
         "left": np.zeros(1, np.int32),
         "column": np.zeros(1, np.uint8),

@@ -58,8 +58,9 @@ def test_an_answer_does_not_depend_on_its_batch():
     learner = street.teach(new_learner(sweep_share=0.3), rounds=3)
     wishes = [{}, {"max_candidates": 1}, {"max_candidates": 200}, {"confidence": 0.9}]
     requests = [request | wishes[row % 4] for row, request in enumerate(street.requests(300))]
-    alone = [learner.answer([request], 0.0).answers[0] for request in requests]
-    assert learner.answer(requests, 0.0).answers == alone
+    one, other = restored(learner), restored(learner)
+    alone = [one.answer([request], 0.0).answers[0] for request in requests]
+    assert other.answer(requests, 0.0).answers == alone
     assert [len(answer["beams"]) for answer in alone[:3]] == [2, 1, len(BEAMS)]
 
 
@@ -68,8 +69,9 @@ def test_audits_are_a_scattered_share_and_carry_every_ranking():
     answers = street.teach(new_learner()).answer(street.requests(10_000), 0.0).answers
     is_audit = np.array([answer["sweep"] == "audit" for answer in answers])
     assert is_audit.mean() == pytest.approx(0.05, abs=0.007)
-    for lag in (1, 2, 10, 100):
-        assert is_audit[lag:][is_audit[:-lag]].mean() == pytest.approx(0.05, abs=0.04)
+    for period in (2, 10, 20):
+        assert is_audit.reshape(-1, period).mean(axis=0) == pytest.approx(0.05, abs=0.035)
+    assert np.diff(np.flatnonzero(is_audit)).std() < 10
     audit = answers[is_audit.argmax()]
     assert set(audit["rankings"]) == {"forest", "last_heard", "overlap", "average_rsrp"}
     assert audit["rankings"]["forest"][:2] == audit["beams"]
