@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from confluent_kafka import Message
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
@@ -9,11 +10,13 @@ from pydantic_core import to_json
 from semiblind.contracts.beams import FEEDBACK, REQUEST
 from semiblind.contracts.dead_letters import DEAD_LETTER
 from semiblind.contracts.decoupling import REPORT
+from semiblind.contracts.faults import explain
 from semiblind.stream_apps.runtime import dead_letters
-from tests.support.messages import dual_band_reports, feedback, request
+from tests.support.messages import dual_band_reports, feedback, report, request
 
 KINDS = [
     (REPORT, dual_band_reports(1, x_m=1.0, measured_for="audit")[0]),
+    (REPORT, report(sub6={"rsrp_dbm": {"pci-1": -90.0}, "k_db": {"pci-1": 4.0}})),
     (REQUEST, request(confidence=0.9, distance_m=5.0, previous_beam="s0/1")),
     (FEEDBACK, feedback()),
 ]
@@ -24,20 +27,15 @@ ANY_JSON = st.recursive(
 )
 
 
-class Record:
-    offset = timestamp = 0
-
-    def __init__(self, value):
-        self.value = value
+def record(value):
+    return Message(topic="t" * 249, partition=0, offset=0, value=value)
 
 
 def assert_accepted_or_explained(schema, value):
     try:
         message = schema.validate_json(value)
     except ValidationError as error:
-        letter = dead_letters.dead_letter(
-            "topic", 0, Record(value), dead_letters.invalid(error), 1.0
-        )
+        letter = dead_letters.dead_letter(record(value), explain(error), 1.0)
         assert DEAD_LETTER.validate_json(to_json(letter))["reason"]
     else:
         # What is accepted is finite, and can be written again.
@@ -75,6 +73,6 @@ def test_unknown_fields_are_ignored(schema, valid):
 
 
 def test_the_largest_dead_letter_fits_one_record():
-    letter = dead_letters.dead_letter("t" * 249, 0, Record(b"\x01" * 2**21), "\x01" * 9999, 1.0)
+    letter = dead_letters.dead_letter(record(b"\x01" * 2**21), "\x01" * 9999, 1.0)
     assert letter["truncated"]
     assert len(to_json(letter)) < 1_000_000

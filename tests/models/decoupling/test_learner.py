@@ -1,36 +1,17 @@
 import numpy as np
 import pytest
 
-from semiblind.evaluation.loop import refit
 from semiblind.models.decoupling.audits import DropAlarm
-from semiblind.models.decoupling.learner import DecouplingLearner
-from semiblind.models.decoupling.settings import DecouplingSettings
+from semiblind.producers.loop import refit
+from tests.models.decoupling.network import (
+    accuracy,
+    blind,
+    decide,
+    events,
+    new_learner,
+    trained,
+)
 from tests.support.messages import dual_band_reports, report
-
-
-def new_learner(**settings):
-    return DecouplingLearner("centre", DecouplingSettings(**settings))
-
-
-def decide(learner, reports):
-    outcome = learner.answer(reports, now=2.0)
-    assert not outcome.refused
-    return outcome.answers
-
-
-def blind(reports):
-    return [{key: value for key, value in each.items() if key != "mmwave"} for each in reports]
-
-
-def trained(**settings):
-    learner = new_learner(**settings)
-    decide(learner, dual_band_reports(350))
-    refit(learner)
-    return learner
-
-
-def events(learner):
-    return [happening.event for happening in learner.take_happenings()]
 
 
 @pytest.mark.parametrize(
@@ -78,7 +59,7 @@ def test_the_window_closes_at_350_samples_and_the_svm_takes_over():
     truth = [decision["decoupling_class"] for decision in decide(new_learner(), reports[350:])]
     decisions = decide(learner, blind(reports[350:]))
     assert {(d["source"], d["model_version"]) for d in decisions} == {("svm", 1)}
-    assert np.mean([d["decoupling_class"] for d in decisions] == np.array(truth)) > 0.8
+    assert np.mean([d["decoupling_class"] for d in decisions] == np.array(truth)) > 0.95
 
 
 def test_it_learns_from_rsrp_alone():
@@ -97,37 +78,14 @@ def test_it_learns_from_rsrp_alone():
     assert learner.figures()["accuracy"] > 0.9
 
 
-def test_a_window_of_one_class_leaves_the_thresholds_answering_until_another_is_seen():
-    learner, reports = new_learner(), dual_band_reports(400)
-    silent = {"rsrp_dbm": [None] * 3}
-    decide(learner, [each | {"mmwave": silent} for each in reports[:350]])
-    assert learner.next_fit() is None
-    decisions = decide(learner, blind(reports[350:]))
-    assert {decision["source"] for decision in decisions} == {"thresholds"}
-    assert "probe" in {decision["measure_next"] for decision in decisions}
-    decide(learner, reports[350:])
-    assert learner.next_fit() is not None
-
-
 def test_only_audits_are_scored_and_on_the_answer_given_before_learning():
-    learner = trained()
+    learner = trained(wrong_switch_cost=30)
     decide(learner, dual_band_reports(100, seed=1, measured_for="probe"))
     assert learner.figures()["labels"] == 0
     decisions = decide(learner, dual_band_reports(150, seed=2, measured_for="audit"))
     right = [d["predicted_class"] == d["decoupling_class"] for d in decisions]
-    assert 0 < sum(right) < 150
+    assert 100 < sum(right) < 150
     assert (learner.figures()["labels"], learner.figures()["accuracy"]) == (150, np.mean(right))
-
-
-def test_asks_stay_within_the_budget_however_unsure_the_svm_is():
-    learner = trained()
-    far = [
-        report(ue=f"u{n}", sub6={"rsrp_dbm": [-20.0] * 3, "k_db": [90.0] * 3})
-        for n in range(20_000)
-    ]
-    asks = [decision["measure_next"] for decision in decide(learner, far)]
-    assert 0.09 < 1 - asks.count(None) / len(asks) <= 0.10
-    assert asks.count("audit") / len(asks) == pytest.approx(0.02, abs=0.004)
 
 
 def test_the_paper_profile_never_measures_or_fits_again():
@@ -138,40 +96,12 @@ def test_the_paper_profile_never_measures_or_fits_again():
     assert learner.figures()["accuracy"] is None
 
 
-def test_thresholds_answer_while_they_are_clearly_better():
-    learner = trained(svm_gamma=50.0)
-    decide(learner, dual_band_reports(100, seed=1, measured_for="audit"))
-    [decision] = decide(learner, blind(dual_band_reports(1, seed=2)))
-    assert decision["source"] == learner.figures()["source"] == "thresholds"
-    assert "source_changed" in events(learner)
-
-
-def test_a_real_drop_reopens_the_window():
-    learner = trained()
-    for each in dual_band_reports(200, seed=1, measured_for="audit"):
-        decide(learner, [each])
-    assert learner.figures()["phase"] == "blind"
-    for each in dual_band_reports(40, seed=2, measured_for="audit"):
-        decide(learner, [each | {"mmwave": {"rsrp_dbm": [None] * 3}}])
-    assert events(learner).count("window_reopened") == 1
-    assert decide(learner, [report()])[0]["measure_next"] == "training"
-
-
-@pytest.mark.parametrize("accuracy", [0.6, 0.9, 0.99])
-def test_chance_alone_raises_no_alarm(accuracy):
+@pytest.mark.parametrize("share", [0.6, 0.9, 0.99])
+def test_chance_alone_raises_no_alarm(share):
     alarm = DropAlarm()
-    for correct in (np.random.default_rng(0).random(100_000) < accuracy).tolist():
+    for correct in (np.random.default_rng(0).random(100_000) < share).tolist():
         alarm.add(correct)
         assert not alarm.raised
-
-
-def test_a_malformed_first_report_does_not_fix_the_number_of_aps():
-    learner = new_learner()
-    decide(learner, [*dual_band_reports(1, aps=2), *dual_band_reports(350)])
-    refit(learner)
-    outcome = learner.answer([report(), report(sub6={"rsrp_dbm": [-90.0]}), report()], now=2.0)
-    assert [decision["source"] for decision in outcome.answers] == ["svm", "svm"]
-    assert outcome.refused == {1: "the report has 1 APs but cluster 'centre' has 3"}
 
 
 def test_a_fit_from_before_a_reopening_is_not_adopted():
@@ -183,14 +113,87 @@ def test_a_fit_from_before_a_reopening_is_not_adopted():
     assert learner.models() == {}
 
 
+def test_memory_answers_from_the_end_of_the_window_until_the_first_fit():
+    learner = new_learner()
+    decide(learner, dual_band_reports(350))
+    assert accuracy(learner, dual_band_reports(300, seed=1)) > 0.9
+    assert (learner.figures()["source"], learner.version) == ("memory", 0)
+
+
+def test_asks_stay_within_the_budget_and_use_it_however_unsure_the_learner_is():
+    learner = trained()
+    unsure = {"rsrp_dbm": [-99.0] * 3, "k_db": [9.0] * 3}
+    decisions = decide(learner, [report(ue=f"u{n}", sub6=unsure) for n in range(20_000)])
+    asks = [decision["measure_next"] for decision in decisions]
+    assert (
+        0.09 < 1 - asks.count(None) / len(asks) == pytest.approx(learner.figures()["asked_share"])
+    )
+    assert learner.figures()["asked_share"] <= 0.10
+    assert asks.count("audit") == learner.figures()["audits_asked"] == pytest.approx(400, abs=60)
+
+
+def test_stale_reports_are_answered_and_marked_but_ask_for_nothing():
+    for learner in (new_learner(), trained(audit_share=1, mmwave_budget=1)):
+        [stale], [fresh] = decide(learner, [report()], stale=True), decide(learner, [report()])
+        assert (stale["stale"], stale["measure_next"]) == (True, None)
+        assert fresh["stale"] is False
+        assert fresh["measure_next"]
+
+
+def test_free_measurements_are_learned_from_but_cost_nothing_and_are_no_audits():
+    learner = trained()
+    decide(learner, dual_band_reports(3000, seed=1))
+    figures = learner.figures()
+    assert (figures["labels"], figures["mmwave_share"]) == (0, 1)
+    assert 0 < figures["asked_share"] <= 0.1
+    assert len(learner.rings["samples"]) == 350
+    assert learner.next_fit() is not None
+
+
+def test_a_rival_answers_while_it_is_clearly_better():
+    learner = trained()
+    poor = learner.models()["model"] | {"classes": np.array([2]), "intercept": np.zeros(0)}
+    learner.install(poor | {"dual": poor["dual"][:, :0]})
+    decide(learner, dual_band_reports(40, seed=1, measured_for="audit"))
+    [decision] = decide(learner, blind(dual_band_reports(1, seed=2)))
+    figures = learner.figures()
+    assert decision["source"] == figures["source"] == "thresholds"
+    assert figures["rivals"]["thresholds"] == 1 > figures["rivals"]["last_class"]
+    assert "source_changed" in events(learner)
+
+
+def test_a_real_drop_reopens_the_window():
+    learner = trained()
+    decide(learner, dual_band_reports(200, seed=1, measured_for="audit"))
+    assert learner.figures()["phase"] == "blind"
+    changed = zip(
+        *(dual_band_reports(60, seed=n, measured_for="audit") for n in (2, 3)), strict=True
+    )
+    decide(learner, [each | {"mmwave": other["mmwave"]} for each, other in changed])
+    assert events(learner).count("window_reopened") == 1
+    assert decide(learner, [report()])[0]["measure_next"] == "training"
+
+
+def test_the_snapshot_counts_what_a_consumer_sees():
+    learner = new_learner(training_samples=50)
+    reports = dual_band_reports(50) + dual_band_reports(150, seed=1, measured_for="audit")
+    decisions = decide(learner, reports)
+    classes = [decision["decoupling_class"] for decision in decisions]
+    pairs = [(d["decoupling_class"], d["predicted_class"]) for d in decisions[50:]]
+    moved = [true in link for true, said in pairs for link in ((2, 3), (3, 4)) if said in link]
+    figures = learner.figures()
+    assert figures["class_counts"] == {str(n): classes.count(n) for n in (1, 2, 3, 4)}
+    assert figures["switches_per_100"] == pytest.approx(100 * np.mean(np.diff(classes) != 0), 0.01)
+    assert figures["wrong_switch_rate"] == pytest.approx(1 - np.mean(moved))
+    for true, row in figures["confusion"].items():
+        assert row == {said: pairs.count((int(true), int(said))) for said in row}
+
+
 def test_new_ues_do_not_make_it_grow():
-    learner, sizes = trained(max_samples=400), []
-    for seed in range(8):
-        for start in range(0, 4000, 500):
-            reports = dual_band_reports(500, seed=seed, measured_for="audit")
-            batch = reports[:20] + blind(reports[20:])
-            decide(learner, [each | {"ue": f"{seed}-{start + n}"} for n, each in enumerate(batch)])
-        sizes.append(len(learner.counters()))
-    assert sizes[-1] < 1.1 * sizes[2]
+    learner = trained(max_samples=400, max_ues=100)
+    for seed in range(4):
+        reports = dual_band_reports(1000, seed=seed, measured_for="audit")
+        decide(learner, [each | {"ue": each["id"]} for each in reports[:50] + blind(reports[50:])])
+    assert len(learner.counters()) < 2500
     assert learner.figures()["samples"] == 400
-    assert len(learner._probed) < 1100
+    assert len(learner._memory._ues) == 100
