@@ -27,6 +27,8 @@ class Counters:
     """Older samples describe a world that has changed."""
     window_from: Mark = (0, 0)
     """Later than `valid_from` until a model from a reopened window has stood its trial."""
+    misleading: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
+    """The range of samples of a window that later ones contradicted, as after a passing outage."""
     levels_from: NonNegativeInt = 0
     """The sample after the last that has only a class."""
     window_reports: NonNegativeInt = 0

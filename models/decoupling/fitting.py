@@ -46,13 +46,15 @@ class Fitted(NamedTuple):
 
 def fit_samples(
     rings: Sequence[Iterable[bytes]],
+    left_out: range,
     settings: DecouplingSettings,
     fitted_through: int,
     now: float,
     estimator: Any = None,
 ) -> Arrays:
-    """The model for encoded samples, the most valuable last."""
-    samples = [SAMPLE.validate_json(payload) for payload in chain(*rings)]
+    """The model for encoded samples, the most valuable last, but for the places `left_out`."""
+    payloads = enumerate(chain(*rings))
+    samples = [SAMPLE.validate_json(payload) for at, payload in payloads if at not in left_out]
     stamps = {"fitted_through": np.array(fitted_through), "made_at": np.array(float(now))}
     return fit_model(samples, settings, estimator).arrays | stamps
 

@@ -124,8 +124,10 @@ class LifeCycle(Learner[Report, Decision]):
         free = self._free.packed(max(state.window_from[1], self._free.added - room))
         if not len(asked) + len(free):
             return None
-        stamps = added, self._board.now
-        return partial(fit_samples, (free, asked), self.settings, *stamps, self._estimator)
+        first = self._samples.added - len(asked)
+        left_out = range(*(len(free) + max(number - first, 0) for number in state.misleading))
+        rest = self.settings, added, self._board.now, self._estimator
+        return partial(fit_samples, (free, asked), left_out, *rest)
 
     def _adopt(self, model: Arrays) -> None:
         state, old = self._state, self._model
@@ -145,8 +147,13 @@ class LifeCycle(Learner[Report, Decision]):
         if passed:
             self._promote(trial.candidate, **scores)
         elif passed is not None:
+            state = self._state
+            if trial.refuted and state.window_from != state.valid_from:
+                start = state.window_from[0]
+                state.misleading = start, start + self.settings.training_samples
+                self._memory.cluster["seen"] = 0
             # The older samples still hold, so the next fit has them again.
-            self._state.window_from = self._state.valid_from
+            state.window_from = state.valid_from
             self._schedule(trial.candidate)
             self._emit("model_rejected", **scores)
 

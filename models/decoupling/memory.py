@@ -138,7 +138,7 @@ class Memory:
     def saved(self) -> Numbers:
         """The UEs themselves are left out: their samples bring them back."""
         return {
-            name: (record[name].round(4) if shape else record[name] + 0).tolist()
+            name: (record[name].round(4) + 0 if shape else record[name]).tolist()
             for record, fields in ((self.cluster, LEARNED), (self.budget, SPENDING))
             for name, _, *shape in fields
         }

@@ -29,6 +29,11 @@ class Trial:
     losses: int = 0
     _round: list[tuple[Sample, Label]] = field(default_factory=list)
 
+    @property
+    def refuted(self) -> bool:
+        """Whether the candidate is clearly worse."""
+        return clearly_better(self.losses, self.wins)
+
     def add(self, sample: Sample, label: Label, limits: Limits) -> bool | None:
         """Whether the candidate has passed; None while that is open."""
         self._round.append((sample, label))
@@ -46,7 +51,7 @@ class Trial:
         self._round = []
         if clearly_better(self.wins, self.losses):
             return True
-        if clearly_better(self.losses, self.wins):
+        if self.refuted:
             return False
         if self.samples < (_STRICT_SAMPLES if self.strict else _ROUTINE_SAMPLES):
             return None

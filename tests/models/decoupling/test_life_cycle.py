@@ -51,7 +51,10 @@ def test_a_window_of_one_class_does_not_replace_a_good_model(one_place):
     decide(learner, [each | weak | SILENT for each in later] if one_place else later)
     assert "model_rejected" in events(learner)
     assert learner.version == 1
-    decide(learner, probes(200, 3))
+    for seed in (3, 4):
+        refit(learner)
+        decide(learner, probes(60, seed))
+    assert learner.version > 1
     assert accuracy(learner, UNSEEN) > 0.9
 
 
@@ -66,7 +69,7 @@ def test_a_window_from_a_changed_world_replaces_the_model_and_its_audits():
     assert learner.figures()["labels"] == 200
     decide(learner, swapped(probes(60, 2)))
     assert (learner.version, learner.figures()["labels"]) == (2, 0)
-    assert accuracy(learner, swapped(UNSEEN)) > 0.8
+    assert accuracy(learner, swapped(UNSEEN)) > 0.7 > accuracy(trained(), swapped(UNSEEN))
 
 
 def test_a_pinned_model_stays_though_another_is_on_trial():

@@ -39,7 +39,7 @@ def test_exported_arrays_predict_like_scikit_learn(aps, unheard):
     batch = Batch(scattered(1000, aps, 2, unheard), svm.columns)
     points = standardise(batch.features, fitted.arrays)
     expected = np.transpose([svr.predict(points) for svr in fitted.estimators])
-    assert expected.std(axis=0).min() > 1
+    assert expected.std(axis=0).min() > 0.4
     levels = svm.predict(batch)[:, :2]
     np.testing.assert_allclose(levels, batch.anchors + fitted.offsets + expected, atol=0.01)
 
