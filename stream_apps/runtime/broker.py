@@ -24,8 +24,8 @@ class Lot(NamedTuple):
 class Claim(Protocol):
     """The sole right to save one partition's state. Taking it ends every earlier claim."""
 
-    async def commit(self, records: Iterable[Record], offsets: Mapping[str, int]) -> None:
-        """Write all or nothing, with the group's offsets. Waits while Kafka is away."""
+    async def commit(self, records: Iterable[Record]) -> None:
+        """Write all or nothing. Waits while Kafka is away."""
 
     def close(self) -> None:
         """Make a commit that is waiting, and any later one, raise FencedError."""
@@ -74,6 +74,9 @@ class Broker(Protocol):
 
     async def claim(self, partition: int) -> Claim:
         """Fence the partition's earlier owners, and settle what they were committing."""
+
+    def tell_group(self, partition: int, offsets: Mapping[str, int]) -> None:
+        """Commit these when the group will have them, for the tools that show its lag."""
 
     async def committed(self, partition: int) -> dict[str, int]:
         """The group's offsets, for the input topics that have one."""

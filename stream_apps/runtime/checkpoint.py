@@ -15,7 +15,7 @@ from semiblind.contracts.metrics import event_record, metric_key
 from semiblind.stream_apps.runtime.app import StreamApp
 from semiblind.stream_apps.runtime.monitor import Monitor
 from semiblind.stream_apps.runtime.scopes import Partition, Scope, count_scopes
-from semiblind.stream_apps.state.records import POSITION_KEY, Position, Record, seal
+from semiblind.stream_apps.state.records import COMMANDS_KEY, POSITION_KEY, Position, Record, seal
 from semiblind.stream_apps.state.saving import Change
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,6 @@ _QUIET_EVENTS = {
     "state_unusable",
     "scope_dropped",
 }
-_INPUT_PER_POSITION_BYTES = 10_000
 _SLICE_S = 0.001
 
 
@@ -38,6 +37,7 @@ class Checkpoint:
     """One transaction, and what is published once it has been committed."""
 
     offsets: dict[str, int] = field(default_factory=dict)
+    position: dict[str, Position] = field(default_factory=dict)
     changes: list[tuple[Scope | None, Change]] = field(default_factory=list)
     metrics: list[tuple[str, bytes]] = field(default_factory=list)
 
@@ -45,6 +45,7 @@ class Checkpoint:
         """In the order in which they must be written."""
         for _, change in self.changes:
             yield from change.records()
+        yield Record("state", POSITION_KEY, seal(self.position))
 
     def settle(self) -> None:
         """Charge the models that were written to their scopes."""
@@ -58,7 +59,7 @@ class Checkpointer:
 
     def __init__(self, app: StreamApp, partition: Partition, monitor: Monitor) -> None:
         self._app, self._partition, self._monitor = app, partition, monitor
-        self._position_at_bytes = -math.inf
+        self._commands_saved: list[str] = []
 
     async def take(self, routine: bool = False, everything: bool = False) -> Checkpoint:
         """What cannot wait; with `routine` also what is due, or else `everything` unsaved."""
@@ -76,10 +77,10 @@ class Checkpointer:
             if now - rested_at > _SLICE_S:
                 await asyncio.sleep(0 if everything else _SLICE_S)
                 rested_at = time.monotonic()
-        self._close(checkpoint, everything)
+        self._close(checkpoint)
         return checkpoint
 
-    def _close(self, checkpoint: Checkpoint, everything: bool) -> None:
+    def _close(self, checkpoint: Checkpoint) -> None:
         """In one step, so that no event or offset gets ahead of the state behind it."""
         partition = self._partition
         for scope in partition.scopes.values():
@@ -88,11 +89,12 @@ class Checkpointer:
                 self._save(scope, checkpoint)
         self._erase(checkpoint)
         checkpoint.offsets = partition.offsets()
-        is_paid = partition.input_bytes - self._position_at_bytes >= _INPUT_PER_POSITION_BYTES
-        has_command = any(each.event.startswith("command_") for _, each in partition.happenings)
-        if checkpoint.changes or everything or is_paid or has_command:
-            self._position_at_bytes = partition.input_bytes
-            checkpoint.changes.append((None, Change([self._position(checkpoint.offsets)])))
+        checkpoint.position = self._position(checkpoint.offsets)
+        if (commands := list(partition.commands)) != self._commands_saved:
+            self._commands_saved = commands
+            checkpoint.changes.append(
+                (None, Change([Record("state", COMMANDS_KEY, seal(commands))]))
+            )
         checkpoint.metrics[:0] = self._events()
 
     def _erase(self, checkpoint: Checkpoint) -> None:
@@ -111,16 +113,13 @@ class Checkpointer:
         scope.unsaved_from, scope.is_urgent = None, False
         scope.pace.save = scope.pace.spent(change.upkeep_bytes, time.monotonic())
 
-    def _position(self, offsets: dict[str, int]) -> Record:
+    def _position(self, offsets: dict[str, int]) -> dict[str, Position]:
         partition = self._partition
         unsaved = [each.unsaved_from for each in partition.scopes.values() if each.unsaved_from]
-        saved_to = {topic: min(each[topic] for each in (offsets, *unsaved)) for topic in offsets}
-        position: Position = {
-            "handled_to": partition.labelled(offsets),
-            "saved_to": partition.labelled(saved_to),
-            "commands": list(partition.commands),
+        return {
+            partition.label(topic): Position(at, min(each[topic] for each in (offsets, *unsaved)))
+            for topic, at in offsets.items()
         }
-        return Record("state", POSITION_KEY, seal(position))
 
     def _events(self) -> Iterator[tuple[str, bytes]]:
         happenings, self._partition.happenings = self._partition.happenings, []

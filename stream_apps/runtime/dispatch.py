@@ -7,8 +7,8 @@ from operator import itemgetter
 from typing import Any
 
 from confluent_kafka import Message
+from orjson import dumps
 from pydantic import ValidationError
-from pydantic_core import to_json
 
 from semiblind.contracts.commands import COMMAND
 from semiblind.contracts.faults import explain
@@ -69,7 +69,6 @@ class Dispatcher:
         scope = partition.scopes.get(batch.scope) or self._new_scope(topic, batch, partition)
         if scope is not None:
             scope.pace.note_input(batch.size_bytes, time.monotonic())
-            partition.input_bytes += batch.size_bytes
         return scope
 
     def _new_scope(self, topic: str, batch: Batch, partition: Partition) -> Scope | None:
@@ -114,7 +113,7 @@ class Dispatcher:
     ) -> None:
         outcome = scope.learner.answer(questions, time.time(), stale)
         answers = outcome.answers
-        keyed = zip(map(_ue_of, answers), map(to_json, answers), strict=True)
+        keyed = zip(map(_ue_of, answers), map(dumps, answers), strict=True)
         self._outbox.output.send_all(self._outbox.answers, keyed)
         if outcome.refused:
             self._refuse(records, outcome.refused)

@@ -14,7 +14,7 @@ from semiblind.stream_apps.runtime.broker import Broker
 from semiblind.stream_apps.runtime.cursor import Cursor
 from semiblind.stream_apps.runtime.scopes import Partition, Quarantine, Scope
 from semiblind.stream_apps.runtime.sorting import by_scope
-from semiblind.stream_apps.state import loading
+from semiblind.stream_apps.state import loading, records
 from semiblind.stream_apps.state.loading import Latest, SavedScope
 from semiblind.stream_apps.state.records import Offsets, Position
 
@@ -38,15 +38,18 @@ class Restorer:
         state, committed = await asyncio.gather(
             self._latest(self._app.contract.state), self._broker.committed(partition.number)
         )
-        self._saved, position = loading.load_scopes(state), self._position(state)
+        self._saved = loading.load_scopes(state)
+        positions = loading.load_line(state, records.POSITION_KEY, records.POSITIONS) or {}
+        partition.commands += (
+            loading.load_line(state, records.COMMANDS_KEY, records.COMMAND_IDS) or ()
+        )
         handled_to = {}
         for name in map(topic, self._app.contract.inputs):
-            label = partition.label(name)
-            # The group's offset is ahead between two saves, and if an operator skips a backlog.
-            handled_to[name] = max(position["handled_to"].get(label, 0), committed.get(name, 0))
-            start = position["saved_to"].get(label, handled_to[name])
-            partition.cursors[name] = Cursor(name, partition.number, start)
-        partition.commands.extend(position["commands"])
+            in_group = committed.get(name, 0)
+            position = positions.get(partition.label(name), Position(in_group, in_group))
+            # The group's offset is ahead if an operator has skipped a backlog.
+            handled_to[name] = max(position.handled_to, in_group)
+            partition.cursors[name] = Cursor(name, partition.number, position.saved_to)
         commands = topic(self._app.contract.commands)
         partition.cursors[commands].offset = handled_to[commands]
 
@@ -73,26 +76,16 @@ class Restorer:
 
     async def _latest(self, topic: str) -> Latest:
         latest: Latest = {}
-        async for records in self._broker.read(
+        async for batch in self._broker.read(
             self._broker.kafka.topic(topic), self._partition.number
         ):
-            loading.keep_latest(latest, [(record.key(), record.value()) for record in records])
+            loading.keep_latest(latest, [(record.key(), record.value()) for record in batch])
         return latest
 
     async def _read_samples(self) -> None:
         samples = await self._latest(self._app.contract.samples)
         loading.load_samples(self._saved, samples)
         self._has_samples = True
-
-    def _position(self, state: Latest) -> Position:
-        try:
-            position = loading.load_position(state)
-        except ValueError as error:
-            log.error(
-                "partition %d: %s; the group's offsets stand in", self._partition.number, error
-            )
-            position = None
-        return position or {"handled_to": {}, "saved_to": {}, "commands": []}
 
     def _restore(self, saved: SavedScope, knows_commands: bool) -> None:
         partition, count = self._partition, self._broker.partitions
@@ -146,20 +139,20 @@ class Restorer:
     async def _relearn(self, cursor: Cursor, end: int) -> None:
         """Learn from input that an owner had answered, but not saved, when it crashed."""
         if cursor.offset < end:
-            async for records in self._broker.read(
+            async for batch in self._broker.read(
                 cursor.topic, cursor.partition, cursor.offset, end
             ):
-                self._learn_silently(cursor.topic, records)
-                cursor.offset = (records[-1].offset() or 0) + 1
+                self._learn_silently(cursor.topic, batch)
+                cursor.offset = (batch[-1].offset() or 0) + 1
                 await asyncio.sleep(0)
         cursor.offset = end
 
-    def _learn_silently(self, topic: str, records: Sequence[Message]) -> None:
+    def _learn_silently(self, topic: str, batch: Sequence[Message]) -> None:
         partition, contract = self._partition, self._app.contract
         is_question = topic == self._broker.kafka.topic(contract.questions.topic)
         channel = contract.questions if is_question else contract.feedback
         assert channel is not None
-        for name, own, messages, _ in by_scope(records, channel, lambda *_: None):
+        for name, own, messages, _ in by_scope(batch, channel, lambda *_: None):
             seen = self._learned_to.get(name, {}).get(partition.label(topic), 0)
             new = [m for r, m in zip(own, messages, strict=True) if (r.offset() or 0) >= seen]
             # A scope's first input comes with its first save, so any other was refused or sent on.

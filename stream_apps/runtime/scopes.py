@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from zlib import crc32
 
 from pydantic import JsonValue
 
@@ -77,7 +78,6 @@ class Partition:
     """The ids of the latest."""
     obeyed_until_ms: float = 0
     """Commands with an earlier timestamp were carried out by a worker of stored format 1."""
-    input_bytes: int = 0
     erasures: list[Change] = field(default_factory=list)
     happenings: list[tuple[str, Happening]] = field(default_factory=list)
     """With their scopes, until the next checkpoint publishes them."""
@@ -90,7 +90,7 @@ class Partition:
 
     def label(self, topic: str) -> str:
         """A topic's key in saved offsets."""
-        return f"{topic}@{self.topic_ids[topic]}"
+        return f"{crc32(f'{topic}@{self.topic_ids[topic]}'.encode()):x}"
 
     def labelled(self, offsets: Mapping[str, int]) -> Offsets:
         """As they are saved."""

@@ -51,6 +51,7 @@ class Tenure:
         self._checkpointer = Checkpointer(shared.app, self.partition, shared.monitor)
         self._released = asyncio.Event()
         self._claim: Claim | None = None
+        self._has_begun = False
         self._confirmed_at = -math.inf
         self._committed: Mapping[str, int] = {}
         self._unpublished: list[tuple[str, bytes]] = []
@@ -68,7 +69,7 @@ class Tenure:
                 restoring.cancel()
         except FencedError:
             number = self.partition.number
-            log.warning("partition %d has a new owner, who will handle its input again", number)
+            log.warning("partition %d is lost; its next owner will repeat the last answers", number)
         finally:
             self._offer([])
             if self._claim is not None:
@@ -86,6 +87,11 @@ class Tenure:
             self._claim.close()
             self._confirmed_at = -math.inf
             self.partition.news.set()
+
+    def give_up(self) -> None:
+        """End it as if it were fenced."""
+        if self._claim is not None:
+            self._claim.close()
 
     async def may_handle(self, cursor: Cursor) -> bool:
         """In doubt, this waits for the broker's word that the partition is still ours."""
@@ -106,7 +112,7 @@ class Tenure:
         shared, cursors = self._shared, self.partition.cursors
         restorer = Restorer(shared.app, self._broker, self.partition, shared.restoring)
         await restorer.begin()
-        self._committed = self.partition.offsets()
+        self._has_begun = True
         if not restorer.is_done:
             # Feedback and commands need the samples, and nobody waits for an answer to them.
             self._offer([cursors[self._broker.kafka.topic(shared.app.contract.questions.topic)]])
@@ -131,10 +137,10 @@ class Tenure:
             # All partitions keep the same beat, and so share one wait for their answers.
             if is_tick := time.monotonic() >= next_tick:
                 next_tick = (time.monotonic() // _TICK_S + 1) * _TICK_S
-            if self._committed and not self._released.is_set():
+            if self._has_begun and not self._released.is_set():
                 await self._checkpoint(routine=is_tick)
         restoring.cancel()
-        if self._committed:
+        if self._has_begun:
             with suppress(TimeoutError):
                 self.check_topics(await asyncio.wait_for(self._broker.topic_ids(), _LAST_LOOK_S))
             await self._checkpoint(everything=True)
@@ -154,13 +160,14 @@ class Tenure:
             assert self._claim is not None
             started = time.monotonic()
             try:
-                await self._claim.commit(checkpoint.records(), checkpoint.offsets)
+                await self._claim.commit(checkpoint.records())
             except FencedError:
                 if await self._broker.topic_ids() == self.partition.topic_ids:
                     raise
                 return False
             self._confirmed_at, self._committed = started, checkpoint.offsets
             checkpoint.settle()
+            self._broker.tell_group(self.partition.number, checkpoint.offsets)
         if self._is_trusted():
             self._shared.outbox.output.send_all(self._shared.outbox.metrics, self._unpublished)
             self._unpublished = []
@@ -171,6 +178,8 @@ class Tenure:
         partition, old = self.partition, self.partition.topic_ids
         assert self._claim is not None
         self._claim.close()
+        self._checkpointer = Checkpointer(self._shared.app, partition, self._shared.monitor)
+        self._committed = {}
         self._claim, partition.topic_ids = None, await self._broker.topic_ids()
         new = {topic for topic, known in old.items() if partition.topic_ids[topic] != known}
         log.warning("made anew: %s; saving partition %d whole", sorted(new), partition.number)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Collection, Coroutine
 from typing import Any
@@ -22,6 +23,7 @@ from semiblind.stream_apps.runtime.trust import Trust
 log = logging.getLogger(__name__)
 
 _LOOK_EVERY_S = 2.0
+_HUNG_S = 60.0
 _RECORDS_PER_SCOPE = 128
 _FETCH_RECORDS = 4000, 100_000
 """The least and the most that a fetch may gather under a backlog."""
@@ -148,9 +150,12 @@ class Worker:
 
     async def _watch_input(self) -> None:
         """Another client than the one that fetches looks for waiting input."""
-        reconnected_at = time.monotonic()
+        reconnected_at = failed_at = time.monotonic()
         while True:
-            if (ends := await self._broker.ends(self._cursors)) is not None:
+            if (ends := await self._broker.ends(self._cursors)) is None:
+                failed_at = time.monotonic()
+            else:
+                self._drop_hung_tenures(kafka_up_since=failed_at)
                 self._monitor.heard_at = time.monotonic()
                 for cursor, end in ends.items():
                     cursor.note_end(end)
@@ -160,6 +165,13 @@ class Worker:
                     self._broker.reconnect()
                     reconnected_at = time.monotonic()
             await asyncio.sleep(_LOOK_EVERY_S)
+
+    def _drop_hung_tenures(self, kafka_up_since: float) -> None:
+        """A client that has lost its way is replaced, at the price of repeated answers."""
+        for tenure, _ in self._tenures.values():
+            since = max(tenure.saving_since or math.inf, kafka_up_since)
+            if time.monotonic() - since > _HUNG_S:
+                tenure.give_up()
 
     async def _watch_topics(self) -> None:
         while True:

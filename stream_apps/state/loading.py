@@ -14,7 +14,7 @@ from semiblind.models.samples import Block
 from semiblind.stream_apps.state import records, version_1
 from semiblind.stream_apps.state.history import HISTORY, History, Reign
 from semiblind.stream_apps.state.npz import pack_model, unseal_model
-from semiblind.stream_apps.state.records import Manifest, Position, SampleKey, StateKey, state_key
+from semiblind.stream_apps.state.records import H, Manifest, SampleKey, StateKey, state_key
 from semiblind.stream_apps.state.saving import Footprint, Key
 
 log = logging.getLogger(__name__)
@@ -157,12 +157,16 @@ def load_samples(scopes: dict[str, SavedScope], samples: Mapping[bytes, bytes]) 
             scopes[name].samples[key] = value
 
 
-def load_position(state: Mapping[bytes, bytes]) -> Position | None:
-    """None before a partition's first checkpoint in this format. ValueError if it is damaged."""
-    if (value := state.get(records.POSITION_KEY)) is None:
+def load_line(state: Mapping[bytes, bytes], key: bytes, schema: TypeAdapter[H]) -> H | None:
+    """A partition's own record. None if it is absent or damaged: the group's offsets stand in."""
+    if key not in state:
         return None
-    records.version_of(records.POSITION_KEY, value)
-    return records.unseal(value, records.POSITION)[0]
+    try:
+        records.version_of(key, state[key])
+        return records.unseal(state[key], schema)[0]
+    except ValueError as error:
+        log.error("%s; going on without it", error)
+        return None
 
 
 def _by_scope(
@@ -172,5 +176,5 @@ def _by_scope(
         try:
             yield schema.validate_json(key).scope, key, value
         except ValidationError:
-            if key != records.POSITION_KEY:
+            if key not in (records.POSITION_KEY, records.COMMANDS_KEY):
                 log.warning("the saved key %r names no scope, so it is left alone", key[:99])

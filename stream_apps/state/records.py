@@ -19,6 +19,7 @@ FORMAT_VERSION = 2
 COUNTERS = "counters"
 HISTORY = "history"
 POSITION_KEY = b'["position"]'
+COMMANDS_KEY = b'["commands"]'
 
 _HEADER = struct.Struct(">HI")
 
@@ -26,7 +27,7 @@ H = TypeVar("H")
 
 Store = Literal["state", "samples", "history"]
 Offsets = dict[str, NonNegativeInt]
-"""By `<topic>@<topic id>`, so that they do not apply to a new topic of the same name."""
+"""By a checksum of the topic's name and id, so that they do not apply to a new topic."""
 
 
 class Record(NamedTuple):
@@ -77,20 +78,20 @@ class Manifest(Summary):
     """This state has seen all the scope's input before these offsets, and none after."""
 
 
-class Position(TypedDict):
-    """Where a partition stands in its input."""
+class Position(NamedTuple):
+    """Where a partition stands in one input topic."""
 
-    handled_to: Offsets
-    saved_to: Offsets
-    """Every scope's saved state has seen the input before these offsets."""
-    commands: list[str]
-    """The ids of the latest commands."""
+    handled_to: NonNegativeInt
+    saved_to: NonNegativeInt
+    """Every scope's saved state has seen the input before this offset."""
 
 
 STATE_KEY = TypeAdapter(StateKey)
 SAMPLE_KEY = TypeAdapter(SampleKey)
 MANIFEST = TypeAdapter(Manifest)
-POSITION = TypeAdapter(Position)
+POSITIONS = TypeAdapter(dict[str, Position])
+"""Keyed like `Offsets`."""
+COMMAND_IDS = TypeAdapter(list[str])
 BLOCK_LINE = TypeAdapter(tuple[NonNegativeInt, NonNegativeInt])
 """The samples in the block, and the bytes of their ids."""
 NO_LINE: TypeAdapter[None] = TypeAdapter(None)

@@ -13,8 +13,8 @@ from tests.faults.ledger import APPS
 from tests.support.messages import dual_band_reports, sweeps
 
 SCOPES = [f"s{number}" for number in range(12)]
-ROUND_S = 0.2
-LESSON_EVERY = 3
+ROUND_S = 0.4
+LESSON_EVERY = 2
 
 
 class Outage(NamedTuple):

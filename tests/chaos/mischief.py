@@ -58,7 +58,7 @@ class Mischief:
         return until(shared_out, 120, f"the workers of {app} to settle")
 
     def join(self, app):
-        options = "--http-port=0", "--fit-cpu-share=0.05", *OPTIONS[app]
+        options = "--http-port=0", "--fit-cpu-share=0.02", *OPTIONS[app]
         self.workers[app].append(self._system.start("run", app, *options))
 
     def stop_worker(self, app):

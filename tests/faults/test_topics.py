@@ -36,18 +36,17 @@ def stop(worker):
 
 def test_kafka_refuses_the_saves_of_an_earlier_owner(kafka):
     async def contest():
-        broker, reports = KafkaBroker(kafka, CONTRACT), kafka.topic("decoupling.reports")
+        broker = KafkaBroker(kafka, CONTRACT)
         zombie = await broker.claim(0)
-        await zombie.commit([Record("state", b"key", b"early")], {reports: 1})
+        await zombie.commit([Record("state", b"key", b"early")])
         heir = await broker.claim(0)
-        await heir.commit([Record("state", b"key", b"heir")], {reports: 5})
+        await heir.commit([Record("state", b"key", b"heir")])
         with pytest.raises(FencedError):
-            await zombie.commit([Record("state", b"key", b"late")], {reports: 2})
+            await zombie.commit([Record("state", b"key", b"late")])
         batches = broker.read(kafka.topic("decoupling.state"), 0)
-        values = [record.value() async for batch in batches for record in batch]
-        return values, (await broker.committed(0))[reports]
+        return [record.value() async for batch in batches for record in batch]
 
-    assert asyncio.run(contest()) == ([b"early", b"heir"], 5)
+    assert asyncio.run(contest()) == [b"early", b"heir"]
 
 
 @pytest.mark.slow_fault

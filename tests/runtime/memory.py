@@ -125,6 +125,9 @@ class Connection:
         self.cluster.epochs[partition] += 1
         return Claim(self, partition)
 
+    def tell_group(self, partition, offsets):
+        self.cluster.offsets |= {(topic, partition): at for topic, at in offsets.items()}
+
     async def committed(self, partition):
         await self._trip()
         return {topic: at for (topic, n), at in self.cluster.offsets.items() if n == partition}
@@ -165,7 +168,7 @@ class Claim:
         self._connection, self._partition = connection, partition
         self._epoch = connection.cluster.epochs[partition]
 
-    async def commit(self, records, offsets):
+    async def commit(self, records):
         cluster, writes = self._connection.cluster, list(records)
         self._connection.before_commit()
         await self._connection._trip()
@@ -173,7 +176,6 @@ class Claim:
             raise FencedError
         for store, key, value in writes:
             cluster.append(getattr(cluster.contract, store), key, value, self._partition)
-        cluster.offsets |= {(topic, self._partition): at for topic, at in offsets.items()}
 
     def close(self):
         self._epoch = None

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -64,8 +64,11 @@ class KafkaBroker:
         self._membership.leave()
 
     async def claim(self, partition: int) -> Claim:
-        outsider = self._inputs.group_metadata
-        return await self._run(Transactions, self.kafka, self._app, partition, outsider)
+        await asyncio.sleep(self._membership.grace_s())
+        return await self._run(Transactions, self.kafka, self._app, partition)
+
+    def tell_group(self, partition: int, offsets: Mapping[str, int]) -> None:
+        self._membership.offsets[partition] = offsets
 
     async def committed(self, partition: int) -> dict[str, int]:
         def look() -> dict[str, int]:
@@ -115,7 +118,9 @@ class KafkaBroker:
         names = list(map(self.kafka.topic, (*self._app.inputs, *self._app.stores)))
         if self._embedded:
             return dict.fromkeys(names, "")
+        patience = Patience(math.inf, quiet_s=10)
         while (ids := await self._run(self._topic_ids, names)) is None:
+            patience.bear(f"Kafka at {self.kafka.bootstrap_servers} does not describe its topics")
             await asyncio.sleep(0.2)
         return ids
 

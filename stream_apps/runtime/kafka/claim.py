@@ -4,11 +4,11 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from semiblind.contracts.topics import Contract
 from semiblind.kafka.connection import Patience, is_forbidden, refusal
@@ -37,14 +37,12 @@ _SMALL_CLUSTER = (
 class Transactions:
     """A `Claim`. Making one blocks until the partition's earlier owners are fenced."""
 
-    def __init__(
-        self, kafka: KafkaSettings, app: Contract, partition: int, group_metadata: bytes
-    ) -> None:
+    def __init__(self, kafka: KafkaSettings, app: Contract, partition: int) -> None:
         self._kafka, self._app, self._partition = kafka, app, partition
-        self._group, self._group_metadata = kafka.topic(app.name), group_metadata
-        self._id = f"{self._group}-{partition}"
+        self._id = kafka.topic(f"{app.name}-{partition}")
         self._refused: list[str] = []
         self._closed = False
+        self._commit_done: asyncio.Future[None] | None = None
         self._thread = ThreadPoolExecutor(1)
         config = {
             "transactional.id": self._id,
@@ -65,30 +63,35 @@ class Transactions:
         except KafkaException as error:
             raise WriteError(refusal(error.args[0], "write", self._id)) from None
 
-    async def commit(self, records: Iterable[Record], offsets: Mapping[str, int]) -> None:
+    async def commit(self, records: Iterable[Record]) -> None:
         """See `Claim`."""
         if self._closed:
             raise FencedError
-        await asyncio.wrap_future(self._thread.submit(self._commit, records, offsets))
+        done = self._commit_done = asyncio.wrap_future(self._thread.submit(self._commit, records))
+        await asyncio.wait([done])
+        if done.cancelled():
+            raise FencedError
+        done.result()
 
     def close(self) -> None:
         """See `Claim`."""
         if not self._closed:
             self._closed = True
+            if self._commit_done is not None:
+                self._commit_done.cancel()
             self._thread.submit(delattr, self, "_producer")
             self._thread.shutdown(wait=False)
 
-    def _commit(self, records: Iterable[Record], offsets: Mapping[str, int]) -> None:
+    def _commit(self, records: Iterable[Record]) -> None:
+        # The group's offsets stay out: librdkafka's send_offsets_to_transaction hangs for good
+        # if the group's coordinator has dropped out of the cluster.
         writes, producer = list(records), self._producer
-        places = [TopicPartition(topic, self._partition, at) for topic, at in offsets.items()]
-        send_offsets = partial(producer.send_offsets_to_transaction, places, self._group_metadata)
         patience = Patience(math.inf, quiet_s=_TRY_S)
         while True:
             try:
                 producer.begin_transaction()
                 for record in writes:
                     self._write(record)
-                self._insist(send_offsets)
                 self._insist(producer.commit_transaction)
                 return
             except KafkaException as failure:
@@ -118,8 +121,6 @@ class Transactions:
             error = failure.args[0] if failure.args[0].fatal() else error
         if self._refused:
             raise WriteError(self._refused[0])
-        if error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
-            raise WriteError(refusal(error, "read", self._group))
         if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
             stores = " or ".join(map(self._kafka.topic, self._app.stores))
             raise WriteError(refusal(error, "write", stores))

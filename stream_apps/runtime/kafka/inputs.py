@@ -27,8 +27,6 @@ class Inputs:
         """Any thread may set this, to have the consumer replaced."""
         self._config = consumer_config(kafka, group, fetch_wait_ms)
         self._consumer = Consumer(self._config)
-        self.group_metadata = self._consumer.consumer_group_metadata()
-        """It names no generation, so a rebalance cannot fail a commit that uses it."""
         self._wanted: Collection[Cursor] = ()
         self._cursors: dict[tuple[str | None, int | None], Cursor] = {}
         self._looked_at = 0.0

@@ -6,10 +6,11 @@ import math
 import threading
 import time
 import uuid
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
+from contextlib import suppress
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from semiblind.errors import UserError
 from semiblind.kafka.connection import Patience, is_forbidden, refusal
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 _POLL_S = 0.1
 _HAND_OVER_S = 60
 _GOODBYE_S = 2
+_TROUBLE_LASTS_S = 20
 
 
 class Membership:
@@ -34,47 +36,67 @@ class Membership:
     def __init__(self, kafka: KafkaSettings, group: str, topic: str) -> None:
         self._kafka, self._group, self._topic = kafka, group, topic
         self._leaving, self._awake = threading.Event(), threading.Event()
-        self._is_member = False
+        self._current: Consumer | None = None
+        self._instance = uuid.uuid4().hex
+        self._troubled_at = -math.inf
+        self._owned: set[int] = set()
+        self.offsets: dict[int, Mapping[str, int]] = {}
+        """By partition, those that the group should have. Any thread may set them."""
+        self._sent: dict[int, Mapping[str, int]] = {}
+        self._is_committing = False
 
     def run(self, member: Member, loop: asyncio.AbstractEventLoop) -> None:
         """Blocks until `leave`."""
         self._member, self._loop = member, loop
         while not self._leaving.is_set():
             consumer = Consumer(self._config())
-            try:
-                self._stay(consumer)
-            finally:
-                self._is_member = False
-                self._part(consumer)
-            if not self._leaving.is_set():
-                self._tell(member.lost())
+            is_sound, self._current = self._stay(consumer), None
+            if is_sound:
+                self._say_goodbye(consumer)
+            closing = threading.Thread(target=consumer.close)
+            closing.start()
+            if self._leaving.is_set():
+                closing.join(_GOODBYE_S)
+            else:
+                self._note_lost()
 
     def leave(self) -> None:
         """From any thread."""
         self._leaving.set()
+
+    def grace_s(self) -> float:
+        """How long to let a partition's last owner save, before fencing it.
+
+        After trouble at the brokers, the group may move a partition without asking its owner first.
+        """
+        is_troubled = time.monotonic() - self._troubled_at < _TROUBLE_LASTS_S
+        return self._kafka.session_timeout_s if is_troubled else 0
 
     def _config(self) -> dict[str, Any]:
         session_ms = round(self._kafka.session_timeout_s * 1000)
         return failover_config(self._kafka) | {
             "group.id": self._group,
             # With it, a member that has lost its coordinator gets its partitions back unshuffled.
-            "group.instance.id": uuid.uuid4().hex,
+            "group.instance.id": self._instance,
             "partition.assignment.strategy": "cooperative-sticky",
             "enable.auto.commit": False,
             "session.timeout.ms": session_ms,
             "heartbeat.interval.ms": min(session_ms // 12, 1000),
             "max.poll.interval.ms": max(session_ms, _HAND_OVER_S * 1000),
             "socket.timeout.ms": min(session_ms // 2, REQUEST_TIMEOUT_S * 1000),
+            "error_cb": self._note_trouble,
+            "on_commit": self._note_commit,
             "fetch.wait.max.ms": 0,
             "coordinator.query.interval.ms": 1000,
         }
 
-    def _stay(self, consumer: Consumer) -> None:
-        """Until told to leave, or until the client fails or the worker hangs."""
+    def _stay(self, consumer: Consumer) -> bool:
+        """True when told to leave, or if the worker hangs. False if the client must be replaced."""
         consumer.subscribe(
             [self._topic], on_assign=self._assign, on_revoke=self._revoke, on_lost=self._lose
         )
-        self._is_member, unanswered, patience = True, 0, Patience(math.inf)
+        self._current, unanswered, patience = consumer, 0, Patience(math.inf)
+        self._is_committing = False
         # Polls are counted, not seconds, so that a freeze of the whole process is no hang.
         while not self._leaving.is_set() and unanswered * _POLL_S < self._kafka.session_timeout_s:
             self._awake.clear()
@@ -84,8 +106,33 @@ class Membership:
             if message is not None and (error := message.error()):
                 self._raise_if_refused(error)
                 patience.bear(f"cannot join group {self._group}: {error.str()}", _advice(error))
-                if error.fatal():
-                    return
+                if error.fatal() or error.code() == KafkaError._FATAL:
+                    return False
+            if not self._is_committing:
+                self._commit(consumer)
+        return True
+
+    def _commit(self, consumer: Consumer) -> None:
+        known = {n: self.offsets[n] for n in self._owned if n in self.offsets}
+        news = {n: offsets for n, offsets in known.items() if self._sent.get(n) != offsets}
+        places = [TopicPartition(t, n, at) for n in news for t, at in news[n].items()]
+        if places:
+            self._sent, self._is_committing = known, True
+            # A client that has failed says so at its next poll.
+            with suppress(KafkaException):
+                consumer.commit(offsets=places, asynchronous=True)
+
+    def _note_commit(self, error: KafkaError | None, places: list[TopicPartition]) -> None:
+        self._is_committing = False
+        if error is not None or any(at.error for at in places):
+            self._sent = {}
+
+    def _note_trouble(self, _: KafkaError) -> None:
+        self._troubled_at = time.monotonic()
+
+    def _note_lost(self) -> None:
+        self._owned, self._sent = set(), {}
+        self._tell(self._member.lost())
 
     def _raise_if_refused(self, error: KafkaError) -> None:
         if is_forbidden(error):
@@ -100,30 +147,39 @@ class Membership:
         if error.code() == KafkaError.GROUP_MAX_SIZE_REACHED:
             raise UserError(f"cannot join group {self._group}: {error.str()}")
 
-    def _part(self, consumer: Consumer) -> None:
+    def _say_goodbye(self, consumer: Consumer) -> None:
         """A member with an instance id leaves when it unsubscribes, but not when it closes."""
-        consumer.unsubscribe()
-        deadline = time.monotonic() + _GOODBYE_S
-        while consumer.memberid() and time.monotonic() < deadline:
-            consumer.poll(0.02)
-        closing = threading.Thread(target=consumer.close)
-        closing.start()
-        closing.join(_GOODBYE_S)
+        self._commit(consumer)
+        with suppress(KafkaException):
+            consumer.unsubscribe()
+            deadline = time.monotonic() + _GOODBYE_S
+            while consumer.memberid() and time.monotonic() < deadline:
+                consumer.poll(0.02)
 
     def _assign(self, consumer: Consumer, places: list[TopicPartition]) -> None:
-        consumer.incremental_assign([])
-        if self._is_member:
-            self._tell(self._member.assigned({at.partition for at in places}))
+        numbers = {at.partition for at in places}
+        with suppress(KafkaException):
+            consumer.incremental_assign([])
+        if consumer is self._current:
+            self._owned |= numbers
+            self._tell(self._member.assigned(numbers))
 
     def _revoke(self, consumer: Consumer, places: list[TopicPartition]) -> None:
-        if self._is_member:
-            self._tell(self._member.revoked({at.partition for at in places}))
-        consumer.incremental_unassign([])
+        numbers = {at.partition for at in places}
+        if consumer is self._current:
+            self._tell(self._member.revoked(numbers))
+            self._commit(consumer)
+            self._owned -= numbers
+            for number in numbers:
+                self.offsets.pop(number, None)
+        with suppress(KafkaException):
+            consumer.incremental_unassign([])
 
     def _lose(self, consumer: Consumer, _: list[TopicPartition]) -> None:
-        consumer.incremental_unassign([])
-        if self._is_member:
-            self._tell(self._member.lost())
+        with suppress(KafkaException):
+            consumer.incremental_unassign([])
+        if consumer is self._current:
+            self._note_lost()
 
     def _tell(self, news: Coroutine[Any, Any, None]) -> None:
         asyncio.run_coroutine_threadsafe(news, self._loop).result()
