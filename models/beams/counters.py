@@ -41,8 +41,6 @@ class Counters:
     """The version of the latest import. Audits of earlier answers say nothing about it."""
     calibrated_from: NonNegativeInt = 0
     """The first sweep since then, by its number in the ring that calibrates."""
-    audit_rest: NonNegativeInt = 0
-    """Requests that must pass before the next audit may be drawn."""
     requests: NonNegativeInt = 0
     """With feedback, since the first window."""
     beams_measured: NonNegativeInt = 0

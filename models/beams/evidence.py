@@ -375,6 +375,9 @@ def _step(weights: Array, offered: Array, level: Array, temperature: float, room
             gradient += (wanted[place] - given[place]) * offered[place, kind]
         weights[1, kind] = weights[1, kind] + gradient * gradient + (1 - weights[1, kind]) / 5000
         weights[0, kind] += LEARNING_RATE * gradient / np.sqrt(weights[1, kind])
+        # Only offered beams are seen here. A negative weight would favour those that nothing backs.
+        if kind <= STEP:
+            weights[0, kind] = max(weights[0, kind], 0.0)
 
 
 @inner

@@ -30,8 +30,6 @@ REFIT_SHARE = 0.02
 REFIT_SAMPLES = 20
 IMPORT_TRIAL_SAMPLES = 200
 """An imported forest is replaced only by one that does no worse on this many later samples."""
-REST_SHARE = 0.6
-"""Of the mean gap between audits, in which none is drawn. Even gaps find a new beam sooner."""
 
 _SCRAMBLE = 0x9E3779B1
 
@@ -256,22 +254,15 @@ class BeamLearner(Learner[Request, Candidates]):
             self._site.board.choose(self._site.usual_source, ready=(*UNFITTED, *self._maps))
 
     def _draw_sweeps(self, keys: Sequence[int]) -> Sequence[int]:
-        """Positions, drawn from the ids, so that input which is read again soon gets the same."""
+        """Positions, drawn from the ids so that a request delivered twice is drawn alike.
+
+        Evenly spaced audits would skip the easy answers just after a sweep, and understate.
+        """
         if self._site.state.sweeps_wanted:
             return range(len(keys))
-        state, share = self._site.state, self.settings.sweep_share
-        if not share:
-            return ()
-        rest = int(REST_SHARE / share)
-        seed, cut = self.settings.seed * _SCRAMBLE % 2**32, 2**32 / max(1 / share - rest, 1)
-        drawn, rested = [], min(state.audit_rest, rest)
-        for at, key in enumerate(keys):
-            # A checksum is linear, so it alone would pick counting ids in a pattern.
-            if (key ^ seed) * _SCRAMBLE & 0xFFFFFFFF < cut and at >= rested:
-                drawn.append(at)
-                rested = at + 1 + rest
-        state.audit_rest = max(rested - len(keys), 0)
-        return drawn
+        seed, cut = self.settings.seed * _SCRAMBLE % 2**32, self.settings.sweep_share * 2**32
+        # A checksum is linear, so it alone would pick counting ids in a pattern.
+        return [at for at, key in enumerate(keys) if (key ^ seed) * _SCRAMBLE & 0xFFFFFFFF < cut]
 
     def _ask_for_sweeps(
         self, requests: Sequence[Request], answers: Sequence[Candidates], depths: Sequence[int]

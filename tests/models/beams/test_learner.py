@@ -69,9 +69,8 @@ def test_audits_are_a_scattered_share_and_carry_every_ranking():
     answers = street.teach(new_learner()).answer(street.requests(10_000), 0.0).answers
     is_audit = np.array([answer["sweep"] == "audit" for answer in answers])
     assert is_audit.mean() == pytest.approx(0.05, abs=0.007)
-    for period in (2, 10, 20):
-        assert is_audit.reshape(-1, period).mean(axis=0) == pytest.approx(0.05, abs=0.035)
-    assert np.diff(np.flatnonzero(is_audit)).std() < 10
+    for lag in (1, 2, 10, 100):
+        assert is_audit[lag:][is_audit[:-lag]].mean() == pytest.approx(0.05, abs=0.04)
     audit = answers[is_audit.argmax()]
     assert set(audit["rankings"]) == {"forest", "last_heard", "overlap", "average_rsrp"}
     assert audit["rankings"]["forest"][:2] == audit["beams"]
