@@ -59,6 +59,7 @@ const WHOLE_NAME_CHARS = 24;
 const WORD_CHARS = 12;
 
 // Of a long name, the first word stays, and the words where it parts from each of the others.
+// With no others, its last words stay.
 export function shortened(names) {
   const spelled = names.map((name) => [...name]);
   return spelled.map((name) => {
@@ -73,7 +74,7 @@ export function shortened(names) {
         kept.add(at);
       }
     };
-    for (const fork of new Set([0, ...forks])) {
+    for (const fork of new Set([0, ...(forks.length ? forks : [name.length - 1])])) {
       keep(fork, 1, 1);
       keep(fork, -1, 2);
     }
