@@ -77,9 +77,9 @@ def test_it_shows_history_then_follows_both_topics_past_junk_and_floods(embedded
     prepare_topics(kafka, APPS["decoupling"].contract, patience_s=60)
     write(kafka, "metrics", [snapshot(now - 90, accuracy=0.5), snapshot(now - 80, accuracy=0.6)])
     with dashboard(kafka) as port:
-        state = state_when(port, lambda state: accuracies(state) == [0.5, 0.6])
+        state = state_when(port, lambda s: accuracies(s) == [0.5, 0.6] and s["problem"] is None)
         assert state["decoupling"]["chosen"]["state"] == "stale"
-        assert (state["problem"], state["beams"]) == (None, None)
+        assert state["beams"] is None
 
         flood = [dead_letter(now, n) for n in range(1, 10_000)]
         write(kafka, "dead-letters", [dead_letter(now, 0, "mine"), *flood, b"junk"])
@@ -116,6 +116,7 @@ def test_a_busy_port_is_one_clear_line(embedded):
     assert f"port {port}: address already in use" in line
 
 
+@pytest.mark.slow_fault
 def test_the_page_follows_real_workers_and_emulators(system, browser):
     address = system.start("dashboard", "--port=0").url
     for app in APPS:

@@ -56,7 +56,7 @@ def test_the_page_waits_for_a_broker_and_is_unchanged_by_its_restart(browser, tm
             browser.wait_for("#decoupling .main", "75.0%")
             browser.wait_for("#dead-letters", "2 records")
             browser.wait_for("#dead-letters .reason", "newer\nolder")
-            assert browser.text("#status") == "Live"
+            browser.wait_for("#status", "Live")
             assert browser.lines(".over-time")["semiblind"] == [0.5, 0.75]
             assert browser.text(".scopes b") == "centre"
             assert "1 record" in browser.text("#skipped")
