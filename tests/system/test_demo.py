@@ -58,6 +58,13 @@ def test_the_demo_learns_and_ctrl_c_leaves_no_process_behind(demo):
         # By the second time, the demo has seen the first.
         until(lambda: min(map(times_seen_with_a_model, ("decoupling", "beams"))) > 1, 240)
 
+    def joining_in(*words):
+        command = [*SEMIBLIND, *words, "--bootstrap-servers", addresses["Kafka"]]
+        return json.loads(subprocess.check_output(command, env=PLAIN_ENV, timeout=120))
+
+    assert joining_in("watch", "candidates", "--scope=s1", "--count=1")["site"] == "s1"
+    assert "version" in joining_in("model", "explain", "beams", "s1", "--json")["summary"]
+
     decoupling, beams = interrupt(process, os.killpg).values()
     assert decoupling["reports"] >= decoupling["decisions"] > 0
     assert decoupling["phase"] in ("training", "blind")

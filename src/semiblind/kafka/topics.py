@@ -7,11 +7,11 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from confluent_kafka import KafkaException, murmur2
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, ClusterMetadata
 
 from semiblind.contracts.topics import DEAD_LETTERS, METRICS, Contract
 from semiblind.errors import UserError
-from semiblind.kafka.connection import Patience, connect, lacking
+from semiblind.kafka.connection import PATIENCE_S, Patience, connect, lacking
 from semiblind.kafka.settings import KafkaSettings
 from semiblind.kafka.topic_admin import NotYet, Topic, TopicAdmin
 
@@ -79,12 +79,19 @@ def prepare_client_topics(kafka: KafkaSettings, app: Contract, patience_s: float
     return _prepare(kafka, app, patience_s, _for_a_client)
 
 
+def is_embedded(metadata: ClusterMetadata) -> bool:
+    """Whether this is the demo's broker, which has no admin calls and no index by time."""
+    return str(metadata.cluster_id).startswith("mockCluster")
+
+
 def exists(admin: AdminClient, name: str) -> bool:
     """UserError if the login may not read it: Kafka's list of topics would just leave it out."""
     try:
+        if is_embedded(metadata := admin.list_topics(timeout=PATIENCE_S)):
+            return name in metadata.topics
         topic = TopicAdmin(admin).describe([name])[name]
-    except NotYet as problem:
-        raise UserError(str(problem)) from None
+    except (NotYet, KafkaException) as problem:
+        raise UserError(f"cannot look up topic {name}: {problem.args[0]}") from None
     _require({name: topic}, {name: ["Read"]})
     return topic.partitions > 0
 
@@ -96,7 +103,7 @@ def _prepare(
     attempt: Callable[[TopicAdmin, KafkaSettings, Contract], Brokers],
 ) -> Brokers:
     admin, metadata = connect(kafka, patience_s)
-    if str(metadata.cluster_id).startswith("mockCluster"):
+    if is_embedded(metadata):
         # It has no CreateTopics, but makes a topic when asked about it.
         names = map(kafka.topic, worker_rights(app))
         made = [admin.list_topics(name, timeout=10).topics[name] for name in names]
