@@ -96,6 +96,7 @@ def test_a_cursor_knows_when_a_record_did_not_exist_yet_and_skips_a_long_backlog
 def test_a_forgotten_scope_leaves_the_page_until_it_begins_anew(name):
     records = [snapshot(NOW - 9, accuracy=0.5), event(NOW - 8, name, action="forget")]
     assert shown(board_of(*records))["decoupling"] is None
+    assert shown(board_of(*reversed(records), after=NOW - 1))["decoupling"] is None
     again = board_of(*records, snapshot(NOW, accuracy=0.75), *records)
     assert shown(again)["decoupling"]["chosen"]["history"]["accuracy"] == [0.75]
 

@@ -77,7 +77,7 @@ class Board:
             scope.add_event(metric, at)
         elif at >= scope.heard_at:
             # A blank one stays, so that an older record cannot bring the scope back.
-            scope = Scope(name, charted, since=at)
+            scope = Scope(name, charted, since=at, farewell_time=metric["time"])
         scopes[name] = scope
         scopes.move_to_end(name)
         if len(scopes) > MAX_SCOPES:

@@ -52,8 +52,18 @@ class Mark(NamedTuple):
 class Scope:
     """Every part is bounded. A record that is read twice is shown once, and never turns it back."""
 
-    def __init__(self, name: str, charted: Sequence[Sequence[str]], since: float = 0.0) -> None:
-        """`charted` holds the paths of the app's figures. Records before `since` are ignored."""
+    def __init__(
+        self,
+        name: str,
+        charted: Sequence[Sequence[str]],
+        since: float = 0,
+        farewell_time: float = 0,
+    ) -> None:
+        """`charted` holds the paths of the app's figures.
+
+        An earlier scope of this name ended at `since`, or `farewell_time` on its worker's clock.
+        """
+        self._farewell_time = farewell_time
         self.name, self.sort_key = name, natural_key(name)
         self.latest: Snapshot = {}
         """Empty until the first snapshot."""
@@ -81,7 +91,7 @@ class Scope:
 
     def add_snapshot(self, snapshot: Snapshot, at: float) -> None:
         """ValueError or OverflowError, with nothing changed, if its figures cannot be drawn."""
-        if at < self.heard_at:
+        if at < self.heard_at or self._was_before_farewell(snapshot, at):
             return
         low, high = snapshot["accuracy_interval"] or (None, None)
         answered, audited = self._news(snapshot, "answered_at"), self._news(snapshot, "audited_at")
@@ -137,6 +147,10 @@ class Scope:
             "retrained": self._retrained.since(start)["time"],
             "marks": [mark._asdict() for mark in marks if mark.time > start],
         }
+
+    def _was_before_farewell(self, snapshot: Snapshot, at: float) -> bool:
+        """A worker may send a scope's last snapshot just after the event that ends it."""
+        return at - self._since < GRACE_S and snapshot["time"] <= self._farewell_time
 
     def _news(self, snapshot: Snapshot, when: str) -> bool:
         """Whether an answer or an audit came since the previous snapshot."""
