@@ -43,15 +43,13 @@ class Restorer:
         partition.commands += (
             loading.load_line(state, records.COMMANDS_KEY, records.COMMAND_IDS) or ()
         )
-        handled_to = {}
+        commands, handled_to = topic(self._app.contract.commands), {}
         for name in map(topic, self._app.contract.inputs):
             in_group = committed.get(name, 0)
             position = positions.get(partition.label(name), Position(in_group, in_group))
-            # The group's offset is ahead if an operator has skipped a backlog.
-            handled_to[name] = max(position.handled_to, in_group)
-            partition.cursors[name] = Cursor(name, partition.number, position.saved_to)
-        commands = topic(self._app.contract.commands)
-        partition.cursors[commands].offset = handled_to[commands]
+            handled_to[name] = position.handled_to
+            start = position.handled_to if name == commands else position.saved_to
+            partition.cursors[name] = Cursor(name, partition.number, start)
 
         is_behind = partition.offsets() != handled_to
         if is_behind or any(saved.is_version_1 for saved in self._saved.values()):
@@ -67,6 +65,9 @@ class Restorer:
             for scope in scopes:
                 self._announce(scope)
             self.is_done = True
+        # The group's offset is ahead if an operator has skipped a backlog.
+        for name, in_group in committed.items():
+            partition.cursors[name].offset = max(partition.cursors[name].offset, in_group)
 
     async def finish(self) -> None:
         """Bring back the samples, while the partition answers."""
@@ -158,7 +159,7 @@ class Restorer:
             # A scope's first input comes with its first save, so any other was refused or sent on.
             if new and (scope := partition.scopes.get(name)):
                 if is_question:
-                    scope.learner.answer(new, own[-1].timestamp()[1] / 1000)
+                    scope.learner.answer(new, max(own[-1].timestamp()[1], 0) / 1000)
                 elif self._app.learn:
                     self._app.learn(scope.learner, new)
                 partition.touch(scope)

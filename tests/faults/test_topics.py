@@ -13,7 +13,7 @@ from semiblind.kafka.topics import home_partition, prepare_topics
 from semiblind.stream_apps.runtime.broker import FencedError
 from semiblind.stream_apps.runtime.kafka.broker import KafkaBroker
 from semiblind.stream_apps.state.records import Record
-from tests.state.test_version_1 import example_of
+from tests.state.topics import example_of
 from tests.support.messages import dual_band_reports, report
 from tests.support.system import until
 

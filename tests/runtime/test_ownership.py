@@ -150,7 +150,7 @@ def test_without_the_groups_offsets_no_input_or_command_comes_again(world, misha
 
 def test_an_operator_can_skip_a_backlog(world):
     world.start().terminate()
-    world.send([report() for _ in range(50)])
+    world.send(lessons(50))
     world.cluster.offsets = {at: len(world.cluster.logs[at]) for at in world.cluster.offsets}
     world.start()
     world.send([latest := report()])

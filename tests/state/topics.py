@@ -1,5 +1,11 @@
 """The compacted topics in memory, with learners to keep in them."""
 
+import gzip
+import json
+from base64 import b64decode
+from pathlib import Path
+
+from semiblind.models.beams.forest import Forest
 from semiblind.models.beams.learner import BeamLearner
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.models.decoupling.learner import DecouplingLearner
@@ -48,3 +54,17 @@ def teach(learner, count, seed):
 def whole(learner):
     rings = {name: ring.since() for name, ring in learner.rings.items()}
     return learner.figures(), learner.models(), rings
+
+
+def example_of(app, version=1):
+    path = Path(__file__).with_name(f"version-{version}") / f"{app}.json.gz"
+    example = json.loads(gzip.decompress(path.read_bytes()))
+    records = [(topic, key.encode(), b64decode(value)) for topic, key, value in example["records"]]
+    return example, Topics(records)
+
+
+def said_by_its_model(learner, questions):
+    if "site" in questions[0]:
+        ranked = Forest(learner.models()["model"]).rank(questions, [8] * len(questions))
+        return [beams for beams, _ in ranked]
+    return [answer["decoupling_class"] for answer in learner.answer(questions, now=1.0).answers]

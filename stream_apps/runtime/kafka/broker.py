@@ -64,7 +64,7 @@ class KafkaBroker:
         self._membership.leave()
 
     async def claim(self, partition: int) -> Claim:
-        await asyncio.sleep(self._membership.grace_s())
+        await asyncio.sleep(self._membership.grace_s(self.partitions))
         return await self._run(Transactions, self.kafka, self._app, partition)
 
     def tell_group(self, partition: int, offsets: Mapping[str, int]) -> None:

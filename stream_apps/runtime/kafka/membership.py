@@ -64,13 +64,14 @@ class Membership:
         """From any thread."""
         self._leaving.set()
 
-    def grace_s(self) -> float:
+    def grace_s(self, partitions: int) -> float:
         """How long to let a partition's last owner save, before fencing it.
 
         After trouble at the brokers, the group may move a partition without asking its owner first.
         """
         is_troubled = time.monotonic() - self._troubled_at < _TROUBLE_LASTS_S
-        return self._kafka.session_timeout_s if is_troubled else 0
+        is_alone = len(self._owned) == partitions
+        return self._kafka.session_timeout_s if is_troubled and not is_alone else 0
 
     def _config(self) -> dict[str, Any]:
         session_ms = round(self._kafka.session_timeout_s * 1000)

@@ -1,38 +1,19 @@
-"""Records that the first release wrote, with what their learners then said. Never regenerate."""
-
-import gzip
-import json
-from base64 import b64decode
-from pathlib import Path
+"""Records in each stored format, with what their learners then said. Never regenerate them."""
 
 import numpy as np
 import pytest
 
-from semiblind.models.beams.forest import Forest
 from semiblind.stream_apps.state.loading import load_scopes
 from semiblind.stream_apps.state.npz import model_for
 from semiblind.stream_apps.state.records import version_of
-from tests.state.topics import Topics, new_learner, teach, whole
+from tests.state.topics import example_of, new_learner, said_by_its_model, teach, whole
 
 pytestmark = pytest.mark.parametrize("app", ["decoupling", "beams"])
 
 
-def example_of(app, version=1):
-    path = Path(__file__).with_name(f"version-{version}") / f"{app}.json.gz"
-    example = json.loads(gzip.decompress(path.read_bytes()))
-    records = [(topic, key.encode(), b64decode(value)) for topic, key, value in example["records"]]
-    return example, Topics(records)
-
-
-def said_by_its_model(learner, questions):
-    if "site" in questions[0]:
-        ranked = Forest(learner.models()["model"]).rank(questions, [8] * len(questions))
-        return [beams for beams, _ in ranked]
-    return [answer["decoupling_class"] for answer in learner.answer(questions, now=1.0).answers]
-
-
-def test_format_version_1_opens_whole(app):
-    (example, topics), learner = example_of(app), new_learner(app)
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_format_opens_whole(app, version):
+    (example, topics), learner = example_of(app, version), new_learner(app)
     topics.restored(learner)
 
     assert learner.figures().items() >= example["figures"].items()
@@ -44,7 +25,7 @@ def test_format_version_1_opens_whole(app):
     assert events & {"model_promoted", "model_rejected"}
 
 
-def test_one_save_replaces_it_with_the_present_format(app):
+def test_one_save_replaces_format_1_with_the_present_format(app):
     topics, learner, heir = example_of(app)[1], new_learner(app), new_learner(app)
     topics.save(topics.restored(learner), learner)
     stored = topics.compacted("state") | topics.compacted("samples")
@@ -53,7 +34,7 @@ def test_one_save_replaces_it_with_the_present_format(app):
     np.testing.assert_equal(whole(heir), whole(learner))
 
 
-def test_its_model_files_can_be_imported(app):
+def test_model_files_of_format_1_can_be_imported(app):
     topics, old, new = example_of(app)[1], new_learner(app), new_learner(app)
     topics.restored(old)
     new.install(model_for(new, load_scopes(topics.compacted("state"))["s0"].model_file("model")))
