@@ -21,7 +21,7 @@ PRIOR_LAG = 4.0
 _MAX_SAVED = 50.0
 _EARNED = 0.985
 """Audits are drawn whatever the balance; the rest of the budget absorbs their ups and downs."""
-_DOUBT_WHEN_EMPTY, _SAVED_TO_HALVE = 0.33, 6.5
+_DOUBT_WHEN_EMPTY, _SAVED_TO_HALVE = 0.45, 6.0
 _LATE_REPORTS, _LATE_S = 10, 5.0
 """An audit that is later by both measures may have waited for better reception."""
 

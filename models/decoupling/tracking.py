@@ -23,9 +23,9 @@ CONFIDENCE, EXPECTED, DOUBT = range(3)
 _THRESHOLDS, _MEMORY, _SVM, _LAST_CLASS, _COMMONEST_CLASS = range(5)
 _BASES = [(1.0, 0.0), (0.5, 0.0), (0.0, 1.0), (0.0, 0.0)]
 """The shares of the model and of shifted 2.6 GHz. The cluster's usual level makes up the rest."""
-_KINDS = [(0.0, 0.0, 0.1), (0.975, 0.0, 0.02), (0.99, 0.0, 0.3), (0.97, 0.955, 0.003)]
+_KINDS = [(0.0, 0.0, 0.1), (0.994, 0.0, 0.015), (0.97, 0.0, 0.25), (0.975, 0.955, 0.003)]
 """What is left of an error and of its trend after a report, and the variance of the noise against
-the error's. So: no memory at all, a wandering error, a slow one under noise, and a smooth one."""
+the error's. So: no memory at all, a slow error, a quicker one under noise, and a smooth one."""
 _MODEL, _SHIFTED = np.repeat(_BASES, KINDS, axis=0).T.copy()
 _KEPT, _TREND_KEPT, _NOISE = np.array(_KINDS).T.copy()
 # The steady state's covariance with the trend, for an error of variance 1 that comes almost wholly
@@ -258,8 +258,8 @@ def _judge(cluster: Any, ue: Any) -> tuple[float, float, float, float]:
     # do not expect. So does a place that the model does not know.
     overdue = ue.age * cluster.budget
     if ue.last_class:
-        doubt *= min(overdue + 2 * cluster.budget, 4.0) ** 0.75
-    doubt += 0.004 * cluster.persistence**4 * overdue**2
+        doubt *= sqrt(min(overdue + 2 * cluster.budget, 4.0))
+    doubt += 0.012 * cluster.persistence**4 * overdue**2
     return uplink, downlink, rsrp_dbm, doubt + 0.04 * ue.remoteness * min(ue.age / 10, 1.0)
 
 
