@@ -1,6 +1,6 @@
 """Turns classes into decisions that name a band and an AP for both links."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from semiblind.contracts.limits import MAX_APS
 from semiblind.models.decoupling.classes import MMWAVE_DOWNLINK, MMWAVE_UPLINK
 from semiblind.models.decoupling.features import NO_AP, Batch
 from semiblind.models.decoupling.records import ASKS, SOURCES
-from semiblind.models.decoupling.samples import Ap, Label, by_ap, strongest
+from semiblind.models.decoupling.samples import Ap, Label, strongest
 
 # Decisions share these objects. The last entry serves NO_AP.
 _POSITIONS = [*range(MAX_APS), None]
@@ -43,6 +43,8 @@ class Partners:
 
     def __init__(self) -> None:
         self.by_name: dict[str, Ap] = {}
+        self._known: set[Ap] = set()
+        """At 28 GHz."""
         self.names_differ = False
         """True while no name has been seen in both bands."""
 
@@ -52,11 +54,19 @@ class Partners:
         rsrp_dbm, by_name = sub6["rsrp_dbm"], self.by_name
         if not isinstance(rsrp_dbm, dict) or best is None:
             return
-        self.names_differ |= not by_name
-        for ap, _ in by_ap(mmwave["rsrp_dbm"]):
-            by_name[str(ap)] = ap
-            self.names_differ &= ap not in rsrp_dbm
-        if isinstance(name := strongest(rsrp_dbm)[1], str) and by_name.get(name) != name:
+        names = mmwave["rsrp_dbm"]
+        aps: Collection[Ap] = range(len(names)) if isinstance(names, list) else names
+        if not self._known:
+            self.names_differ = True
+        self.names_differ = self.names_differ and rsrp_dbm.keys().isdisjoint(aps)
+        if not self._known.issuperset(aps):
+            if len(self._known) > MAX_APS:
+                self._known.clear()
+            self._known.update(aps)
+            by_name |= {ap: ap for ap in aps if isinstance(ap, str)}
+        if self._known.issuperset(rsrp_dbm):
+            return
+        if isinstance(name := strongest(rsrp_dbm)[1], str) and name not in self._known:
             by_name[name] = best
         while len(by_name) > 2 * MAX_APS:
             del by_name[next(iter(by_name))]

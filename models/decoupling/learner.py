@@ -98,7 +98,6 @@ class DecouplingLearner(LifeCycle):
         ]
         samples.sort(key=lambda sample: sample["time"])
         table = self._memory.table
-        table.forget_silent(self._board.now)
         away = [each for each in samples[-_RECALLED_SAMPLES:] if table.get(each["ue"]) is None]
         labels = [label_of(sample, self._limits) for sample in away]
         self._memory.replay(away, labels, *self._read(away))
@@ -213,7 +212,7 @@ class DecouplingLearner(LifeCycle):
         state.successes.add(answered == truth)
         state.alarm.add(answered == truth)
         if state.phase == "blind" and not self._paper:
-            self._choose_source()
+            self._choose_source(changed=False)
             if state.alarm.raised:
                 self.reopen("audited accuracy fell beyond chance")
 

@@ -236,14 +236,19 @@ class LifeCycle(Learner[Report, Decision]):
             return "svm"
         return "thresholds" if self._paper or self._state.phase == "training" else "memory"
 
-    def _choose_source(self) -> None:
-        """Rivals know nothing of costs, so they take over only where both errors cost the same."""
+    def _choose_source(self, changed: bool = True) -> None:
+        """Rivals know nothing of costs, so they take over only where both errors cost the same.
+
+        `changed` is false if only an audit has come, which seldom leaves anything to publish.
+        """
         own, tally = self._own_source(), self._board.tally
         if self._memory.cluster["rival"] < 0 or own == "thresholds":
             tally.source = own
         contested = own != "thresholds" and not self._paper and self.settings.wrong_switch_cost == 1
+        before = tally.source
         self._board.choose(own, ready=RIVALS if contested else ())
-        self._publish()
+        if changed or tally.source != before:
+            self._publish()
 
     def _publish(self) -> None:
         """Tell the compiled loops."""

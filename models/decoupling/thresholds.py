@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import isfinite
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from semiblind.arrays import FloatArray, IntArray
 from semiblind.contracts.decoupling import Measurement, PerAp
 from semiblind.models.decoupling.classes import classify
 from semiblind.models.decoupling.levels import Levels
-from semiblind.models.decoupling.samples import by_ap, strongest
+from semiblind.models.decoupling.samples import strongest
 from semiblind.models.decoupling.settings import DecouplingSettings
 
 PAPER_K_OFFSET_DB = -5.03
@@ -31,16 +32,21 @@ class Offset:
 
     def learn_report(self, sub6: PerAp[float], mmwave: PerAp[float], memory_reports: int) -> None:
         """Take in one report. Where its bands name no AP in common, their best APs are paired."""
-        pairs: Iterable[tuple[float | None, float | None]]
         if isinstance(sub6, list) and isinstance(mmwave, list):
-            pairs = zip(sub6, mmwave, strict=True)
+            others: Iterable[float | None] = mmwave
         else:
-            other = dict(by_ap(mmwave))
-            pairs = [(value, other[ap]) for ap, value in by_ap(sub6) if ap in other]
-            if not pairs and isfinite(difference_db := strongest(sub6)[0] - strongest(mmwave)[0]):
-                pairs = [(difference_db, 0.0)]
-        heard = [low - high for low, high in pairs if low is not None and high is not None]
-        self._add(sum(heard), len(heard), memory_reports * len(sub6))
+            by_name: dict[Any, float | None] = mmwave if isinstance(mmwave, dict) else {}
+            others = map(by_name.get, sub6)
+        total_db, count = 0.0, 0
+        for low, high in zip(
+            sub6.values() if isinstance(sub6, dict) else sub6, others, strict=True
+        ):
+            if low is not None and high is not None:
+                total_db, count = total_db + (low - high), count + 1
+        if not count and (isinstance(sub6, dict) or isinstance(mmwave, dict)):
+            total_db = strongest(sub6)[0] - strongest(mmwave)[0]
+            count = int(isfinite(total_db))
+        self._add(total_db, count, memory_reports * len(sub6))
 
     def _add(self, total_db: float, count: int, memory: int) -> None:
         if count:
