@@ -164,11 +164,13 @@ class Scoreboard(Generic[D]):
         samples: int,
         baselines: Iterable[str],
         withheld: str | None = None,
+        unsure_hits: int = 0,
     ) -> Figures:
         """What every learner publishes. `withheld` is a reason of the learner's own.
 
         `baseline_accuracy` is that of the best of `baselines`. Where the result has a reason in
-        "withheld", the learner leaves out its own figures from audits too.
+        "withheld", the learner leaves out its own figures from audits too. The interval also
+        covers the case that `unsure_hits` of the hits were none.
         """
         tally, scored, missing = self.tally, len(self.audits), self._missing()
         if missing > max(TOLERATED_AUDITS, TOLERATED_SHARE * (scored + missing)):
@@ -185,9 +187,7 @@ class Scoreboard(Generic[D]):
             "source": tally.source,
             "samples": samples,
             "accuracy": shares.get(ANSWER),
-            "accuracy_interval": (
-                None if withheld else share_interval(self._hits[ANSWER], scored, missing)
-            ),
+            "accuracy_interval": None if withheld else self._interval(missing, unsure_hits),
             "labels": scored,
             "baseline_accuracy": max((shares[n] for n in baselines if n in shares), default=None),
             "withheld": withheld,
@@ -236,6 +236,10 @@ class Scoreboard(Generic[D]):
     def _settle(self, awaited_id: str) -> None:
         if asked := self._awaited.pop(awaited_id, None):
             self._latest_back = max(self._latest_back, asked.number)
+
+    def _interval(self, missing: int, unsure_hits: int) -> list[float]:
+        hits, unsure = self._hits[ANSWER], min(unsure_hits, self._hits[ANSWER])
+        return share_interval(hits - unsure, len(self.audits) - unsure, missing + unsure)
 
     def _missing(self) -> int:
         """Over the stretch that `audits` cover."""

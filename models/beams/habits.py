@@ -11,7 +11,7 @@ from math import log, sqrt
 from statistics import fmean, pstdev
 from typing import NamedTuple
 
-from pydantic import ConfigDict, NonNegativeInt, with_config
+from pydantic import ConfigDict, NonNegativeFloat, NonNegativeInt, with_config
 
 from semiblind.contracts.beams import Feedback
 
@@ -20,6 +20,8 @@ ROOMY_SHARE = 0.1
 """If fewer of the sweeps would fit inside an offer, feedback that does is no sweep."""
 UNLIKELY = log(0.002)
 SHORTFALL_ERRORS = 3.5
+TELLING_PROOFS = 3
+"""A run of unproven sweeps is suspect once it should have held this many proofs."""
 CAPPED_SHARE = 1 / 3
 """A client reports only its strongest few if this share of its sweeps have the largest size."""
 
@@ -43,13 +45,16 @@ class Habits:
     """Of the latest sweeps, up to the last that was proven."""
     run: list[NonNegativeInt] = field(default_factory=list)
     """The sizes of the latest since then."""
+    run_length: NonNegativeInt = 0
+    gap: NonNegativeFloat = 0.0
+    """A fading mean of the sweeps from one proof to the next; 0 until an offer has been passed."""
     chance: float = 0.0
     """The logarithm of the chance that so many sweeps would all fit inside their offers."""
     doubted: bool = False
     omits: bool = False
     """Whether it leaves weak beams out, where others send null."""
 
-    def judge(self, feedback: Feedback) -> Verdict:
+    def judge(self, feedback: Feedback, beams_known: int) -> Verdict:
         """For feedback on an answer that asked for a sweep."""
         reported, levels = feedback.get("reported"), feedback["rsrp_dbm"]
         if reported == "offered":
@@ -57,27 +62,41 @@ class Habits:
         offered, serving = feedback["candidates"]["beams"], feedback["request"]["serving_beam"]
         size = len(levels) - sum(levels.get(beam, 0) is None for beam in set(offered))
         if not (reported or goes_beyond_offer(feedback)):
-            swept = self._believes(size, room=len(offered) + (serving in levels))
+            # Where every known beam was offered, the offer is a sweep.
+            is_whole = bool(self.sizes) and len(offered) >= beams_known - 1
+            swept = is_whole or self._believes(size, room=len(offered) + (serving in levels))
             return Verdict(swept, swept and self._is_capped(size))
         ends_doubt = self.doubted
         self.sizes = [*self.sizes, *([] if ends_doubt else self.run), size][-KEPT_SIZES:]
-        self.run, self.chance, self.doubted = [], 0.0, False
+        if offered and not ends_doubt:
+            self.gap = round(0.8 * (self.gap or 1) + 0.2 * (self.run_length + 1), 2)
+        self.run, self.run_length, self.chance, self.doubted = [], 0, 0.0, False
         self.omits = size == len(levels) and None not in levels.values()
         capped = reported == "strongest" if reported else self._is_capped(size)
         return Verdict(True, capped, ends_doubt)
 
+    def unsure_hits(self, audits: int) -> int:
+        """How many of the latest audits may hide a better beam, if proofs have stopped coming.
+
+        The offers may have become good enough to hold all that is heard, or the sweeps false.
+        """
+        if not self.gap or self.run_length < TELLING_PROOFS * self.gap:
+            return 0
+        return round(min(self.run_length, audits) / self.gap)
+
     def _believes(self, size: int, room: int) -> bool:
         sizes = self.sizes
-        if self.doubted or not sizes:
+        if not sizes:
             self.doubted = True
             return False
         fitting = sum(each <= room for each in sizes) / len(sizes)
         if fitting < ROOMY_SHARE:
             return False
         self.run = [*self.run, size][-KEPT_SIZES:]
+        self.run_length += 1
         self.chance += log(fitting)
         usual, lately = fmean(sizes), fmean(self.run)
-        error = max(pstdev(sizes), 0.5) * sqrt(1 / len(sizes) + 1 / len(self.run))
+        error = max(pstdev(sizes), sqrt(usual) / 2) * sqrt(1 / len(sizes) + 1 / len(self.run))
         is_short = lately < 0.8 * usual and usual - lately > SHORTFALL_ERRORS * error
         self.doubted = is_short or self.chance < UNLIKELY
         return not self.doubted

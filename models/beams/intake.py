@@ -66,7 +66,9 @@ class Intake:
             board.answered(now)
         if not state.sweeps_wanted:
             for at in swept:
-                board.ask(requests[at]["id"])
+                # Feedback on a repeated request would be passed over, and so seem to be missing.
+                if (asked := requests[at]["id"]) not in self.sweeps and asked not in self.partial:
+                    board.ask(asked)
         elif swept:
             wait, (few, many) = state.wait, UNANSWERED_SWEEPS
             if wait.asked >= many or (wait.asked >= few and now - wait.since > OVERDUE_S):
@@ -175,7 +177,10 @@ class Intake:
         request, answer, state = feedback["request"], feedback["candidates"], self.state
         if request["id"] in self.sightings:
             return
-        verdict, is_audit = state.habits.judge(feedback), answer["sweep"] == "audit"
+        if state.sweeps_wanted:
+            self._remember()
+        verdict = state.habits.judge(feedback, self.memory.beams_known)
+        is_audit = answer["sweep"] == "audit"
         late = self._clock.is_late(feedback, self._heard_at, self.board.now)
         levels = heard(feedback["rsrp_dbm"]) if verdict.swept else {}
         levels.pop(request["serving_beam"], None)
@@ -198,8 +203,8 @@ class Intake:
             if sighting["best"]:
                 self.sightings.add(request["id"], sighting)
                 self._calibration.add(sighting)
-        if state.sweeps_wanted:
-            self._fill_window(bool(levels))
+        if state.sweeps_wanted and (levels or not verdict.swept):
+            self._fill_window(verdict.swept)
 
     def _audit(
         self, feedback: Feedback, levels: dict[str, float], verdict: Verdict, late: bool

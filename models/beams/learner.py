@@ -139,7 +139,10 @@ class BeamLearner(Learner[Request, Candidates]):
         """How the answers and the rivals did on the latest audits."""
         site, state = self._site, self._site.state
         samples = len(site.sweeps) + len(site.partial)
-        common = site.board.figures(self.phase, self.version, samples, BASELINES, site.withheld())
+        unsure = state.habits.unsure_hits(len(site.board.audits))
+        common = site.board.figures(
+            self.phase, self.version, samples, BASELINES, site.withheld(), unsure
+        )
         losses = LossTable(() if common["withheld"] else site.board.audits)
         return {
             **common,

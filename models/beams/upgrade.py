@@ -52,6 +52,8 @@ def upgraded(saved: Saved) -> Saved:
     source = old.source if "model" in saved.models or not sweeps else MEMORY
     counters = Counters(
         **old.model_dump(exclude={"source", "reopened", "audits_at_import"}),
+        # The scores that it holds are those of the forest alone.
+        calibrated_from=saved.rings.get("calibration", (0, []))[0],
         was_blind=old.reopened or not old.sweeps_wanted,
         tally=Tally(source=source, asked=added, received=added, counted_from=old.audits_at_import),
         habits=Habits(sizes=[len(SAMPLE.validate_json(s.payload)["rsrp_dbm"]) for s in sweeps]),

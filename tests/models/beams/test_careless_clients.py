@@ -1,5 +1,7 @@
 """A published interval holds the truth that the client knows, or the figure is withheld."""
 
+from collections import Counter
+
 import pytest
 
 from tests.models.beams.network import run
@@ -112,6 +114,41 @@ def test_such_a_client_is_found_out_if_it_measures_only_the_offer_on_audits():
     figures = drive(street, learner, lambda feedback: offered_only(heard_only(feedback)))
     assert_withheld(figures, "only offered beams")
     assert drive(street, learner, heard_only, rounds=1)["accuracy"] < 0.95
+
+
+def test_the_strongest_few_of_the_offer_alone_give_an_interval_that_holds_the_truth():
+    street, learner = Street(noise_db=8), new_learner(max_candidates=3, sweep_share=0.5)
+
+    def two(feedback):
+        return feedback | {"rsrp_dbm": dict(Counter(feedback["rsrp_dbm"]).most_common(2))}
+
+    for _ in range(100):
+        learner.learn([two(each) for each in street.feedback(learner, 1)])
+    figures = drive(street, learner, lambda feedback: two(offered_only(feedback)))
+    assert figures["accuracy_interval"][0] < street.hit_rate(learner) < 0.9
+
+
+@pytest.mark.parametrize("nulls", [False, True])
+def test_a_site_with_fewer_beams_than_an_offer_leaves_training_and_keeps_its_figures(nulls):
+    street, learner = Street(), new_learner(max_candidates=16, sweep_share=0.5)
+    learner.learn(street.feedback(learner, 1))
+
+    def listed(feedback):
+        unheard = dict.fromkeys(BEAMS if nulls else ())
+        return feedback | {"rsrp_dbm": unheard | heard_only(feedback)["rsrp_dbm"]}
+
+    assert drive(street, learner, listed, rounds=3)["accuracy"] == 1
+
+
+def test_input_that_comes_again_withholds_nothing():
+    learner = Street().teach(new_learner(sweep_share=0.5), rounds=2)
+    before = learner.figures()
+    Street().teach(learner, rounds=2)
+    learner.answer(Street(1).requests(1), 100.0, stale=True)
+    assert (
+        learner.figures().items()
+        >= {key: before[key] for key in ("accuracy", "audits_asked")}.items()
+    )
 
 
 def test_a_false_sweep_does_not_teach_that_the_other_beams_are_unheard():
