@@ -84,13 +84,13 @@ class FitProcess:
 
 def _serve(pipe: Connection, modules: Sequence[str]) -> None:
     threading.Thread(target=_exit_with_worker, daemon=True).start()
-    # Enough to let answers go first. Much more, and a busy machine would never finish a fit.
-    os.nice(4)
     # scikit-learn loads pandas if it can, which no fit needs.
     sys.modules["pandas"] = None  # type: ignore[assignment]
     for module in modules:
         importlib.import_module(module)
     del sys.modules["pandas"]
+    # Enough to let answers go first. Much more, and a busy machine would never finish a fit.
+    os.nice(4)
     while True:
         fit, started = pipe.recv(), time.process_time()
         try:
