@@ -38,6 +38,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _LOOK_TIMEOUT_S = 3
+_TROUBLE_LASTS_S = 20
+_GRACE_S = 4
 _EARLIEST, _LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
 
 
@@ -56,6 +58,7 @@ class KafkaBroker:
         # Every partition may be waiting for Kafka at once. Threads are made only as needed.
         self._threads = ThreadPoolExecutor(2 * found.partitions + 8)
         self._reading = asyncio.Semaphore(8)
+        self._troubled_at, self._lagging_replicas = -math.inf, 0
 
     async def belong(self, member: Member) -> None:
         await self._run(self._membership.run, member, asyncio.get_running_loop())
@@ -64,7 +67,9 @@ class KafkaBroker:
         self._membership.leave()
 
     async def claim(self, partition: int) -> Claim:
-        await asyncio.sleep(self._membership.grace_s(self.partitions))
+        if time.monotonic() - max(self._troubled_at, self._membership.lost_at) < _TROUBLE_LASTS_S:
+            # The group may have moved the partition without asking its owner, who must save.
+            await asyncio.sleep(_GRACE_S)
         return await self._run(Transactions, self.kafka, self._app, partition)
 
     def tell_group(self, partition: int, offsets: Mapping[str, int]) -> None:
@@ -127,22 +132,31 @@ class KafkaBroker:
     async def ends(self, cursors: Collection[Cursor]) -> dict[Cursor, int] | None:
         with suppress(KafkaException):
             return await self._run(self._ends, cursors)
+        self._troubled_at = time.monotonic()
         return None
 
     def _topic_ids(self, names: list[str]) -> dict[str, str] | None:
         asked = self._admin.describe_topics(TopicCollection(names), request_timeout=_LOOK_TIMEOUT_S)
         try:
-            return {name: str(answer.result().topic_id) for name, answer in asked.items()}
+            topics = {name: answer.result() for name, answer in asked.items()}
         except KafkaException as error:
             lasting = KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_AUTHORIZATION_FAILED
             if error.args[0].code() in lasting:
                 prepare_topics(self.kafka, self._app, math.inf)
             return None
+        partitions = (each for topic in topics.values() for each in topic.partitions)
+        lagging = sum(len(each.replicas) - len(each.isr) for each in partitions)
+        if lagging > self._lagging_replicas:
+            self._troubled_at = time.monotonic()
+        self._lagging_replicas = lagging
+        return {name: str(topic.topic_id) for name, topic in topics.items()}
 
     def _ends(self, cursors: Collection[Cursor]) -> dict[Cursor, int]:
         self._admin.poll(0)
         if not cursors:
-            self._admin.list_topics(self.kafka.topic(self._app.state), _LOOK_TIMEOUT_S)
+            # A worker with no partitions yet should also know whether every leader answers.
+            topic = self.kafka.topic(self._app.questions.topic)
+            self._offsets([Cursor(topic, number, 0) for number in range(self.partitions)], _LATEST)
             return {}
         firsts, ends = self._offsets(cursors, _EARLIEST), self._offsets(cursors, _LATEST)
         return {cursor: end if end > firsts[cursor] else 0 for cursor, end in ends.items()}

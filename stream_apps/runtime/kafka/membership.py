@@ -23,7 +23,6 @@ log = logging.getLogger(__name__)
 _POLL_S = 0.1
 _HAND_OVER_S = 60
 _GOODBYE_S = 2
-_TROUBLE_LASTS_S = 20
 
 
 class Membership:
@@ -38,7 +37,7 @@ class Membership:
         self._leaving, self._awake = threading.Event(), threading.Event()
         self._current: Consumer | None = None
         self._instance = uuid.uuid4().hex
-        self._troubled_at = -math.inf
+        self.lost_at = -math.inf
         self._owned: set[int] = set()
         self.offsets: dict[int, Mapping[str, int]] = {}
         """By partition, those that the group should have. Any thread may set them."""
@@ -64,15 +63,6 @@ class Membership:
         """From any thread."""
         self._leaving.set()
 
-    def grace_s(self, partitions: int) -> float:
-        """How long to let a partition's last owner save, before fencing it.
-
-        After trouble at the brokers, the group may move a partition without asking its owner first.
-        """
-        is_troubled = time.monotonic() - self._troubled_at < _TROUBLE_LASTS_S
-        is_alone = len(self._owned) == partitions
-        return self._kafka.session_timeout_s if is_troubled and not is_alone else 0
-
     def _config(self) -> dict[str, Any]:
         session_ms = round(self._kafka.session_timeout_s * 1000)
         return failover_config(self._kafka) | {
@@ -85,7 +75,6 @@ class Membership:
             "heartbeat.interval.ms": min(session_ms // 12, 1000),
             "max.poll.interval.ms": max(session_ms, _HAND_OVER_S * 1000),
             "socket.timeout.ms": min(session_ms // 2, REQUEST_TIMEOUT_S * 1000),
-            "error_cb": self._note_trouble,
             "on_commit": self._note_commit,
             "fetch.wait.max.ms": 0,
             "coordinator.query.interval.ms": 1000,
@@ -106,9 +95,10 @@ class Membership:
             unanswered = 0 if self._awake.is_set() or message is not None else unanswered + 1
             if message is not None and (error := message.error()):
                 self._raise_if_refused(error)
-                patience.bear(f"cannot join group {self._group}: {error.str()}", _advice(error))
+                # After a failover librdkafka may join twice, and so fence itself.
                 if error.fatal() or error.code() == KafkaError._FATAL:
                     return False
+                patience.bear(f"cannot join group {self._group}: {error.str()}", _advice(error))
             if not self._is_committing:
                 self._commit(consumer)
         return True
@@ -128,11 +118,8 @@ class Membership:
         if error is not None or any(at.error for at in places):
             self._sent = {}
 
-    def _note_trouble(self, _: KafkaError) -> None:
-        self._troubled_at = time.monotonic()
-
     def _note_lost(self) -> None:
-        self._owned, self._sent = set(), {}
+        self._owned, self._sent, self.lost_at = set(), {}, time.monotonic()
         self._tell(self._member.lost())
 
     def _raise_if_refused(self, error: KafkaError) -> None:
