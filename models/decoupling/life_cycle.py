@@ -68,6 +68,8 @@ class LifeCycle(Learner[Report, Decision]):
         self._memory.restore(state.memory)
         self.version, self._board.tally = state.version, state.tally
         self._hold(Svm(models["model"]) if "model" in models else None)
+        if state.phase == "blind" and state.refit_at is None and not self._paper:
+            state.refit_at = 0  # It was saved under the paper's profile, which never refits.
         if state.limits != self._limits:
             self._relabel()
         self._publish()

@@ -110,6 +110,11 @@ def test_a_new_limit_relabels_refits_and_resets_the_audits(profile):
     assert accuracy(learner, UNSEEN, -110) > 0.75 > accuracy(learner, UNSEEN, -115)
 
 
+def test_a_cluster_that_leaves_the_papers_profile_is_fitted_again():
+    learner = restarted(trained(profile="paper"))
+    assert refit(learner)
+
+
 def test_classes_alone_cannot_be_relabelled_so_a_new_limit_reopens_the_window():
     learner = new_learner()
     for each, measured in zip(blind(UNSEEN), decide(new_learner(), UNSEEN), strict=True):
