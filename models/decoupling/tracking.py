@@ -23,7 +23,7 @@ CONFIDENCE, EXPECTED, DOUBT = range(3)
 _THRESHOLDS, _MEMORY, _SVM, _LAST_CLASS, _COMMONEST_CLASS = range(5)
 _BASES = [(1.0, 0.0), (0.5, 0.0), (0.0, 1.0), (0.0, 0.0)]
 """The shares of the model and of shifted 2.6 GHz. The cluster's usual level makes up the rest."""
-_KINDS = [(0.0, 0.0, 0.1), (0.994, 0.0, 0.015), (0.97, 0.0, 0.25), (0.975, 0.955, 0.003)]
+_KINDS = [(0.0, 0.0, 0.1), (0.994, 0.0, 0.015), (0.965, 0.0, 0.1), (0.975, 0.955, 0.003)]
 """What is left of an error and of its trend after a report, and the variance of the noise against
 the error's. So: no memory at all, a slow error, a quicker one under noise, and a smooth one."""
 _MODEL, _SHIFTED = np.repeat(_BASES, KINDS, axis=0).T.copy()
@@ -247,20 +247,20 @@ def _judge(cluster: Any, ue: Any) -> tuple[float, float, float, float]:
     rsrp_dbm, spread, removable = _mix(cluster, ue, 1)
     # Errors have far heavier tails than a normal distribution, hence the asinh.
     downlink = asinh((rsrp_dbm - cluster.limits[2]) / spread)
-    doubt = removable * sqrt(removable) * _logistic(-0.9 * cluster.slope[1] * abs(downlink))
+    doubt = removable**2 * _logistic(-0.9 * cluster.slope[1] * abs(downlink))
     margin_db, slope = rsrp_dbm - cluster.limits[1], cluster.slope[1]
     if ue.by_k:
         k_db, spread, removable = _mix(cluster, ue, 0)
         margin_db, slope = k_db - cluster.limits[0], cluster.slope[0]
     uplink = asinh(margin_db / spread)
-    doubt += removable * sqrt(removable) * _logistic(-0.9 * slope * abs(uplink))
+    doubt += removable**2 * _logistic(-0.9 * slope * abs(uplink))
     # A measurement soon after the last tells little, and a gap may hide a change that the filters
     # do not expect. So does a place that the model does not know.
     overdue = ue.age * cluster.budget
     if ue.last_class:
         doubt *= sqrt(min(overdue + 2 * cluster.budget, 4.0))
     doubt += 0.012 * cluster.persistence**4 * overdue**2
-    return uplink, downlink, rsrp_dbm, doubt + 0.04 * ue.remoteness * min(ue.age / 10, 1.0)
+    return uplink, downlink, rsrp_dbm, doubt + 0.08 * ue.remoteness * min(ue.age / 10, 1.0)
 
 
 @compiled
