@@ -13,7 +13,6 @@ from semiblind.models.audits import Audit
 from semiblind.models.decoupling.classes import CLASSES, MMWAVE_DOWNLINK, MMWAVE_UPLINK
 from semiblind.models.decoupling.samples import Ap, Label, by_ap
 
-RIVALS = ("last_class", "commonest_class", "thresholds")
 SUCCESS_WINDOW_AUDITS = 50
 SUCCESS_WINDOWS = 20
 SUCCESS_ACCURACY = 0.9

@@ -9,7 +9,7 @@ from semiblind.arrays import FloatArray
 from semiblind.contracts.decoupling import Decision, DecouplingFigures, Report
 from semiblind.models.audits import ANSWER
 from semiblind.models.decoupling import budget
-from semiblind.models.decoupling.audits import RIVALS, Detail, detail_of, detailed_figures, ratio
+from semiblind.models.decoupling.audits import Detail, detail_of, detailed_figures, ratio
 from semiblind.models.decoupling.classes import CLASSES
 from semiblind.models.decoupling.decisions import (
     Partners,
@@ -57,13 +57,14 @@ class DecouplingLearner(LifeCycle):
             return
         sample = _sample(report) | {"decoupling_class": true_class}
         label, audited = label_of(sample, self._limits), report.get("measured_for") == "audit"
+        guesses = self._memory.guesses(ticket, self._own_source()) if audited else {}
         self._memory.observe(ticket, label, report["sub6"].get("k_db") is not None, audited)
         brought = budget.AUDITED if audited else budget.MEASURED
         missed, in_time = self._memory.settle(ticket, brought, self._board.now)
         self._count_missed(missed)
         self._count_measured(report)
         if audited and in_time:
-            self._audit(report, ticket, label, None)
+            self._audit(report, guesses, label, None)
         self._keep(report["id"], sample, label, asked=True)
 
     def figures(self) -> DecouplingFigures:
@@ -134,6 +135,7 @@ class DecouplingLearner(LifeCycle):
             if label is not None and not self._has(report["id"]):
                 audited, has_k = purpose == "audit", report["sub6"].get("k_db") is not None
                 brought = budget.AUDITED if audited else budget.MEASURED
+                guesses = memory.guesses(ticket, self._own_source()) if audited else {}
                 verdicts.beliefs[row, DOUBT] = memory.observe(ticket, label, has_k, audited)
             in_time = self._ask(visits, start, row + 1, brought, stale, verdicts)
             start = row + 1
@@ -141,7 +143,7 @@ class DecouplingLearner(LifeCycle):
                 continue
             self._count_measured(report)
             if brought == budget.AUDITED and in_time:
-                self._audit(report, ticket, label, (batch, row))
+                self._audit(report, guesses, label, (batch, row))
             self._learn_offsets(sample, label)
             self._keep(report["id"], sample, label, asked=purpose is not None)
             if self._model is not model:
@@ -197,18 +199,17 @@ class DecouplingLearner(LifeCycle):
             self._owe(1)
 
     def _audit(
-        self, report: Report, ticket: int, label: Label, place: tuple[Batch, int] | None
+        self, report: Report, guesses: dict[str, int], label: Label, place: tuple[Batch, int] | None
     ) -> None:
         """Score the blind answer, and every contender's."""
-        state, truth = self._state, label.true_class
-        answered, guesses = self._memory.guesses(ticket)
+        state, truth, answered = self._state, label.true_class, guesses[ANSWER]
         detail = Detail(truth, answered)
         if place is not None and (mmwave := report.get("mmwave")):
             batch, row = place
             uplink, downlink = (self._partners.advice(batch, ap) for ap in batch.best[row].tolist())
             detail = detail_of(label, answered, mmwave, (uplink, downlink), self._limits[0])
-        hits = {name: guesses[name] == truth for name in (self._own_source(), *RIVALS)}
-        self._board.add(report["id"], {ANSWER: answered == truth, **hits}, detail)
+        hits = {name: guess == truth for name, guess in guesses.items()}
+        self._board.add(report["id"], hits, detail)
         state.successes.add(answered == truth)
         state.alarm.add(answered == truth)
         if state.phase == "blind" and not self._paper:

@@ -8,11 +8,12 @@ from semiblind.arrays import Arrays
 from semiblind.contracts.decoupling import Decision, Report
 from semiblind.models.audits import Scoreboard
 from semiblind.models.decoupling import format_1
-from semiblind.models.decoupling.audits import AUDIT, RIVALS, DropAlarm, Successes
+from semiblind.models.decoupling.audits import AUDIT, DropAlarm, Successes
 from semiblind.models.decoupling.counters import COUNTERS, Counters, Mark
 from semiblind.models.decoupling.fitting import fit_samples
 from semiblind.models.decoupling.memory import Memory
 from semiblind.models.decoupling.records import SOURCES
+from semiblind.models.decoupling.rivals import RIVALS, RULES
 from semiblind.models.decoupling.samples import SAMPLE, Label, Limits, Sample
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.decoupling.svm import Estimator, Model, Svm
@@ -259,6 +260,7 @@ class LifeCycle(Learner[Report, Decision]):
         cluster["training"] = state.phase == "training"
         rival = source in RIVALS and source != self._own_source()
         cluster["rival"] = SOURCES.index(source) if rival else -1
+        self._memory.rule = RULES.get(source)
         cluster["thresholds"] = state.thresholds.k.db, state.thresholds.rsrp.db
 
     def _mark(self) -> Mark:

@@ -1,6 +1,6 @@
 """A cluster's memory of its UEs, and its budget: the arrays behind the compiled loops."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from typing import Any
 from zlib import crc32
@@ -8,6 +8,7 @@ from zlib import crc32
 import numpy as np
 
 from semiblind.arrays import FloatArray
+from semiblind.models.audits import ANSWER
 from semiblind.models.decoupling import budget, tracking
 from semiblind.models.decoupling.decisions import Verdicts
 from semiblind.models.decoupling.features import Batch
@@ -16,11 +17,11 @@ from semiblind.models.decoupling.records import (
     CLUSTER,
     LEARNED,
     SLOTS,
-    SOURCES,
     SPENDING,
     UE,
     WAIT,
 )
+from semiblind.models.decoupling.rivals import RULES
 from semiblind.models.decoupling.samples import Label
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.decoupling.thresholds import PAPER_RSRP_OFFSET_DB
@@ -28,6 +29,8 @@ from semiblind.models.ues import UeTable
 
 Numbers = dict[str, int | float | list[int] | list[float] | list[list[float]]]
 """What is saved of the cluster's and the budget's records."""
+
+_NEW_UE = np.zeros(1, UE)[0]
 
 
 class Memory:
@@ -40,6 +43,8 @@ class Memory:
         self._ues, self._waits = np.zeros(0, UE), np.zeros(0, WAIT)
         self.cluster: Any = self._clusters[0]
         self.budget: Any = self._budgets[0]
+        self.rule: Callable[[Any, Any], int] | None = None
+        """That of a rival, while it answers."""
         start = {
             "variance": tracking.PRIOR_VARIANCE,
             "offset": (0.0, -PAPER_RSRP_OFFSET_DB),
@@ -81,6 +86,11 @@ class Memory:
         verdicts: Verdicts,
     ) -> None:
         """As `tracking.follow`."""
+        if self.rule is not None:
+            for row in range(start, stop):
+                ue = self._ues[int(visits[row]) % SLOTS]
+                ue = ue if ue["ticket"] == visits[row] else _NEW_UE
+                verdicts.answers[row, tracking.CLASS] = self.rule(self.cluster, ue)
         tracking.follow(
             self._clusters,
             self._ues,
@@ -119,10 +129,12 @@ class Memory:
         """As `budget.settle`."""
         return budget.settle(self._budgets, self._waits, ticket % SLOTS, brought, now)
 
-    def guesses(self, ticket: int) -> tuple[int, dict[str, int]]:
-        """The blind answer to the UE's latest report, and what each source would have said."""
+    def guesses(self, ticket: int, own_name: str) -> dict[str, int]:
+        """The blind answer to the UE's latest report, and every contender's. Before `observe`."""
         ue = self._ues[ticket % SLOTS]
-        return int(ue["answered"]), dict(zip(SOURCES, ue["guesses"].tolist(), strict=True))
+        guesses = {ANSWER: int(ue["answered"]), own_name: int(ue["own"])}
+        guesses |= {name: rule(self.cluster, ue) for name, rule in RULES.items()}
+        return guesses | {"thresholds": int(ue["baseline"])}
 
     def replay(
         self, samples: Sequence[Any], labels: Sequence[Label], batch: Batch, modelled: FloatArray

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from semiblind.models.decoupling.rivals import RULES
+
 BASES, KINDS = 4, 4
 FILTERS = BASES * KINDS
 """Each level of each UE has one for every base and kind of error."""
@@ -11,7 +13,7 @@ SLOTS = 2**20
 """A UE's ticket is its row in the arrays, plus this many for each UE that came before it. A row
 that holds another ticket is left over from a UE that has been forgotten."""
 
-SOURCES = ("thresholds", "memory", "svm", "last_class", "commonest_class")
+SOURCES = ("thresholds", "memory", "svm", *RULES)
 ASKS = (None, "training", "audit", "probe")
 
 _PAIR, _BANK = (2,), (2, FILTERS)
@@ -36,7 +38,8 @@ UE = np.dtype(
         ("decided", "i1"),  # in the latest decision
         ("last_class", "i1"),  # as measured
         ("answered", "i1"),  # the latest blind answer
-        ("guesses", "i1", (len(SOURCES),)),  # what each source would have answered
+        ("own", "i1"),  # what it would have been with no rival
+        ("baseline", "i1"),  # and by the thresholds
     ],
     align=True,
 )

@@ -20,7 +20,8 @@ CLASS, BASELINE, SOURCE, VERSION = range(4)
 CONFIDENCE, EXPECTED, DOUBT = range(3)
 """Columns of `beliefs`."""
 
-_THRESHOLDS, _MEMORY, _SVM, _LAST_CLASS, _COMMONEST_CLASS = range(5)
+_THRESHOLDS, _MEMORY, _SVM = range(3)
+"""Places in SOURCES."""
 _BASES = [(1.0, 0.0), (0.5, 0.0), (0.0, 1.0), (0.0, 0.0)]
 """The shares of the model and of shifted 2.6 GHz. The cluster's usual level makes up the rest."""
 _KINDS = [(0.0, 0.0, 0.1), (0.994, 0.0, 0.015), (0.965, 0.0, 0.1), (0.975, 0.955, 0.003)]
@@ -70,10 +71,10 @@ def follow(
 ) -> None:
     """Answer rows `start` to `stop` blindly. Only the last may have a `true_class`, or else 0.
 
-    `visits` is each row's ticket and then each row's time; `modelled` is `Model.predict`.
+    `visits` is each row's ticket and then each row's time; `modelled` is `Model.predict`. While a
+    rival's rule answers, `answers` comes with its classes.
     """
     cluster, limits = clusters[0], clusters[0].limits
-    commonest = 1 + np.argmax(cluster.classes)
     for row in range(start, stop):
         ue = ues[int(visits[row]) % SLOTS]
         has_k = features[row, -1] > 0
@@ -93,11 +94,11 @@ def follow(
             own = int(modelled[row, 3])
         elif not cluster.has_model and (cluster.paper or (cluster.training and not ue.last_class)):
             source, own = _THRESHOLDS, baseline
-        ue.guesses[_THRESHOLDS], ue.guesses[_COMMONEST_CLASS] = baseline, commonest
-        ue.guesses[_MEMORY] = ue.guesses[_SVM] = own
-        ue.guesses[_LAST_CLASS] = ue.last_class or commonest
-        source = source if cluster.rival < 0 else cluster.rival
-        ue.held = ue.answered = ue.guesses[source]
+        ue.own, ue.baseline, ue.answered = own, baseline, own
+        if cluster.rival >= 0:
+            source = cluster.rival
+            ue.answered = baseline if source == _THRESHOLDS else answers[row, CLASS]
+        ue.held = ue.answered
         _count(cluster, ue, true_class if row == stop - 1 and true_class else ue.answered)
 
         is_blank = source == _THRESHOLDS and cluster.rival < 0

@@ -162,6 +162,21 @@ def test_a_rival_answers_while_it_is_clearly_better():
     assert "source_changed" in events(learner)
 
 
+def test_the_last_class_answers_where_only_it_knows():
+    learner = trained()
+    poor = learner.models()["model"] | {"classes": np.array([2]), "intercept": np.zeros(0)}
+    learner.install(poor | {"dual": poor["dual"][:, :0]})
+    levels = {"weak": -130.0, "strong": -90.0}
+    for _ in range(20):
+        for ue, level in levels.items():
+            decide(learner, [report(ue=ue, mmwave={"rsrp_dbm": [level] * 3}, measured_for="audit")])
+    decisions = decide(learner, [report(ue=ue) for ue in levels])
+    assert [(d["source"], d["predicted_class"]) for d in decisions] == [
+        ("last_class", 1),
+        ("last_class", 3),
+    ]
+
+
 def test_a_real_drop_reopens_the_window():
     learner = trained()
     decide(learner, dual_band_reports(200, seed=1, measured_for="audit"))
