@@ -1,14 +1,8 @@
 """The few statistics that decide what is published and who answers."""
 
-from collections.abc import Collection
 from math import sqrt
 
 Z_95 = 1.959964
-
-
-def share(outcomes: Collection[bool]) -> float | None:
-    """The share that is true; None with nothing to count."""
-    return sum(outcomes) / len(outcomes) if outcomes else None
 
 
 def share_interval(hits: int, scored: int, missing: int = 0) -> list[float]:

@@ -73,12 +73,6 @@ def _loss_steps(ranking: IntArray, levels: FloatArray) -> FloatArray:
     return losses
 
 
-def losses_db(ranking: Sequence[str], rsrp_dbm: Mapping[str, float]) -> list[float]:
-    """One ranking's loss for each K of CANDIDATE_COUNTS."""
-    losses: list[float] = sweep_losses_db([ranking], rsrp_dbm)[0].tolist()
-    return losses
-
-
 def summarise(losses: FloatArray) -> BeamKpis:
     """The figures for (sweeps, CANDIDATE_COUNTS) losses. With no sweep, the objects are empty."""
     sweeps = len(losses)

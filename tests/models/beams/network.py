@@ -5,7 +5,7 @@ from itertools import islice
 import pandas as pd
 
 from semiblind.contracts.beams import CONTRACT
-from semiblind.models.beams.kpis import losses_db, place_of_best
+from semiblind.models.beams.kpis import place_of_best, sweep_losses_db
 from semiblind.models.beams.learner import BeamLearner
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.producers.beams.fleet import BeamFleet
@@ -48,7 +48,7 @@ def run(seconds, settings, refit_every=400, ranked_s=(0, 0), **changes):
                             "time": request["time"],
                             "hit": place_of_best(answer["beams"], levels) < len(answer["beams"]),
                             "offered": len(answer["beams"]),
-                            "loss_db": losses_db(answer["beams"][:1], levels)[0],
+                            "loss_db": sweep_losses_db([answer["beams"]], levels)[0, 0],
                         }
                         | {name: place_of_best(ranked[name][at][0], levels) + 1 for name in ranked}
                     )

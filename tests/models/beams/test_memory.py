@@ -43,7 +43,11 @@ def test_ues_are_followed_on_any_clock(tick):
 
 
 def test_feedback_may_come_after_the_ues_next_requests():
-    assert follow(new_learner(max_candidates=3), walk(1000), lag=12)[300:].mean() > 0.78
+    rows = list(walk(1000))
+    best = np.array([max(levels, key=levels.get) for _, levels in rows])
+    # Five UEs take turns, so the newest feedback that an answer can know is 15 rows old.
+    unchanged = np.mean(best[300:] == best[285:-15])
+    assert follow(new_learner(max_candidates=8), rows, lag=12)[300:].mean() > unchanged - 0.02
 
 
 def test_an_old_measurement_counts_for_less():
