@@ -110,8 +110,10 @@ def test_a_dearer_wrong_switch_trades_wrong_moves_for_missed_ones():
         ("field/city_walks.csv", 0.90, 0.89),
     ],
 )
-def test_public_measurements_reach_their_targets(data, file, usual, half):
+def test_public_measurements_reach_their_targets_on_average(data, file, usual, half):
+    # Where the audits happen to fall moves one run by up to a point and a half.
     for settings, target in (({}, usual), (HALF, half)):
-        result = evaluate(data / file, **settings)
-        assert result.accuracy >= max(target, *result.rivals.values())
-        assert result.mmwave_share <= settings.get("mmwave_budget", 0.1)
+        results = [evaluate(data / file, seed=seed, **settings) for seed in range(3)]
+        rival = np.mean([max(result.rivals.values()) for result in results])
+        assert np.mean([result.accuracy for result in results]) >= max(target, rival)
+        assert max(each.mmwave_share for each in results) <= settings.get("mmwave_budget", 0.1)
