@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from semiblind.contracts.limits import MAX_CANDIDATES
+from semiblind.contracts.beams import CandidateCount, Confidence
 
 
 class Wishes(BaseModel):
@@ -14,12 +14,10 @@ class Wishes(BaseModel):
 class BeamWishes(Wishes):
     """How many beams to offer."""
 
-    max_candidates: int | None = Field(
-        default=None, ge=1, le=MAX_CANDIDATES, description="Unset: the worker's default."
+    max_candidates: CandidateCount | None = Field(
+        default=None, description="Unset: the worker's default."
     )
-    confidence: float | None = Field(
+    confidence: Confidence | None = Field(
         default=None,
-        gt=0,
-        le=1,
         description="Ask for as few beams as hold the best one this often, such as 0.95.",
     )
