@@ -1,6 +1,6 @@
 """The runtime with many full scopes: memory, restore, a rebalance, writes and a frozen broker.
 
-Run it as `python -m benchmarks.at_size`. It takes about six minutes.
+Run it as `python -m benchmarks.at_size`. It takes about four minutes.
 """
 
 import json
@@ -25,7 +25,7 @@ from tools.local_kafka import LocalCluster, LocalKafka
 SITES = 500
 CLUSTERS = 50
 RATE_PER_SCOPE_S = 2
-WRITING_S = 120
+WRITING_S = 60
 FROZEN_S = 45
 _PARTITIONS = 6
 

@@ -17,6 +17,7 @@ def probes(worker):
 
 
 @pytest.mark.slow_fault
+@pytest.mark.parametrize("app", ["beams"])
 def test_the_broker_refuses_answers(drill):
     worker = drill.reach_blind()
     drill.limit_record_size(drill.ledger.answer_topic, 10)

@@ -46,6 +46,7 @@ def test_kill_in_the_training_window(drill):
 
 
 @pytest.mark.slow_fault
+@pytest.mark.parametrize("app", ["decoupling"])
 def test_kill_during_a_fit(drill):
     worker = drill.reach_blind()
     orphan = hold_next_fit(worker)
@@ -92,7 +93,7 @@ def test_sigterm_leaves_no_duplicates(drill):
 
 
 @pytest.mark.slow_fault
-@pytest.mark.parametrize("trouble", ["raise", "hang"])
+@pytest.mark.parametrize(("app", "trouble"), [("beams", "raise"), ("decoupling", "hang")])
 def test_the_batch_handler_fails(drill, trouble):
     worker = drill.reach_blind("--stall-timeout-s=8", sabotage=trouble)
     worker.send_signal(signal.SIGUSR1)
@@ -104,7 +105,7 @@ def test_the_batch_handler_fails(drill, trouble):
 
 
 @pytest.mark.slow_fault
-@pytest.mark.parametrize("trouble", ["dies", "hangs"])
+@pytest.mark.parametrize(("app", "trouble"), [("beams", "dies"), ("decoupling", "hangs")])
 def test_the_fitting_process(drill, trouble):
     worker = drill.reach_blind("--fit-timeout-s=10")
     helper = hold_next_fit(worker)

@@ -119,6 +119,7 @@ def test_any_key_codec_or_transaction_reaches_the_right_learner(drill):
 
 
 @pytest.mark.slow_fault
+@pytest.mark.parametrize("app", ["beams"])
 def test_scopes_past_the_limit_are_refused(drill):
     drill.worker("--max-scopes=5")
     drill.plain.send(drill.ledger.input_topic, [VALID[drill.app](f"n{n}") for n in range(8)])

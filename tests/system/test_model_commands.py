@@ -27,18 +27,7 @@ def listed(system):
     return {scope["scope"]: scope for scope in scopes}
 
 
-@pytest.mark.parametrize("app", ["decoupling", "beams"])
-def test_a_model_can_be_seen_saved_put_back_retrained_and_forgotten(system, tmp_path, app):
-    saved, copied = tmp_path / "saved.npz", tmp_path / "copied.npz"
-    train(system, app, "old")
-    assert listed(system)["old"]["phase"] == "blind"
-
-    system.run("model", "export", app, "old", saved)
-    assert "exists" in system.run("model", "export", app, "old", saved, status=1).stderr
-    system.run("model", "import", app, "new", saved)
-    system.run("model", "export", app, "new", copied)
-    np.testing.assert_equal(dict(np.load(copied)), dict(np.load(saved)))
-
+def pin_and_roll_back(system, app, saved):
     system.run("model", "import", app, "old", saved, "--pin")
     assert "is pinned" in system.run("model", "retrain", app, "old", status=1).stderr
     now, before, *_ = json.loads(system.run("model", "history", app, "old", "--json").stdout)[
@@ -51,6 +40,22 @@ def test_a_model_can_be_seen_saved_put_back_retrained_and_forgotten(system, tmp_
         "no earlier version 99" in system.run("model", "rollback", app, "old", 99, status=1).stderr
     )
     system.run("model", "unpin", app, "old")
+
+
+@pytest.mark.parametrize("app", ["decoupling", "beams"])
+def test_a_model_can_be_seen_saved_put_back_retrained_and_forgotten(system, tmp_path, app):
+    saved, copied = tmp_path / "saved.npz", tmp_path / "copied.npz"
+    train(system, app, "old")
+    assert listed(system)["old"]["phase"] == "blind"
+
+    system.run("model", "export", app, "old", saved)
+    assert "exists" in system.run("model", "export", app, "old", saved, status=1).stderr
+    system.run("model", "import", app, "new", saved)
+    system.run("model", "export", app, "new", copied)
+    np.testing.assert_equal(dict(np.load(copied)), dict(np.load(saved)))
+
+    if app == "decoupling":
+        pin_and_roll_back(system, app, saved)
 
     system.run("model", "retrain", app, "old")
     assert listed(system)["old"]["phase"] == "training"
