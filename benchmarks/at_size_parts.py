@@ -167,6 +167,10 @@ class Workers:
             time.sleep(0.1)
         return float(found[1])
 
+    def cpu_s(self) -> float:
+        """What the first worker has used."""
+        return float(sum(self._processes[0].cpu_times()[:2]))
+
     def memory_mb(self) -> float:
         """The most that the first worker has had resident."""
         return _peak_mb(self._processes[0].pid)

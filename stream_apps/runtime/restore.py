@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 
 from confluent_kafka import Message
 
@@ -20,17 +21,43 @@ from semiblind.stream_apps.state.records import Offsets, Position
 
 log = logging.getLogger(__name__)
 
+_GIVE_WAY_S = 10
+
+
+class Turns:
+    """A worker restores one partition at a time, and the models of all before any samples."""
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+        self._silent = 0
+
+    @contextmanager
+    def silent(self) -> Iterator[None]:
+        """While a partition does not answer yet."""
+        self._silent += 1
+        try:
+            yield
+        finally:
+            self._silent -= 1
+
+    @asynccontextmanager
+    async def take(self, last: bool = False) -> AsyncIterator[None]:
+        """One at a time also bounds the memory that the raw records take."""
+        deadline = time.monotonic() + _GIVE_WAY_S
+        while last and self._silent and time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
+        async with self._lock:
+            yield
+
 
 class Restorer:
-    """Its steps give way to answering after each scope, and take turns with other partitions."""
+    """Its steps give way to answering after each scope."""
 
-    def __init__(
-        self, app: StreamApp, broker: Broker, partition: Partition, turn: asyncio.Lock
-    ) -> None:
-        self._app, self._broker, self._partition, self._turn = app, broker, partition, turn
+    def __init__(self, app: StreamApp, broker: Broker, partition: Partition, turns: Turns) -> None:
+        self._app, self._broker, self._partition, self._turns = app, broker, partition, turns
         self._saved: dict[str, SavedScope] = {}
         self._learned_to: dict[str, Offsets] = {}
-        self._has_samples = self.is_done = False
+        self.is_done = False
 
     async def begin(self) -> None:
         """Make the partition ready to answer."""
@@ -51,29 +78,31 @@ class Restorer:
             start = position.handled_to if name == commands else position.saved_to
             partition.cursors[name] = Cursor(name, partition.number, start)
 
-        is_behind = partition.offsets() != handled_to
-        if is_behind or any(saved.is_version_1 for saved in self._saved.values()):
-            await self._read_samples()
-        async with self._turn:
+        del state
+        async with self._turns.take():
+            is_old = any(saved.is_version_1 for saved in self._saved.values())
+            self.is_done = is_old or partition.offsets() != handled_to or not self._saved
+            if self.is_done and self._saved:
+                await self._read_samples()
             for saved in self._saved.values():
                 self._restore(saved, knows_commands=commands in committed)
                 await asyncio.sleep(0)
-        if self._has_samples or not self._saved:
-            scopes = [scope async for scope in self._recalled()]
-            for name, end in handled_to.items():
-                await self._relearn(partition.cursors[name], end)
-            for scope in scopes:
-                self._announce(scope)
-            self.is_done = True
+            if self.is_done:
+                scopes = [scope async for scope in self._recalled()]
+                for name, end in handled_to.items():
+                    await self._relearn(partition.cursors[name], end)
+                for scope in scopes:
+                    self._announce(scope)
         # The group's offset is ahead if an operator has skipped a backlog.
         for name, in_group in committed.items():
             partition.cursors[name].offset = max(partition.cursors[name].offset, in_group)
 
     async def finish(self) -> None:
         """Bring back the samples, while the partition answers."""
-        await self._read_samples()
-        async for scope in self._recalled():
-            self._announce(scope)
+        async with self._turns.take(last=True):
+            await self._read_samples()
+            async for scope in self._recalled():
+                self._announce(scope)
 
     async def _latest(self, topic: str) -> Latest:
         latest: Latest = {}
@@ -86,7 +115,6 @@ class Restorer:
     async def _read_samples(self) -> None:
         samples = await self._latest(self._app.contract.samples)
         loading.load_samples(self._saved, samples)
-        self._has_samples = True
 
     def _restore(self, saved: SavedScope, knows_commands: bool) -> None:
         partition, count = self._partition, self._broker.partitions
@@ -107,6 +135,7 @@ class Restorer:
         scope.is_whole = False
         scope.pace.save.at = time.monotonic()
         scope.pace.model.size_bytes = sum(map(len, saved.state.values()))
+        saved.drop_models()
         if manifest := saved.manifest():
             self._learned_to[saved.name] = manifest["learned_to"]
             if saved.is_version_1 and not knows_commands:
@@ -116,26 +145,25 @@ class Restorer:
 
     async def _recalled(self) -> AsyncIterator[Scope]:
         partition = self._partition
-        async with self._turn:
-            for name in list(self._saved):
-                saved, scope = self._saved.pop(name), partition.scopes.get(name)
-                try:
-                    if scope is None:
-                        partition.quarantined[name].footprint = saved.footprint()
-                        continue
-                    scope.footprint = saved.recall(scope.learner)
-                except ValueError as error:
-                    self._quarantine(saved, error)
+        for name in list(self._saved):
+            saved, scope = self._saved.pop(name), partition.scopes.get(name)
+            try:
+                if scope is None:
+                    partition.quarantined[name].footprint = saved.footprint()
                     continue
-                scope.is_whole = True
-                scope.fitted_samples = scope.samples_added if scope.learner.version else 0
-                partition.may_fit[name] = scope
-                if saved.is_version_1:
-                    partition.touch(scope, urgent=True)
-                else:
-                    partition.hear(scope)
-                yield scope
-                await asyncio.sleep(0)
+                scope.footprint = saved.recall(scope.learner)
+            except ValueError as error:
+                self._quarantine(saved, error)
+                continue
+            scope.is_whole = True
+            scope.fitted_samples = scope.samples_added if scope.learner.version else 0
+            partition.may_fit[name] = scope
+            if saved.is_version_1:
+                partition.touch(scope, urgent=True)
+            else:
+                partition.hear(scope)
+            yield scope
+            await asyncio.sleep(0)
 
     async def _relearn(self, cursor: Cursor, end: int) -> None:
         """Learn from input that an owner had answered, but not saved, when it crashed."""

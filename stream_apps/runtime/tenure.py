@@ -14,7 +14,7 @@ from semiblind.stream_apps.runtime.checkpoint import Checkpoint, Checkpointer
 from semiblind.stream_apps.runtime.cursor import Cursor
 from semiblind.stream_apps.runtime.monitor import Monitor
 from semiblind.stream_apps.runtime.outbox import Outbox
-from semiblind.stream_apps.runtime.restore import Restorer
+from semiblind.stream_apps.runtime.restore import Restorer, Turns
 from semiblind.stream_apps.runtime.scopes import Partition
 from semiblind.stream_apps.runtime.trust import Trust
 
@@ -35,7 +35,7 @@ class Shared:
     trust: Trust
     on_change: Callable[[], None]
     """Called when a tenure's cursors have changed."""
-    restoring: asyncio.Lock = field(default_factory=asyncio.Lock)
+    turns: Turns = field(default_factory=Turns)
 
 
 class Tenure:
@@ -110,8 +110,9 @@ class Tenure:
 
     async def _restore(self) -> None:
         shared, cursors = self._shared, self.partition.cursors
-        restorer = Restorer(shared.app, self._broker, self.partition, shared.restoring)
-        await restorer.begin()
+        restorer = Restorer(shared.app, self._broker, self.partition, shared.turns)
+        with shared.turns.silent():
+            await restorer.begin()
         self._has_begun = True
         if not restorer.is_done:
             # Feedback and commands need the samples, and nobody waits for an answer to them.

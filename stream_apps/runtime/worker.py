@@ -1,6 +1,7 @@
 """A worker's life in its consumer group."""
 
 import asyncio
+import gc
 import logging
 import math
 import time
@@ -54,7 +55,7 @@ class Worker:
         """While the log has yet to say that its share is restored."""
         self._tenures: dict[int, tuple[Tenure, asyncio.Task[None]]] = {}
         self._cursors: tuple[Cursor, ...] = ()
-        self._stopping = False
+        self._stopping = self._has_garbage = False
         self._ended: asyncio.Future[None] = asyncio.Future()
         self._tasks: set[asyncio.Task[None]] = set()
         monitor.judge = self._judge
@@ -106,6 +107,7 @@ class Worker:
     async def _hold(self, number: int, tenure: Tenure) -> None:
         await tenure.run()
         del self._tenures[number]
+        self._has_garbage |= bool(tenure.partition.scopes)
 
     async def _release(self, partitions: Collection[int]) -> None:
         held = [self._tenures[number] for number in partitions if number in self._tenures]
@@ -140,6 +142,10 @@ class Worker:
         while True:
             self._take_share()
             self._outbox.output.pending()
+            if self._has_garbage and not self._stopping:
+                # Learners refer to themselves, and full collections are otherwise very rare.
+                self._has_garbage = False
+                gc.collect()
             if self._assigned_at is not None and not self._unrestored():
                 took_s, self._assigned_at = time.monotonic() - self._assigned_at, None
                 share, scopes = sorted(self._share or ()), count_scopes(self._monitor.partitions)

@@ -78,6 +78,12 @@ class SavedScope:
         learner.pinned = manifest["pinned"]
         return None
 
+    def drop_models(self) -> None:
+        """Free their records' memory, once `restore` has unpacked them."""
+        manifest = None if self.is_version_1 else self.manifest()
+        for name in manifest["models"] if manifest else ():
+            self.state[state_key(self.name, f"model/{name}")] = b""
+
     def recall(self, learner: Learner[Any, Any]) -> Footprint:
         """Give a restored learner its samples. Returns what its new owner starts from."""
         footprint = self.footprint()

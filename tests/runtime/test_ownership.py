@@ -61,7 +61,7 @@ def test_unmoved_scopes_go_on_and_moved_ones_answer_before_their_samples(world):
     assert all(pause < (1.1 if scope in stayed else 4) for scope, pause in pauses.items())
     assert world.repeats() == 0
 
-    load(world, 15)
+    load(world, 35)
     assert {event["scope"] for event in world.events("restored")} == set(SCOPES) - stayed
     world.cluster.slow_topics = {}
     assert_each_learned_once(world)
