@@ -51,7 +51,7 @@ def test_kafka_refuses_the_saves_of_an_earlier_owner(kafka):
 
 @pytest.mark.slow_fault
 def test_deleting_the_group_replays_no_input_and_no_command(system):
-    worker = system.worker("decoupling")
+    worker = system.worker("decoupling", "--training-samples=100")
     teach(system, 200)
     system.run("model", "forget", "decoupling", "centre", "--yes")
     system.plain.send("decoupling.reports", [report()])
@@ -61,7 +61,7 @@ def test_deleting_the_group_replays_no_input_and_no_command(system):
     admin = admin_of(system)
     [deletion] = admin.delete_consumer_groups([system.kafka.topic("decoupling")]).values()
     deletion.result()
-    system.worker("decoupling")
+    system.worker("decoupling", "--training-samples=100")
     teach(system, 400)
     assert len(system.plain.read_to_end("decoupling.decisions")) == 601
     assert len(system.plain.events("command_done")) == 1
@@ -69,14 +69,14 @@ def test_deleting_the_group_replays_no_input_and_no_command(system):
 
 @pytest.mark.slow_fault
 def test_state_topics_that_are_deleted_under_a_worker_are_filled_again(system):
-    worker, admin = system.worker("decoupling"), admin_of(system)
+    worker, admin = system.worker("decoupling", "--training-samples=100"), admin_of(system)
     teach(system, 200)
     for deletion in admin.delete_topics(list(map(system.kafka.topic, CONTRACT.stores))).values():
         deletion.result()
     teach(system, 400)
     until(lambda: system.plain.events("state_rewritten"))
     stop(worker)
-    system.worker("decoupling")
+    system.worker("decoupling", "--training-samples=100")
     [event] = until(lambda: system.plain.events("restored"))
     assert event["detail"]["samples"] == 400
     assert event["model_version"] > 0
