@@ -40,7 +40,8 @@ class Drill:
 
     def stop_load(self):
         self.emulator.terminate()
-        assert self.emulator.wait(60) == 0, self.emulator.log
+        status = self.emulator.wait(60)
+        assert status == 0, f"status {status}: {self.emulator.log}"
 
     def reach_blind(self, *options, **how):
         """A worker under load, whose every scope is blind and has a model."""

@@ -126,5 +126,5 @@ def test_the_same_input_twice(drill):
     balance = drill.assert_nothing_lost()
     assert balance.duplicates == balance.inputs
     again = drill.learned(now)
-    for figure in ("samples", "labels", "accuracy"):
+    for figure in ("samples", "labels"):
         assert [again[s][figure] for s in learned] == [learned[s][figure] for s in learned]

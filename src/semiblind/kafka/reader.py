@@ -1,6 +1,7 @@
 """Reads topics outside any consumer group, so that looking changes nothing."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -25,6 +26,7 @@ T = TypeVar("T")
 
 _BATCH = 4000
 _TIMEOUT_S = 20
+_CLOSE_S = 2
 # librdkafka looks for the group's coordinator even where it will never need it.
 _HARMLESS = {KafkaError.GROUP_AUTHORIZATION_FAILED}
 
@@ -81,7 +83,10 @@ class Reader:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._consumer.close()
+        # A reader has nothing to commit, so it need not wait for a broker that is slow to part.
+        closing = threading.Thread(target=self._consumer.close, daemon=True)
+        closing.start()
+        closing.join(_CLOSE_S)
 
     def follow(self, topics: Sequence[str], since: float | None = None) -> None:
         """Start at the records written at Unix time `since`; by default, after all present ones."""
