@@ -13,7 +13,7 @@ demo: .venv/.product ## Run everything on an embedded broker; Ctrl-C stops it
 	@exec $(BIN)/semiblind demo $(ARGS)
 
 test: .venv/.dev ## Run the tests, with the quick fault cases
-	$(BIN)/pytest -m "not slow_fault" --ignore tests/chaos $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow_fault" --ignore tests/chaos $(ARGS)
 
 lint: .venv/.dev ## Run ruff, the layer check and strict mypy
 	$(BIN)/ruff check .

@@ -28,7 +28,15 @@ def main() -> int:
         pins.write_text(lowest)
         _uv("pip", "install", "--python", python, "--constraints", str(pins), *tools)
         path = f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"
-        tests = [python, "-m", "pytest", "-m", "not slow_fault", *sys.argv[1:]]
+        tests = [
+            python,
+            "-m",
+            "pytest",
+            "-m",
+            "not slow_fault",
+            "--ignore=tests/chaos",
+            *sys.argv[1:],
+        ]
         return subprocess.run(tests, cwd=ROOT, env=os.environ | {"PATH": path}).returncode
 
 
