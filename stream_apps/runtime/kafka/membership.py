@@ -7,6 +7,7 @@ import threading
 import time
 import uuid
 from collections.abc import Coroutine, Mapping
+from concurrent.futures import wait
 from contextlib import suppress
 from typing import Any
 
@@ -36,6 +37,7 @@ class Membership:
         self._kafka, self._group, self._topic = kafka, group, topic
         self._leaving, self._awake = threading.Event(), threading.Event()
         self._current: Consumer | None = None
+        self._unanswered = 0
         self._instance = uuid.uuid4().hex
         self.lost_at = -math.inf
         self._owned: set[int] = set()
@@ -85,14 +87,10 @@ class Membership:
         consumer.subscribe(
             [self._topic], on_assign=self._assign, on_revoke=self._revoke, on_lost=self._lose
         )
-        self._current, unanswered, patience = consumer, 0, Patience(math.inf)
-        self._is_committing = False
-        # Polls are counted, not seconds, so that a freeze of the whole process is no hang.
-        while not self._leaving.is_set() and unanswered * _POLL_S < self._kafka.session_timeout_s:
-            self._awake.clear()
-            self._loop.call_soon_threadsafe(self._awake.set)
+        self._current, self._is_committing, patience = consumer, False, Patience(math.inf)
+        self._awake.set()
+        while not self._leaving.is_set() and not self._worker_hangs():
             message = consumer.poll(_POLL_S)
-            unanswered = 0 if self._awake.is_set() or message is not None else unanswered + 1
             if message is not None and (error := message.error()):
                 self._raise_if_refused(error)
                 # After a failover librdkafka may join twice, and so fence itself.
@@ -170,7 +168,21 @@ class Membership:
             self._note_lost()
 
     def _tell(self, news: Coroutine[Any, Any, None]) -> None:
-        asyncio.run_coroutine_threadsafe(news, self._loop).result()
+        told = asyncio.run_coroutine_threadsafe(news, self._loop)
+        while not wait([told], _POLL_S).done:
+            # A hung worker must not hold up a rebalance, nor join the group again.
+            if self._current is not None and self._worker_hangs():
+                return
+        told.result()
+
+    def _worker_hangs(self) -> bool:
+        """Call after each poll. They are counted, not seconds, so that a freeze is no hang."""
+        self._unanswered += 1
+        if self._awake.is_set():
+            self._unanswered = 0
+            self._awake.clear()
+            self._loop.call_soon_threadsafe(self._awake.set)
+        return self._unanswered * _POLL_S >= self._kafka.session_timeout_s
 
 
 def _advice(error: KafkaError) -> str:
