@@ -43,7 +43,8 @@ def test_without_confirm_before_commit_the_ledger_shows_losses(drill):
 @pytest.mark.parametrize("app", ["decoupling"])
 def test_the_broker_refuses_samples(drill):
     worker = drill.reach_blind()
-    drill.limit_record_size(f"{drill.app}.samples", 10)
+    # Room for a transaction's marker, without which the broker could never end it.
+    drill.limit_record_size(f"{drill.app}.samples", 150)
     assert worker.wait(60) == 1
     assert "Kafka refused a write" in worker.log
     drill.limit_record_size(f"{drill.app}.samples", ANY_SIZE)
