@@ -101,7 +101,7 @@ def _choose(budget: Any, doubt: float) -> int:
     budget.debt -= repaid
     budget.balance = min(budget.balance + _EARNED * budget.rate - repaid, _MAX_SAVED)
     needed = _DOUBT_WHEN_EMPTY * exp(-0.693 * budget.balance / _SAVED_TO_HALVE)
-    if _draw(budget) < budget.audit_share:
+    if _is_audit(budget):
         budget.balance = max(budget.balance - 1, -_MAX_SAVED)
         return AUDIT
     if budget.probes and budget.balance >= 1 and doubt > needed:
@@ -111,10 +111,25 @@ def _choose(budget: Any, doubt: float) -> int:
 
 
 @compiled
-def _draw(budget: Any) -> float:
-    """SplitMix64. Its state is a count, so input that is fed again after a crash draws the same."""
+def _is_audit(budget: Any) -> bool:
+    """One report, at random, of each stretch of 1 / `audit_share`.
+
+    Every report is as likely as any other, but audits do not bunch up and starve the probes. The
+    state is a count, so input that is fed again after a crash draws the same.
+    """
+    start = budget.draws * budget.audit_share
     budget.draws += 1
-    x = budget.seed + np.uint64(budget.draws) * np.uint64(0x9E3779B97F4A7C15)
+    end = budget.draws * budget.audit_share
+    for stretch in range(int(start), int(end) + 1):
+        if start <= stretch + _uniform(budget.seed, stretch + 1) < end:
+            return True
+    return False
+
+
+@compiled
+def _uniform(seed: Any, number: int) -> float:
+    """The number-th draw of SplitMix64."""
+    x = seed + np.uint64(number) * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return float((x ^ (x >> np.uint64(31))) >> np.uint64(11)) / 2.0**53

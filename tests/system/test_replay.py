@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pandas as pd
 
 from tests.support.system import until
@@ -7,7 +8,7 @@ from tests.support.system import until
 
 def test_the_papers_track_takes_the_app_from_training_to_blind(system, data):
     system.worker("decoupling")
-    system.run("replay", "decoupling", data / "decoupling/dual_band.csv")
+    done = system.run("replay", "decoupling", data / "decoupling/dual_band.csv", "--json")
 
     reports = system.plain.read_to_end("decoupling.reports")
     decisions = system.plain.read_to_end("decoupling.decisions")
@@ -18,6 +19,12 @@ def test_the_papers_track_takes_the_app_from_training_to_blind(system, data):
         assert ("mmwave" in report) == (asked["measure_next"] is not None)
 
     truth = pd.read_csv(data / "decoupling/dual_band.csv")["Class"].tolist()
+    said = [each["predicted_class"] or each["baseline_class"] for each in decisions]
+    accuracy = np.mean(np.equal(said, truth)[350:])
+    assert json.loads(done.stdout)["accuracy"] == accuracy > 0.93
+    decided = [each["decoupling_class"] for each in decisions]
+    assert np.count_nonzero(np.diff(decided[350:])) <= np.count_nonzero(np.diff(truth[350:]))
+
     audited = [
         (decision["predicted_class"] or decision["baseline_class"]) == true_class
         for report, decision, true_class in zip(reports, decisions, truth, strict=True)
@@ -42,6 +49,23 @@ def test_a_deepsense_file_gets_an_answer_for_every_request(system, data):
     versions = {answer["model_version"] for answer in answers}
     assert min(versions) == 0
     assert max(versions) > 1
+    assert summary["hit_rate"]["3"] > 0.75
+
+
+def test_a_running_gnb_is_followed_into_a_scope_of_its_own_until_it_is_stopped(system, tmp_path):
+    system.run("emulate", "beams", "--record", whole := tmp_path / "whole.log", "--rows=60")
+    text, log = whole.read_bytes(), tmp_path / "gnb.log"
+    log.write_bytes(text[: len(text) // 2])
+    system.worker("beams", "--warmup-sweeps=5")
+    shadow = system.start("replay", "beams", log, "--follow", "--scope=shadow")
+    until(lambda: system.plain.read("beams.candidates"))
+    with log.open("ab") as growing:
+        growing.write(text[len(text) // 2 :])
+    until(lambda: len(system.plain.read("beams.feedback")) == 60)
+    shadow.terminate()
+    assert shadow.wait(60) == 0
+    assert "60 of 60 rows answered" in shadow.log
+    assert all(each["site"].startswith("shadow") for each in system.plain.read("beams.requests"))
 
 
 def test_a_file_without_28_ghz_is_refused_with_the_reason(system, data):

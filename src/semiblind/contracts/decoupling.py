@@ -108,7 +108,7 @@ class Decision(TypedDict):
     uplink: Link
     downlink: Link
     predicted_class: DecouplingClass | None
-    """From 2.6 GHz alone, before the report was learned from; null while nothing has been learned."""
+    """From 2.6 GHz alone, before the report was learned from; null while nothing is known."""
     baseline_class: DecouplingClass
     """What fixed thresholds say from 2.6 GHz alone."""
     confidence: NotRequired[Share | None]

@@ -117,3 +117,17 @@ def test_public_measurements_reach_their_targets_on_average(data, file, usual, h
         rival = np.mean([max(result.rivals.values()) for result in results])
         assert np.mean([result.accuracy for result in results]) >= max(target, rival)
         assert max(each.mmwave_share for each in results) <= settings.get("mmwave_budget", 0.1)
+
+
+def test_audits_are_spread_evenly_and_may_fall_on_any_report():
+    learner = new_learner(training_samples=10, probes=False)
+    band = {"rsrp_dbm": [-90.0]}
+    reports = [
+        {"id": str(n), "time": n, "cluster": "c", "ue": "u", "sub6": band} for n in range(20_010)
+    ]
+    learner.answer([report | {"mmwave": band} for report in reports[:10]], 0.0)
+    asks = [each["measure_next"] for each in learner.answer(reports[10:], 0.0).answers]
+    audited = np.flatnonzero([ask == "audit" for ask in asks])
+    assert abs(len(audited) - 400) <= 1
+    assert np.diff(audited).max() < 100
+    assert len(set(audited % 50)) > 45
