@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
-from pydantic import Field, StrictFloat, StrictInt, ValidationError, model_validator
+from pydantic import Field, Strict, StrictFloat, StrictInt, ValidationError, model_validator
 
-from semiblind.contracts.limits import MAX_APS, MAX_BEAMS, MAX_CANDIDATES
+from semiblind.contracts.beams import CandidateCount, Confidence
+from semiblind.contracts.limits import MAX_APS, MAX_BEAMS
 from semiblind.producers.scenario_file import explain, overlay, read_scenario
 from semiblind.producers.scenario_parts import (
     AccessPoint,
@@ -121,8 +122,8 @@ class BeamScenario(Scenario):
     ues: Ues = 40
     speed_mps: SpeedRange = (5.0, 14.0)
     step_s: StepSeconds = 0.4
-    max_candidates: Annotated[StrictInt, Field(ge=1, le=MAX_CANDIDATES)] | None = None
-    confidence: Annotated[StrictFloat, Field(gt=0, le=1)] | None = None
+    max_candidates: Annotated[CandidateCount, Strict()] | None = None
+    confidence: Annotated[Confidence, Strict()] | None = None
     radio: Radio = Radio()
     hand_over: HandOver = HandOver()
     streets: Streets = Streets()

@@ -109,7 +109,12 @@ class Restorer:
         async for batch in self._broker.read(
             self._broker.kafka.topic(topic), self._partition.number
         ):
-            loading.keep_latest(latest, [(record.key(), record.value()) for record in batch])
+            # Copied, because malloc gives what the reader's thread allocated to no other thread,
+            # and the models and samples that these become could then not take their place.
+            values = [(value := record.value()) and bytes(memoryview(value)) for record in batch]
+            loading.keep_latest(
+                latest, zip([record.key() for record in batch], values, strict=True)
+            )
         return latest
 
     async def _read_samples(self) -> None:

@@ -128,3 +128,5 @@ def test_the_same_input_twice(drill):
     again = drill.learned(now)
     for figure in ("samples", "labels"):
         assert [again[s][figure] for s in learned] == [learned[s][figure] for s in learned]
+    # The repeats ask for audits that no UE makes, which may withhold the figure but not move it.
+    assert all(again[s]["accuracy"] in (learned[s]["accuracy"], None) for s in learned)
