@@ -74,7 +74,10 @@ def grow(
         # Time and memory grow with the outputs, and a random projection keeps their distances.
         rng = np.random.default_rng(seed)
         shape = targets.shape[1], effort.projected_outputs
-        targets = targets @ rng.standard_normal(shape, np.float32)
+        # BLAS sums in an order that depends on its threads, and a last bit can change a whole tree.
+        # Summed in double precision and then rounded, a seed gives the same forest everywhere.
+        directions = rng.standard_normal(shape, np.float32).astype(np.float64)
+        targets = (targets @ directions).astype(np.float32)
     # scikit-learn would search a feature that no sample has at every split.
     features = np.where(np.isnan(features).all(axis=0), 0, features)
     return estimator.fit(features, targets if targets.shape[1] > 1 else targets[:, 0], weights)

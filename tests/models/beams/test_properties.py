@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from types import FunctionType, ModuleType
 
 import pytest
 from hypothesis import given, settings
@@ -122,11 +123,13 @@ def test_a_restored_learner_has_the_same_figures_and_gives_valid_answers(learner
 
 
 def size_of(root):
-    """Bytes of all that an object holds, without the classes and what they share."""
+    """Bytes of all that an object holds, without the code and what that shares."""
     seen, waiting = {}, [root]
     while waiting:
         each = waiting.pop()
-        if id(each) not in seen and not isinstance(each, type | TypeAdapter):
+        if id(each) not in seen and not isinstance(
+            each, type | TypeAdapter | ModuleType | FunctionType
+        ):
             seen[id(each)] = each
             waiting += gc.get_referents(each)
             # The collector leaves out the keys of a dict that has only text for keys.
