@@ -30,10 +30,15 @@ class Effort(NamedTuple):
     """Tried at each split."""
     rows: int | None
     """The most that are drawn for each tree. None takes them all."""
+    precision: type[np.floating[Any]] = np.float32
+    """Of the projection's sums. BLAS orders them by its threads, and a last bit can change a whole
+    tree. Double precision hides that, so the library gets the same forest as the command line."""
 
 
 THOROUGH = Effort(exact_outputs=64, projected_outputs=32, feature_share=1.0, rows=None)
-QUICK = Effort(exact_outputs=12, projected_outputs=12, feature_share=0.4, rows=2000)
+QUICK = Effort(
+    exact_outputs=12, projected_outputs=12, feature_share=0.4, rows=2000, precision=np.float64
+)
 """For a site's refits, whose votes are only part of the evidence."""
 
 
@@ -74,9 +79,7 @@ def grow(
         # Time and memory grow with the outputs, and a random projection keeps their distances.
         rng = np.random.default_rng(seed)
         shape = targets.shape[1], effort.projected_outputs
-        # BLAS sums in an order that depends on its threads, and a last bit can change a whole tree.
-        # Summed in double precision and then rounded, a seed gives the same forest everywhere.
-        directions = rng.standard_normal(shape, np.float32).astype(np.float64)
+        directions = rng.standard_normal(shape, np.float32).astype(effort.precision)
         targets = (targets @ directions).astype(np.float32)
     # scikit-learn would search a feature that no sample has at every split.
     features = np.where(np.isnan(features).all(axis=0), 0, features)
