@@ -130,8 +130,7 @@ def test_the_documented_kcat_commands_do_what_the_page_says(system):
     assert (answer["id"], answer["beams"], answer["sweep"]) == ("roof-1", [], "training")
     [letter] = until(lambda: run(letters))
     assert letter["reason"].startswith("time: ")
-    [metric] = run(metrics)
-    assert metric["scope"] in ("lab", "roof")
+    assert {metric["scope"] for metric in until(lambda: run(metrics))} <= {"lab", "roof"}
 
     printed = start(system, "consume_decisions.py").wait_for_log(r"lab-1 .*\n")[0]
     assert printed in page

@@ -70,7 +70,8 @@ def test_a_phone_sees_every_column_and_figures_with_legible_text(page, browser):
     assert text_px > 12
 
 
-@pytest.mark.filterwarnings("error")
+# Other tests' sockets may be collected during this one.
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_a_name_in_any_script_is_drawn_or_spelled_out(monkeypatch, caplog):
     render_png(labelled("東京\t\U0001f5fc"), narrow=False)
     monkeypatch.setattr(style, "FONTS", ("DejaVu Sans", "Absent Sans"))

@@ -78,7 +78,8 @@ class Client(Station[A]):
         """Other stations' replies lack it, and need not be parsed."""
         self._pending: OrderedDict[str, _Pending] = OrderedDict()
         self._lock = threading.Lock()
-        self._inbox: queue.SimpleQueue[Replies] = queue.SimpleQueue()
+        # SimpleQueue.get can overrun a very short timeout, and then waits for the next reply.
+        self._inbox: queue.Queue[Replies] = queue.Queue()
         self._sends_batches = False
         self._failure: Exception | None = None
 

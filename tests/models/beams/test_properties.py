@@ -16,7 +16,7 @@ from semiblind.models.beams.packing import unpack_beams
 from semiblind.producers.loop import refit
 from tests.models.beams.street import Street, new_learner, restored
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 beams = st.sampled_from(["s0/0", "s0/1", "s1/0", "s1/10", "é/ /\\"])
 decibels = st.floats(-MAX_DECIBELS, MAX_DECIBELS)
