@@ -4,6 +4,7 @@ import gc
 import logging
 import math
 import signal
+import sys
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -65,25 +66,34 @@ def emulate(
     """Simulate UEs that measure only what they are asked to."""
     scenario = app.scenario(emulator.scenario).with_overrides(emulator.seed, emulator.ues)
     if record is None:
-        tally = _drive(
-            app, scenario, kafka, emulator.speed, math.inf if duration is None else duration
+        _drive(
+            app,
+            scenario,
+            kafka,
+            emulator.speed,
+            math.inf if duration is None else duration,
+            as_json,
         )
-        text = "{sent:,} sent, {answers:,} answers, {dead_letters:,} refused".format(**tally)
-    else:
-        from semiblind.measurements.writing import check_writable
+        return
 
-        check_writable(record, rows)
-        app.write(app.record(scenario, rows), record)
-        tally, text = {"rows": rows, "file": str(record)}, f"Wrote {rows:,} rows to {record}"
+    from semiblind.measurements.writing import check_writable
+
+    check_writable(record, rows)
+    app.write(app.record(scenario, rows), record)
+    _tell({"rows": rows, "file": str(record)}, "Wrote {rows:,} rows to {file}", as_json)
+
+
+def _tell(tally: dict[str, Any], words: str, as_json: bool) -> None:
     if as_json:
         show_json(tally)
     else:
-        show(text)
+        show(words.format(**tally))
+    sys.stdout.flush()
 
 
 def _drive(
-    app: App, scenario: Any, kafka: KafkaSettings, speed: float, duration_s: float
-) -> dict[str, Any]:
+    app: App, scenario: Any, kafka: KafkaSettings, speed: float, duration_s: float, as_json: bool
+) -> None:
     from semiblind.library.client import Client
     from semiblind.producers.driver import Driver
 
@@ -111,8 +121,10 @@ def _drive(
             )
             if is_over or stop.is_set():
                 break
-    counts = {"sent": driver.sent, "answers": driver.answers, "feedback": driver.feedback}
-    return counts | {"dead_letters": dead_letters}
+        # Before closing, which a slow broker can hold up until the process is ended.
+        counts = {"sent": driver.sent, "answers": driver.answers, "feedback": driver.feedback}
+        words = "{sent:,} sent, {answers:,} answers, {dead_letters:,} refused"
+        _tell(counts | {"dead_letters": dead_letters}, words, as_json)
 
 
 commands = for_each_app(emulate)
