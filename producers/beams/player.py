@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from semiblind.contracts.beams import Candidates
 from semiblind.measurements.records import BeamRecording
 from semiblind.producers.player import Player, Turn
@@ -43,7 +41,7 @@ class BeamPlayer(Player[BeamRecording]):
         return request
 
     def _own_serving(self, recording: BeamRecording, row: int) -> dict[str, Any]:
-        levels, ue = heard_dbm(recording, row), recording.ue[row]
+        levels, ue = recording.heard_dbm(row), recording.ue[row]
         if not levels:
             return {}
         at = self._attached.get(ue)
@@ -73,9 +71,9 @@ class BeamPlayer(Player[BeamRecording]):
     def _obey(self, turn: Turn[BeamRecording], answer: Candidates) -> list[Any]:
         number, recording, row, request = turn
         self.searched.discard(number)
-        levels: dict[str, Any] = heard_dbm(recording, row)
+        levels: dict[str, Any] = recording.heard_dbm(row)
         levels.pop(request["serving_beam"], None)
-        if not is_swept(recording, row):
+        if not recording.is_swept(row):
             # The UE that made this row measured only some beams, so the rest are unknown.
             reported = "offered"
             wanted = levels if answer["sweep"] else answer["beams"]
@@ -108,16 +106,3 @@ def request_fields(recording: BeamRecording, row: int) -> dict[str, Any]:
         if (value := float(values[row])) == value:
             request[name] = value
     return request
-
-
-def heard_dbm(recording: BeamRecording, row: int) -> dict[str, float]:
-    """Every beam that has a value in a row."""
-    levels = recording.rsrp_dbm[row]
-    columns = np.flatnonzero(levels == levels)
-    beams = map(recording.beams.__getitem__, columns.tolist())
-    return dict(zip(beams, levels[columns].tolist(), strict=True))
-
-
-def is_swept(recording: BeamRecording, row: int) -> bool:
-    """Whether a row's best beam is known."""
-    return recording.swept is None or bool(recording.swept[row])

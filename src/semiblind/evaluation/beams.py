@@ -23,7 +23,7 @@ from semiblind.models.beams.kpis import (
     sweep_losses_db,
 )
 from semiblind.models.beams.rivals import RIVALS
-from semiblind.producers.beams.player import BeamPlayer, heard_dbm, is_swept
+from semiblind.producers.beams.player import BeamPlayer
 from semiblind.producers.loop import by_scope
 
 if TYPE_CHECKING:
@@ -138,7 +138,7 @@ class BeamScorer(Scorer[_Row]):
             if recording is not self._recording:
                 self._recording = recording
                 self._beams |= {*recording.beams, *recording.serving_beam}
-            levels = heard_dbm(recording, row) if is_swept(recording, row) else {}
+            levels = recording.heard_dbm(row) if recording.is_swept(row) else {}
             levels.pop(serving := request["serving_beam"], None)
             searched, sweep_beams = number in player.searched, len(self._beams) - 1
             is_scored = levels and not searched and answer["sweep"] != "training"

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from semiblind.arrays import BoolArray, FloatArray, IntArray
 
 
@@ -76,3 +78,14 @@ class BeamRecording(Recording):
 
     def __len__(self) -> int:
         return len(self.ue)
+
+    def heard_dbm(self, row: int) -> dict[str, float]:
+        """Every beam that has a value in a row."""
+        levels = self.rsrp_dbm[row]
+        columns = np.flatnonzero(levels == levels)
+        beams = map(self.beams.__getitem__, columns.tolist())
+        return dict(zip(beams, levels[columns].tolist(), strict=True))
+
+    def is_swept(self, row: int) -> bool:
+        """Whether a row's best beam is known."""
+        return self.swept is None or bool(self.swept[row])
