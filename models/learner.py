@@ -1,4 +1,4 @@
-"""The life cycle that both learners share: answer, fit, adopt, report, save, restore."""
+"""What the runtime asks of a learner: answer, fit, adopt, report, save, restore."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -59,6 +59,8 @@ class Learner(ABC, Generic[Q, A]):
         """Every labelled sample, by ring name. The runtime stores and restores them."""
         self.pinned = False
         """While true, the model in force stays: no fit is due, and none is adopted."""
+        self.said: dict[str, Any] | None = None
+        """If set, it gets what each contender said, by the question's id, to score every answer."""
         self._generation = 0
         self._happenings: list[Happening] = []
 
@@ -91,9 +93,9 @@ class Learner(ABC, Generic[Q, A]):
 
     def install(self, model: Arrays) -> None:
         """Put an exported model in force, as a new version. ValueError if it is unusable."""
-        self._install(model)
+        detail = self._install(model) or {}
         self._generation += 1
-        self._emit("model_imported")
+        self._emit("model_imported", **detail)
 
     def take_happenings(self) -> list[Happening]:
         """The events since the last call."""
@@ -124,8 +126,11 @@ class Learner(ABC, Generic[Q, A]):
         Answers and new samples may have come since `restore`, but no fit has been asked for.
         """
 
-    def upgraded(self, saved: Saved) -> Saved:
-        """Stored format 1 as the present format, for `restore`. ValueError if it is damaged."""
+    def upgraded(self, saved: Saved, version: int) -> Saved:
+        """An earlier stored format as the present one, for `restore`. ValueError if it is damaged.
+
+        Rings come with format 1 only. Since then, their samples have needed no change.
+        """
         return saved
 
     def upgraded_model(self, model: Arrays) -> Arrays:
@@ -142,7 +147,8 @@ class Learner(ABC, Generic[Q, A]):
     def _reopen(self) -> None: ...
 
     @abstractmethod
-    def _install(self, model: Arrays) -> None: ...
+    def _install(self, model: Arrays) -> dict[str, JsonValue] | None:
+        """Returns what the event should tell."""
 
     def _emit(self, event: str, **detail: JsonValue) -> None:
         self._happenings.append(Happening(event, self.version, detail))

@@ -1,12 +1,16 @@
 """The UEs of a recording: a fleet that reveals a row's measurements only when it is asked to."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
 
 from semiblind.measurements.records import BeamRecording, DecouplingRecording
 from semiblind.producers.fleet import Announcement
-from semiblind.producers.loop import Learners
+from semiblind.producers.wishes import PlaySettings
 
 R = TypeVar("R", DecouplingRecording, BeamRecording)
 
@@ -33,6 +37,7 @@ class Player(ABC, Generic[R]):
         scope: str | None = None,
         own_clock: bool = False,
         most_rows: int = 100,
+        play: PlaySettings | None = None,
     ) -> None:
         """`recordings` follow one another, and None among them means that more is to come.
 
@@ -42,13 +47,14 @@ class Player(ABC, Generic[R]):
         self.waiting: dict[str, Turn[R]] = {}
         """By id."""
         self.played = 0
+        self.play = play or PlaySettings()
         self.step_s = 0.0
         """A second for each row of the latest step, so that a speed is in rows a second."""
         self._recordings: Any = iter(recordings)
         self._recording: R | None = None
         self._row = 0
         self._run_id, self._own_clock, self._most_rows = run_id, own_clock, most_rows
-        self._wishes = {name: wish for name, wish in (wishes or {}).items() if wish is not None}
+        self.wishes = {name: wish for name, wish in (wishes or {}).items() if wish is not None}
         self._scope, self._renamed = scope, dict[str, str]()
         self._busy_ues: set[str] = set()
         self._seconds, self._this_second = 0, set[str]()
@@ -72,7 +78,7 @@ class Player(ABC, Generic[R]):
                 "id": f"{self._run_id}:{self.played}",
                 "time": self._time(recording, ue, now),
             }
-            question = head | self._question(recording, self._row) | self._wishes
+            question = head | self._question(recording, self._row) | self.wishes
             self.waiting[question["id"]] = Turn(self.played, recording, self._row, question)
             self._busy_ues.add(ue)
             questions.append(question)
@@ -97,11 +103,12 @@ class Player(ABC, Generic[R]):
             self._busy_ues.remove(turn.question["ue"])
         return turn
 
-    def teach(self, answers: Sequence[Any], learners: Learners) -> None:
-        """Before `obey`, give learners what these rows were asked for and no message can carry."""
-
     def check_fit_for_kafka(self) -> None:
         """UserError if the running app could learn nothing from the recording."""
+
+    @abstractmethod
+    def check_fit_for_acting(self) -> None:
+        """UserError if the recording does not say what would have followed from an answer."""
 
     def layout(self) -> list[Announcement]:
         """A recording does not say where its sites stand."""
@@ -149,3 +156,16 @@ class Player(ABC, Generic[R]):
             self._this_second.add(ue)
             return float(self._seconds)
         return float(recording.time_s[self._row] - recording.time_s[0])
+
+
+def in_visits(recording: R, fewest: int, most: int, seed: int) -> R:
+    """With each UE's rows cut into visits of random lengths, named `UE#0`, `UE#1` and so on."""
+    rng, names, rows_of = np.random.default_rng(seed), list(recording.ue), defaultdict(list)
+    for row, ue in enumerate(names):
+        rows_of[ue].append(row)
+    for ue, rows in sorted(rows_of.items()):
+        ends = rng.integers(fewest, most + 1, len(rows)).cumsum()
+        visits = np.searchsorted(ends, np.arange(len(rows)), side="right")
+        for row, visit in zip(rows, visits.tolist(), strict=True):
+            names[row] = f"{ue}#{visit}"
+    return replace(recording, ue=names)

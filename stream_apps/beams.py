@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 from semiblind.contracts.beams import CONTRACT
-from semiblind.models.beams.learner import BeamLearner
+from semiblind.models.beams.learner import BeamLearner, warm_up
 from semiblind.models.beams.settings import BeamSettings
-from semiblind.models.beams.warm_up import warm_up
 from semiblind.stream_apps.runtime.app import StreamApp
 
 

@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from semiblind.arrays import Arrays, FloatArray
-from semiblind.models.beams.features import feature_matrix, locate_site, row_features
+from semiblind.arrays import Arrays, FloatArray, IntArray
+from semiblind.models.beams.features import feature_matrix, locate_site
 from semiblind.models.beams.packing import pack_beams, unpack_beams
 from semiblind.models.beams.ranking import Model
 from semiblind.models.beams.samples import Measurements
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.models.beams.targets import make_targets, softmax, temperature_db
 
-_REMEMBERED_ROWS = 1024
 
-
-def fit_estimator(estimator: Any, data: Measurements, settings: BeamSettings) -> Arrays:
+def fit_estimator(
+    estimator: Any, data: Measurements, settings: BeamSettings, level_beams: IntArray
+) -> Arrays:
     """A clone, fitted on the forest's features and targets, for `Estimated`.
 
     A classifier learns each sample's best beam, and a regressor every beam's share or level.
@@ -28,7 +28,8 @@ def fit_estimator(estimator: Any, data: Measurements, settings: BeamSettings) ->
     from sklearn.utils import get_tags
 
     origin_m = locate_site(data.requests)
-    features = feature_matrix(data.requests, {b: n for n, b in enumerate(data.beams)}, origin_m)
+    numbers = {beam: number for number, beam in enumerate(data.beams)}
+    features = feature_matrix(data.requests, numbers, origin_m, level_beams)
     model, tags = clone(estimator), get_tags(estimator)
     seeds = [k for k, v in model.get_params().items() if k.endswith("random_state") and v is None]
     model.set_params(**dict.fromkeys(seeds, settings.seed % 2**32))
@@ -57,6 +58,7 @@ def fit_estimator(estimator: Any, data: Measurements, settings: BeamSettings) ->
         "estimator": fitted,
         "beams": pack_beams(data.beams),
         "origin_m": origin_m,
+        "level_beams": level_beams,
         "prior": np.arange(len(data.beams)),
         "features_used": features_used,
         "columns": columns,
@@ -73,17 +75,6 @@ class Estimated(Model):
         super().__init__(arrays, unpack_beams(arrays["beams"]))
         self._estimator = arrays["estimator"].item()
         self._is_classifier = is_classifier(self._estimator)
-        self._remembered: dict[bytes, FloatArray] = {}
-
-    def row_votes(self, rows: FloatArray) -> FloatArray:
-        """A request is asked about again when its feedback comes, and a call takes milliseconds."""
-        features = row_features(rows, self.arrays["origin_m"], len(self.beams))
-        keys, remembered = [row.tobytes() for row in features], self._remembered
-        if len(remembered) > _REMEMBERED_ROWS:
-            remembered.clear()
-        if new := [at for at, key in enumerate(keys) if key not in remembered]:
-            remembered.update(zip((keys[at] for at in new), self.votes(features[new]), strict=True))
-        return np.array([remembered[key] for key in keys])
 
     def votes(self, features: FloatArray) -> FloatArray:
         """(requests, beams), for rows of `feature_matrix`."""

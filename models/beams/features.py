@@ -1,11 +1,12 @@
-"""Requests as rows of numbers: the thesis's features (section 5.2), and the bearing."""
+"""Requests as rows of numbers: the thesis's features (section 5.2), the bearing, and last levels."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from semiblind.arrays import FloatArray
+from semiblind.arrays import FloatArray, IntArray
 from semiblind.contracts.beams import Request
 from semiblind.models.compiled import compiled
 
@@ -24,38 +25,111 @@ NUMBERS = (
 )
 FEATURES = (*NUMBERS, "serving_beam", "previous_beam", "bearing")
 SERVING, PREVIOUS, BEARING = range(len(NUMBERS), len(FEATURES))
+LEADER, LEAD_DB, LEADER_STEP, FIRST_LEVEL = range(len(FEATURES), len(FEATURES) + 4)
+"""With last levels: the strongest other beam, its lead over the serving one in dB and in beam
+numbers, and then the level of each of a model's `level_beams`."""
+NO_LEVEL_BEAMS = np.zeros(0, np.uint16)
+
+REQUEST = np.dtype([(name, "f8") for name in (*NUMBERS, "serving", "previous", "first", "end")])
+"""A missing value is NaN, and a beam with no number is -1. Its levels are `first` to `end`."""
+LEVEL = np.dtype([("beam", "f8"), ("dbm", "f8")])
+"""NaN was measured and not heard."""
+
+Levels = Mapping[str, float | None]
+
+_UNMEASURED_DBM = -200.0
 
 
-def request_row(request: Request, beam_numbers: Mapping[str, int]) -> tuple[Any, ...]:
-    """FEATURES but the bearing, with None for a missing value and -1 for a beam never seen."""
-    number, get = cast(Mapping[Any, int], beam_numbers).get, request.get
-    return (*map(get, NUMBERS), number(get("serving_beam"), -1), number(get("previous_beam"), -1))
+class Table(NamedTuple):
+    """Requests, and some levels for each."""
+
+    requests: Any
+    levels: Any
+
+
+def table_of(
+    requests: Sequence[Request], levels: Sequence[Levels], number: Callable[[Any, int], int]
+) -> Table:
+    """`number(beam, -1)` gives a beam's number, like a dict's `get`."""
+    values: list[Any] = []
+    pairs: list[Any] = []
+    for request, own in zip(requests, levels, strict=True):
+        values += map(request.get, NUMBERS)
+        values += number(request["serving_beam"], -1), number(request.get("previous_beam"), -1)
+        values += len(pairs) // 2, len(pairs) // 2 + len(own)
+        for beam, level in own.items():
+            pairs += number(beam, -1), level
+    return Table(records_of(values, REQUEST), records_of(pairs, LEVEL))
+
+
+def records_of(values: list[Any], kind: np.dtype[Any]) -> Any:
+    """From numbers laid end to end, which is far quicker than from tuples. None becomes NaN."""
+    return np.fromiter(values, np.float64, len(values)).view(kind)
 
 
 def feature_matrix(
-    requests: Sequence[Request], beam_numbers: Mapping[str, int], origin_m: FloatArray
+    requests: Sequence[Request],
+    beam_numbers: Mapping[str, int],
+    origin_m: FloatArray,
+    level_beams: IntArray = NO_LEVEL_BEAMS,
 ) -> FloatArray:
-    """(requests, FEATURES) in float32, with NaN for a missing value or a beam never seen."""
-    values: list[Any] = []
-    for request in requests:
-        values += request_row(request, beam_numbers)
-    rows = np.array(values, dtype=np.float64).reshape(len(requests), BEARING)
-    return row_features(rows, origin_m, len(beam_numbers))
+    """(requests, features) in float32, with NaN for a missing value or a beam never seen."""
+    table = table_of(requests, [each.get("rsrp_dbm") or {} for each in requests], beam_numbers.get)
+    return table_features(table, np.arange(len(beam_numbers)), origin_m, level_beams)
+
+
+def table_features(
+    table: Table, to_model: IntArray, origin_m: FloatArray, level_beams: IntArray
+) -> FloatArray:
+    """The same for a table. `to_model` has a model's number for each of its beams, or -1."""
+    numbers = table.requests.view(np.float64).reshape(len(table.requests), -1)
+    return _features(table.requests, numbers, table.levels, to_model, origin_m, level_beams)
 
 
 @compiled
-def row_features(rows: FloatArray, origin_m: FloatArray, beams: int) -> FloatArray:
-    """The same for rows that start with a `request_row`, and a model that knows so many beams."""
-    features = np.empty((len(rows), BEARING + 1), np.float32)
-    for at in range(len(rows)):
-        for column in range(BEARING):
-            is_unknown = column >= SERVING and not 0 <= rows[at, column] < beams
-            features[at, column] = np.nan if is_unknown else rows[at, column]
+def _features(
+    requests: Any, numbers: Any, levels: Any, to_model: Any, origin_m: Any, level_beams: Any
+) -> FloatArray:
+    width = FIRST_LEVEL + len(level_beams) if len(level_beams) else BEARING + 1
+    features = np.full((len(requests), width), np.nan, np.float32)
+    for at in range(len(requests)):
+        request, row = requests[at], features[at]
+        for column in range(SERVING):
+            row[column] = numbers[at, column]
+        for column, beam in ((SERVING, request.serving), (PREVIOUS, request.previous)):
+            if beam >= 0 and to_model[int(beam)] >= 0:
+                row[column] = to_model[int(beam)]
         # Map coordinates run to millions of metres, where float32 steps by half a metre.
-        east, north = rows[at, 0] - origin_m[0], rows[at, 1] - origin_m[1]
-        features[at, 0], features[at, 1] = east, north
-        features[at, BEARING] = np.arctan2(north, east)
+        east, north = request.x_m - origin_m[0], request.y_m - origin_m[1]
+        row[0], row[1], row[BEARING] = east, north, np.arctan2(north, east)
+        if not len(level_beams):
+            continue
+        for column in range(len(level_beams)):
+            is_serving = level_beams[column] == row[SERVING]
+            row[FIRST_LEVEL + column] = request.serving_rsrp_dbm if is_serving else _UNMEASURED_DBM
+        for level in levels[int(request.first) : int(request.end)]:
+            beam = to_model[int(level.beam)] if level.beam >= 0 else -1
+            if beam < 0 or level.beam == request.serving or np.isnan(level.dbm):
+                continue
+            if not level.dbm - request.serving_rsrp_dbm <= row[LEAD_DB]:
+                row[LEADER], row[LEAD_DB] = beam, level.dbm - request.serving_rsrp_dbm
+                row[LEADER_STEP] = beam - row[SERVING]
+            for column in range(len(level_beams)):
+                if level_beams[column] == beam:
+                    row[FIRST_LEVEL + column] = level.dbm
     return features
+
+
+def commonest_levels(requests: Sequence[Request], beams: Sequence[str], most: int) -> IntArray:
+    """The numbers of the beams that requests most often bring a level for."""
+    numbers = {beam: number for number, beam in enumerate(beams)}
+    brought = Counter(
+        numbers[beam]
+        for request in requests
+        for beam, level in (request.get("rsrp_dbm") or {}).items()
+        if level is not None and beam in numbers
+    )
+    return np.array([number for number, _ in brought.most_common(most)], np.uint16)
 
 
 def locate_site(requests: Sequence[Request]) -> FloatArray:

@@ -2,9 +2,16 @@
 
 import numpy as np
 
-from semiblind.arrays import Arrays, FloatArray
+from semiblind.arrays import Arrays, FloatArray, IntArray
 from semiblind.contracts.limits import MAX_SECONDS
-from semiblind.models.beams.features import FEATURES, SERVING, feature_matrix, locate_site
+from semiblind.models.beams.features import (
+    FEATURES,
+    FIRST_LEVEL,
+    NO_LEVEL_BEAMS,
+    SERVING,
+    feature_matrix,
+    locate_site,
+)
 from semiblind.models.beams.packing import check_layout, pack_beams, require, unpack_beams
 from semiblind.models.beams.ranking import Model
 from semiblind.models.beams.samples import Measurements
@@ -49,14 +56,16 @@ def fit_forest(
     weights: FloatArray | None = None,
     leaf_beams: int = LEAF_BEAMS,
     effort: Effort = THOROUGH,
+    level_beams: IntArray = NO_LEVEL_BEAMS,
 ) -> Arrays:
     """A forest for `Forest`. With `leaf_beams` at the number of beams, nothing is pruned.
 
-    Its "made_at" is 0, for unknown, until a learner sets it to Unix seconds.
+    The last levels of `level_beams` are features too. Its "made_at" is 0, for unknown, until a
+    learner sets it to Unix seconds.
     """
     origin_m = locate_site(data.requests)
     numbers = {beam: number for number, beam in enumerate(data.beams)}
-    features = feature_matrix(data.requests, numbers, origin_m)
+    features = feature_matrix(data.requests, numbers, origin_m, level_beams)
     targets = make_targets(data, features, settings.target, settings.seed, effort)
     relative = int(settings.trees * RELATIVE_SHARE) if settings.target == "soft" else 0
 
@@ -79,7 +88,7 @@ def fit_forest(
         columns = (np.arange(len(numbers)) + data.serving_columns()[:, None]) % len(numbers)
         offsets = np.take_along_axis(targets, columns, axis=1)
         trees += pruned_trees(offsets, relative)
-    arrays = flatten(trees)
+    arrays = flatten(trees) | ({"level_beams": level_beams} if len(level_beams) else {})
     places = targets.mean(axis=0).argsort(kind="stable").argsort()
     return arrays | {
         "made_at": np.array(0.0),
@@ -92,13 +101,23 @@ def fit_forest(
 
 def check_forest(arrays: Arrays) -> None:
     """ValueError unless these arrays are a whole forest."""
-    check_layout(arrays, _LAYOUT)
+    has_levels = "level_beams" in arrays
+    check_layout(arrays, _LAYOUT | ({"level_beams": (np.uint16, 1)} if has_levels else {}))
     beams, origin_m, prior = unpack_beams(arrays["beams"]), arrays["origin_m"], arrays["prior"]
     require(origin_m.shape == (2,) and (abs(origin_m) < 1e10).all(), "the origin is no position")
     require(0 <= arrays["made_at"] <= MAX_SECONDS, "its date is no time")
     require(np.array_equal(np.sort(prior), range(len(beams))), "the prior does not match the beams")
     require(0 <= arrays["relative_trees"] < len(arrays["roots"]), "trees are missing")
-    check_trees(arrays, len(FEATURES), len(beams))
+    features = FIRST_LEVEL + len(arrays["level_beams"]) if has_levels else len(FEATURES)
+    require(features <= 128, "it has too many features")
+    check_trees(arrays, features, len(beams))
+
+
+def one_leaf_forest(beams: list[str]) -> Arrays:
+    """The smallest there is, which needs no scikit-learn."""
+    arrays = {name: np.zeros([1] * axes, kind) for name, (kind, axes) in _LAYOUT.items()}
+    prior = np.arange(len(beams), dtype=np.uint16)
+    return arrays | {"beams": pack_beams(beams), "origin_m": np.zeros(2), "prior": prior}
 
 
 class Forest(Model):

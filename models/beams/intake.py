@@ -1,258 +1,249 @@
 """What a site makes of its feedback: samples, memory, audits, calibration and its window."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
+from typing import Any, NamedTuple
 
-from semiblind.contracts.beams import Candidates, Feedback, Request
-from semiblind.models.audits import ANSWER, OVERDUE_S, Scoreboard
-from semiblind.models.beams.audits import AUDIT, score_audit
-from semiblind.models.beams.confidence import CALIBRATION_SWEEPS, SIGHTING, Calibration, sight_best
+from semiblind.contracts.beams import (
+    Candidates,
+    Feedback,
+    Request,
+    goes_beyond_offer,
+    reported_in,
+    strongest_levels,
+)
+from semiblind.models.audits import ANSWER, OVERDUE_S, PARTS, Ledger
+from semiblind.models.beams.audits import Losses, score_audit
+from semiblind.models.beams.confidence import SIGHTING, Calibration, sight_best
 from semiblind.models.beams.counters import Counters, Wait
-from semiblind.models.beams.habits import Clock, Verdict, goes_beyond_offer
+from semiblind.models.beams.doubt import note_payoff
+from semiblind.models.beams.features import Levels
+from semiblind.models.beams.kpis import place_of_best
 from semiblind.models.beams.memory import Measured, Memory
 from semiblind.models.beams.rivals import RIVALS
 from semiblind.models.beams.samples import SAMPLE, destinations, heard
 from semiblind.models.beams.settings import BeamSettings
+from semiblind.models.life_cycle import is_drawn
 from semiblind.models.samples import SampleRing
+from semiblind.models.ues import FairShares
 
 FOREST, MEMORY = "forest", "memory"
 """The same ranking, with a forest's votes and before there are any."""
+PROBATION_LEAD = 3
+"""An imported forest is judged once its hits or its misses are this far ahead."""
 
-RECALLED_SAMPLES, RECALLED_SWEEPS = 250, 30
-FALSE_SWEEPS = 20
+_RECALLED_SAMPLES, _RECALLED_SWEEPS = 250, 125
+_FALSE_SWEEPS = 20
 """In a row, before a window says that sweeps do not come."""
-UNANSWERED_SWEEPS = 50, 1000
+_UNANSWERED_SWEEPS = 50, 1000
 """The same for sweeps with no feedback at all: if the first is overdue, and in any case."""
+_LOST_PLACE = 8
+"""A best beam that was ranked no higher than this had been lost."""
+_KEPT_LEVELS = 32
+"""Of those that a request brought, in its sample."""
+
+
+class Site(NamedTuple):
+    """What the intake needs of the learner."""
+
+    state: Counters
+    ledger: Ledger[Losses]
+    rings: Mapping[str, SampleRing[Any]]
+    shares: FairShares
+    fill_window: Callable[[], None]
+    emit: Callable[..., None]
 
 
 class Intake:
-    """The state that feedback changes."""
+    """One site's."""
 
-    def __init__(self, settings: BeamSettings, emit: Callable[..., None]) -> None:
-        self.sweeps = SampleRing(SAMPLE, settings.sweep_samples)
-        self.partial = SampleRing(SAMPLE, settings.partial_samples)
-        self.sightings = SampleRing(SIGHTING, CALIBRATION_SWEEPS)
-        self.board = Scoreboard(AUDIT, settings.accuracy_window, RIVALS, emit)
-        self.state = Counters(sweeps_wanted=settings.warmup_sweeps)
-        self.memory = Memory(settings.max_ues)
-        self._settings, self._emit = settings, emit
-        self._calibration = Calibration()
-        self._unremembered: list[Measured] = []
-        self._clock = Clock(settings.max_audit_delay_s)
+    def __init__(self, settings: BeamSettings, site: Site, memory: Memory) -> None:
+        self._settings, self._site, self._state, self._memory = settings, site, site.state, memory
+        self._sweeps, self._partial = site.rings["sweeps"], site.rings["partial"]
+        self._sightings, self._calibration = site.rings["calibration"], Calibration()
+        self._latest_asked = 0.0
+        """The time of the request behind the latest feedback that needed no sweep."""
 
-    @property
-    def learned(self) -> int:
-        """Samples ever kept."""
-        return self.sweeps.added + self.partial.added
+    def take(self, feedback: Sequence[Feedback]) -> None:
+        """Learn from the feedback that is new."""
+        lessons, samples, ids = list[Measured](), list[Measured](), set()
+        for each in feedback:
+            request, purpose = each["request"], each["candidates"]["sweep"]
+            if (own := request["id"]) in ids or own in self._partial or own in self._sweeps:
+                continue
+            ids.add(own)
+            reported, levels = self._read(each)
+            swept, in_time = reported in ("all", "strongest"), self._is_in_time(each)
+            counts = is_drawn(own, self._site.shares.weight_of(request["ue"]))
+            if purpose:
+                self._take_sweep(each, reported, heard(levels) if swept else {}, in_time, counts)
+            measured = Measured(request, levels, swept, counts)
+            if in_time or purpose != "audit":
+                self._memory.ues.visit(request["ue"]).note_feedback(request, levels, swept)
+                lessons.append(measured)
+            else:
+                samples.append(measured)
+        for measured, last in zip(lessons, self._memory.learn(lessons), strict=True):
+            self._keep(measured, last)
+        for measured in samples:
+            self._keep(measured, {})
 
-    @property
-    def usual_source(self) -> str:
-        """Who answers unless a rival is clearly better."""
-        return MEMORY if self.memory.model is None else FOREST
-
-    @property
-    def may_offer(self) -> bool:
-        """A new site first offers nothing, so that whatever comes back shows how its UEs sweep."""
-        return bool(self.sweeps.added or self.memory.model or self.state.wait.told)
-
-    def note_answers(self, requests: Sequence[Request], swept: Sequence[int], now: float) -> None:
-        """Count a batch of answers, of which those at `swept` ask for a sweep."""
-        state, board = self.state, self.board
-        self._clock.request_time = requests[-1]["time"]
-        self.memory.forget_silent(now)
-        if state.was_blind:
-            board.answered(now, len(requests), len(swept))
-        else:
-            board.answered(now)
-        if not state.sweeps_wanted:
-            for at in swept:
-                # Feedback on a repeated request would be passed over, and so seem to be missing.
-                if (asked := requests[at]["id"]) not in self.sweeps and asked not in self.partial:
-                    board.ask(asked)
-        elif swept:
-            wait, (few, many) = state.wait, UNANSWERED_SWEEPS
-            if wait.asked >= many or (wait.asked >= few and now - wait.since > OVERDUE_S):
-                self._tell_of_missing_sweeps()
-            wait.since = wait.since if wait.asked else now
-            wait.asked += len(swept)
+    def note_window_ask(self) -> None:
+        """Count an answer that asks for a training sweep, which may never come."""
+        wait, now, (few, many) = self._state.wait, self._site.ledger.now, _UNANSWERED_SWEEPS
+        if wait.asked >= many or (wait.asked >= few and now - wait.since > OVERDUE_S):
+            self._tell_of_missing_sweeps()
+        wait.since = wait.since if wait.asked else now
+        wait.asked += 1
 
     def candidates_for(self, confidence: float, scores: list[float], limit: int) -> int:
         """How many of the answering contender's beams reach a confidence."""
-        return self._calibration.count(_scored_as(self.board.source), scores, confidence, limit)
+        source = _scored_as(self._state.tally.source)
+        return self._calibration.count(source, scores, confidence, limit)
 
-    def take(self, feedback: Sequence[Feedback]) -> bool:
-        """Learn from feedback that is new. True if another contender may now have to answer."""
-        state, had_sweeps, partial, sweeps = self.state, False, self.partial, self.sweeps
-        for each in feedback:
-            request = each["request"]
-            if request["id"] in partial or request["id"] in sweeps:
-                continue
-            if each["candidates"]["sweep"]:
-                had_sweeps = True
-                self._take_sweep(each)
-                continue
-            self._clock.note(each)
-            offered, swept = each["candidates"]["beams"], False
-            state.requests += 1
-            state.beams_measured += len(offered)
-            if list(each["rsrp_dbm"]) != offered and goes_beyond_offer(each):
-                state.free_measurements += 1
-                swept = each.get("reported") in ("all", "strongest")
-            self._keep(request, self._levels(each, swept), swept)
-        self._remember()
-        return had_sweeps
-
-    def start_blind(self) -> None:
-        """After an import: close the window, and judge from here on."""
-        state = self.state
-        state.imported_at, state.judged_from = self.learned, state.version
-        state.sweeps_wanted, state.was_blind, state.wait = 0, True, Wait()
-        self.board.reset()
-        self._calibration = Calibration()
-        state.calibrated_from = self.sightings.added
+    def calibrate_anew(self) -> None:
+        """Earlier sweeps speak of another forest."""
+        self._calibration, self._state.calibrated_from = Calibration(), self._sightings.added
 
     def withheld(self) -> str | None:
         """Why a site in a window has no accuracy, where the audits do not say."""
-        state = self.state
-        if state.wait.told:
+        if self._state.wait.told:
             return self._missing_sweeps()
-        if (wanted := state.sweeps_wanted) and not self.board.audits:
+        if (wanted := self._state.window_left) and not self._site.ledger.audits:
             return f"audits begin after the training window, which lacks {wanted} sweeps"
         return None
 
-    def restore(self, state: Counters) -> None:
-        """ValueError if the counters are damaged."""
-        self.memory = Memory(self._settings.max_ues, state.weights)
-        self.state, self.board.tally = state, state.tally
-
     def recall(self) -> None:
-        """Rebuild what follows from the samples."""
-        self.board.recall()
+        """Rebuild the calibration and the memory from the latest samples."""
         self._calibration = Calibration()
-        for payload in self.sightings.packed(self.state.calibrated_from):
+        for payload in self._sightings.packed(self._state.calibrated_from):
             self._calibration.add(SIGHTING.validate_json(payload))
-        sweeps = max(RECALLED_SWEEPS, (RECALLED_SAMPLES - len(self.partial)) // 2)
         payloads = (
-            *self.sweeps.packed(self.sweeps.added - sweeps),
-            *self.partial.packed(self.partial.added - RECALLED_SAMPLES),
+            *self._sweeps.packed(self._sweeps.added - _RECALLED_SWEEPS),
+            *self._partial.packed(self._partial.added - _RECALLED_SAMPLES),
         )
         samples = sorted(map(SAMPLE.validate_json, payloads), key=itemgetter("order"))
-        self.memory.relearn(
-            [(each["request"], each["rsrp_dbm"], each["sweep"]) for each in samples]
-        )
+        self._memory.relearn([Measured(s["request"], s["rsrp_dbm"], s["sweep"]) for s in samples])
 
-    def _levels(self, feedback: Feedback, swept: bool = False) -> dict[str, float | None]:
-        levels, offered = feedback["rsrp_dbm"], feedback["candidates"]["beams"]
-        if swept:
-            # It needs no nulls: what a sweep does not name, it did not hear.
-            levels = {**heard(levels)}
-        elif len(levels) < len(offered) and (feedback.get("reported") or self.state.habits.omits):
+    def _read(self, feedback: Feedback) -> tuple[str | None, Levels]:
+        """What the feedback holds, and the levels of its destinations. Counts what it cost."""
+        state, answer, levels = self._state, feedback["candidates"], feedback["rsrp_dbm"]
+        reported, offered = reported_in(feedback), answer["beams"]
+        swept = reported in ("all", "strongest")
+        if answer["sweep"] != "training" or (state.was_blind and state.window_left):
+            state.requests += 1
+            state.beams_measured += max(len(offered), len(levels) if answer["sweep"] else 0)
+        if not answer["sweep"] and goes_beyond_offer(feedback):
+            state.free_measurements += 1
+        elif not answer["sweep"]:
+            reported, swept = "offered", False
+        if not swept and len(levels) < len(offered) and feedback.get("reported"):
             # This client leaves out the offered beams that were too weak.
             levels = dict.fromkeys(offered) | levels
-        return destinations(levels, feedback["request"]["serving_beam"])
+        levels = destinations(levels, feedback["request"]["serving_beam"])
+        # A sweep needs no nulls: what it does not name, it did not hear.
+        return reported, heard(levels) if swept else levels
 
-    def _keep(
-        self, request: Request, levels: dict[str, float | None], swept: bool, in_time: bool = True
-    ) -> None:
-        if in_time:
-            self._unremembered.append((request, levels, swept))
-        if "rsrp_dbm" in request:
-            request = request.copy()
-            del request["rsrp_dbm"]
-        # A sweep that heard nothing is kept only for its id, and must not displace a real one.
-        swept, order = swept and bool(levels), self.sweeps.added + self.partial.added
-        (self.sweeps if swept else self.partial).add(
-            request["id"], {"order": order, "sweep": swept, "request": request, "rsrp_dbm": levels}
-        )
+    def _is_in_time(self, feedback: Feedback) -> bool:
+        """Without `time`, a sweep is late if feedback on a much later request has overtaken it."""
+        asked, measured = feedback["request"]["time"], feedback.get("time")
+        if not feedback["candidates"]["sweep"]:
+            self._latest_asked = asked
+        measured = self._latest_asked if measured is None else measured
+        return measured - asked <= self._settings.max_audit_delay_s
 
-    def _remember(self) -> None:
-        measured, self._unremembered = self._unremembered, []
-        self.memory.learn(measured)
-
-    def _heard_at(self, ue: str) -> float:
-        self._remember()
-        return self.memory.heard_at(ue)
-
-    def _take_sweep(self, feedback: Feedback) -> None:
-        request, answer, state = feedback["request"], feedback["candidates"], self.state
-        if request["id"] in self.sightings:
+    def _keep(self, measured: Measured, last: Levels) -> None:
+        if not measured.counts:
             return
-        if state.sweeps_wanted:
-            self._remember()
-        verdict = state.habits.judge(feedback, self.memory.beams_known)
-        is_audit = answer["sweep"] == "audit"
-        late = self._clock.is_late(feedback, self._heard_at, self.board.now)
-        levels = heard(feedback["rsrp_dbm"]) if verdict.swept else {}
-        levels.pop(request["serving_beam"], None)
-        kept = (
-            destinations({**levels}, request["serving_beam"])
-            if verdict.swept
-            else self._levels(feedback)
-        )
-        self._keep(request, kept, verdict.swept, in_time=not (late and is_audit))
-        if is_audit or (state.was_blind and state.sweeps_wanted):
-            state.requests += 1
-            # A sweep tries every beam, even if the UE reports only those that it heard.
-            tried = self.memory.beams_known - 1 if verdict.swept else len(answer["beams"])
-            state.beams_measured += max(len(feedback["rsrp_dbm"]), tried)
+        request: Request = {**measured.request, "rsrp_dbm": strongest_levels(last, _KEPT_LEVELS)}
+        # A sweep that heard nothing is kept only for its id, and must not displace a real one.
+        swept = measured.swept and bool(measured.levels)
+        order = self._sweeps.added + self._partial.added
+        sample = {"order": order, "sweep": swept, "request": request, "rsrp_dbm": measured.levels}
+        (self._sweeps if swept else self._partial).add(request["id"], sample)
+
+    def _take_sweep(
+        self,
+        feedback: Feedback,
+        reported: str | None,
+        levels: dict[str, float],
+        in_time: bool,
+        counts: bool,
+    ) -> None:
+        """Feedback on an answer that asked for a sweep. Only a real one has `levels` here."""
+        request, answer, state = feedback["request"], feedback["candidates"], self._state
+        rankings, purpose = _rankings(answer), answer["sweep"]
         is_current = answer["model_version"] >= state.judged_from
-        if is_audit and is_current:
-            self._audit(feedback, levels, verdict, late)
-        if levels and is_current and not late:
-            sighting = sight_best(is_audit, _rankings(answer), levels)
-            if sighting["best"]:
-                self.sightings.add(request["id"], sighting)
+        if purpose == "audit" and is_current:
+            self._audit(feedback, reported, levels, in_time)
+        if in_time and is_current and reported in ("all", "strongest"):
+            self._weigh_doubts(request, answer, levels)
+        if levels and in_time and is_current and counts and purpose != "probe":
+            sighting = sight_best(purpose == "audit", rankings, levels)
+            if sighting["best"] and request["id"] not in self._sightings:
+                self._sightings.add(request["id"], sighting)
                 self._calibration.add(sighting)
-        if state.sweeps_wanted and (levels or not verdict.swept):
-            self._fill_window(verdict.swept)
+        if not state.window_left:
+            return
+        # One that names only offered beams may be true, if the client has ever shown a sweep.
+        if levels or (reported is None and self._sweeps.added and feedback["rsrp_dbm"]):
+            state.wait = Wait()
+            if counts:
+                self._site.fill_window()
+        elif reported in (None, "offered") or not self._sweeps.added:
+            state.wait.false_sweeps += 1
+            if state.wait.false_sweeps >= _FALSE_SWEEPS:
+                self._tell_of_missing_sweeps()
+
+    def _weigh_doubts(self, request: Request, answer: Candidates, levels: dict[str, float]) -> None:
+        """What a sweep says of the sign that came with it, and of a forest on probation."""
+        state, ue, rankings = self._state, self._memory.ues.get(request["ue"]), _rankings(answer)
+        if ue and ue.sign and FOREST in rankings:
+            was_lost = bool(levels) and place_of_best(rankings[FOREST][0], levels) >= _LOST_PLACE
+            # In a window the memory is always fresh, which says nothing of the other signs.
+            if answer["sweep"] != "training" or ue.sign == "moved":
+                note_payoff(ue.sign, state.payoffs, was_lost)
+            ue.sign = None
+        if state.probation is not None and levels and PARTS["model"] in rankings:
+            place = place_of_best(rankings[PARTS["model"]][0], levels)
+            state.probation += 1 if place < max(len(answer["beams"]), 3) else -1
 
     def _audit(
-        self, feedback: Feedback, levels: dict[str, float], verdict: Verdict, late: bool
+        self, feedback: Feedback, reported: str | None, levels: dict[str, float], in_time: bool
     ) -> None:
-        request, answer, board = feedback["request"], feedback["candidates"], self.board
-        if verdict.ends_doubt:
-            board.reset()
-        if not verdict.swept:
-            fault = "named only offered beams; measure every beam, and say so in `reported`"
-            board.miss(fault, request["id"])
-        elif late:
+        request, answer, ledger = feedback["request"], feedback["candidates"], self._site.ledger
+        ledger.settle(request["id"])
+        if reported in (None, "offered"):
+            return ledger.miss(
+                "named only offered beams; measure every beam, and say so in `reported`"
+            )
+        if not in_time:
             allowed_s = self._settings.max_audit_delay_s
-            fault = f"came over {allowed_s:g} s late; measure at once, and say when in `time`"
-            board.miss(fault, request["id"])
-        elif levels:
+            return ledger.miss(
+                f"came over {allowed_s:g} s late; measure at once, and say when in `time`"
+            )
+        ledger.receive()
+        if levels:
             ranked = {name: beams for name, (beams, _) in _rankings(answer).items()}
             ranked[ANSWER] = ranked.get(_scored_as(answer["source"]), answer["beams"])
-            scored = score_audit(request["serving_beam"], answer, ranked, levels, verdict.capped)
-            board.add(request["id"], *scored)
-        elif verdict.capped and feedback["rsrp_dbm"]:
-            board.miss("reported only the serving beam; report at least two", request["id"])
-        else:
-            board.excuse(request["id"])
-
-    def _fill_window(self, is_sweep: bool) -> None:
-        state = self.state
-        if not is_sweep:
-            state.wait.false_sweeps += 1
-            if state.wait.false_sweeps >= FALSE_SWEEPS:
-                self._tell_of_missing_sweeps()
-            return
-        state.wait = Wait()
-        state.sweeps_wanted -= 1
-        if not state.sweeps_wanted:
-            state.was_blind = True
-            self._emit("window_closed", samples=len(self.sweeps))
+            is_cut = reported == "strongest"
+            ledger.score(
+                request["id"], *score_audit(request, answer["beams"], ranked, levels, is_cut)
+            )
+        return None
 
     def _tell_of_missing_sweeps(self) -> None:
-        if not self.state.wait.told:
-            self.state.wait.told = True
-            self._emit("sweeps_missing", reason=self._missing_sweeps())
+        if not self._state.wait.told:
+            self._state.wait.told = True
+            self._site.emit("sweeps_missing", reason=self._missing_sweeps())
 
     def _missing_sweeps(self) -> str:
-        wait = self.state.wait
+        wait = self._state.wait
         came = "feedback names no beam beyond the offer" if wait.false_sweeps else "none came back"
         return (
             f"the site stays in training because its client does not sweep: {wait.asked} answers "
-            f"asked for a sweep, and {came}; when `sweep` is set, measure every beam"
+            f"asked for a sweep, and {came}; when `sweep` is set, measure every beam, and say so in "
+            "`reported`"
         )
 
 
@@ -265,6 +256,6 @@ def _rankings(answer: Candidates) -> dict[str, tuple[list[str], list[float]]]:
     rankings, scores = answer.get("rankings", {}), answer.get("ranking_scores", {})
     return {
         _scored_as(name): (rankings[name], scores.get(name, []))
-        for name in (FOREST, MEMORY, *RIVALS)
+        for name in (FOREST, MEMORY, *RIVALS, *PARTS.values())
         if name in rankings
     }

@@ -1,287 +1,257 @@
 """One site's learner: it ranks hand-over candidates, and learns from what UEs then measure."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, cast
 
-import numpy as np
+from pydantic import JsonValue
 
 from semiblind.arrays import Arrays
 from semiblind.contracts.beams import BeamFigures, Candidates, Feedback, Request
-from semiblind.contracts.metrics import Phase
-from semiblind.models.audits import ANSWER
-from semiblind.models.beams import upgrade
-from semiblind.models.beams.audits import LossTable
+from semiblind.contracts.limits import MAX_CANDIDATES
+from semiblind.models.audits import ANSWER, PARTS, Ledger
+from semiblind.models.beams import doubt, training, upgrade
+from semiblind.models.beams.audits import AUDIT, LossTable
 from semiblind.models.beams.baselines import BASELINES, BeamMap, check_beam_map
-from semiblind.models.beams.counters import COUNTERS
-from semiblind.models.beams.forest import Forest, check_forest
-from semiblind.models.beams.intake import FOREST, MEMORY, Intake
+from semiblind.models.beams.confidence import CALIBRATION_SWEEPS, SIGHTING
+from semiblind.models.beams.counters import COUNTERS, Counters, Wait
+from semiblind.models.beams.forest import one_leaf_forest
+from semiblind.models.beams.intake import FOREST, MEMORY, PROBATION_LEAD, Intake, Site
 from semiblind.models.beams.kpis import RANKING_DEPTH
-from semiblind.models.beams.memory import answer_key
+from semiblind.models.beams.memory import Memory
 from semiblind.models.beams.ranking import Model, Ranked, Ranker
-from semiblind.models.beams.rivals import RIVALS, UNFITTED
+from semiblind.models.beams.rivals import RIVALS, LastHeard
+from semiblind.models.beams.samples import SAMPLE
 from semiblind.models.beams.settings import BeamSettings
-from semiblind.models.beams.training import load_model, part, train
-from semiblind.models.learner import Learner, Outcome, Saved
+from semiblind.models.beams.tuning import TUNING, Tuning
+from semiblind.models.budget import MOST_SAVED, Budget, Purpose, Spending
+from semiblind.models.fitting import Recipe, part
+from semiblind.models.learner import Outcome, Saved
+from semiblind.models.life_cycle import LifeCycle
+from semiblind.models.samples import SampleRing
 
-REFIT_SHARE = 0.02
-"""A fit is due when this share of the samples is new, or else REFIT_SAMPLES of them."""
-REFIT_SAMPLES = 20
-IMPORT_TRIAL_SAMPLES = 200
-"""An imported forest is replaced only by one that does no worse on this many later samples."""
+SAID_DEPTH = 64
+"""Of the rankings in `Learner.said`."""
 
-_SCRAMBLE = 0x9E3779B1
+_BATCH_REQUESTS = 128
+"""Few enough to stay in the processor's cache."""
 
 
-class BeamLearner(Learner[Request, Candidates]):
-    """Only feedback teaches it, so a repeated request does no harm.
+class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
+    """A window of sweeps, then a few candidates for each request, with audits and probes."""
 
-    An `estimator` is any scikit-learn classifier or regressor, whose clones stand in for forests.
-    """
+    schema = COUNTERS
 
-    def __init__(self, scope: str, settings: BeamSettings, estimator: Any = None) -> None:
-        super().__init__(scope)
-        self.settings = settings
-        self._estimator = estimator
-        self._site = site = Intake(settings, self._emit)
-        self.rings = {
-            "sweeps": site.sweeps,
-            "partial": site.partial,
-            "audits": site.board.ring,
-            "calibration": site.sightings,
+    def __init__(
+        self, scope: str, settings: BeamSettings, estimator: Any = None, tuning: Tuning = TUNING
+    ) -> None:
+        """Clones of any scikit-learn `estimator` stand in for the forests, in this process."""
+        rings: dict[str, SampleRing[Any]] = {
+            "sweeps": SampleRing(SAMPLE, settings.sweep_samples),
+            "partial": SampleRing(SAMPLE, settings.partial_samples),
+            "audits": SampleRing(AUDIT, settings.accuracy_window),
+            "calibration": SampleRing(SIGHTING, CALIBRATION_SWEEPS),
         }
+        super().__init__(scope, rings, settings.warmup_sweeps, tuning.refit_share, estimator)
+        self.settings, self.tuning = settings, tuning
         self._maps: dict[str, BeamMap] = {}
-
-    @property
-    def phase(self) -> Phase:
-        """`training` while every answer asks for a sweep."""
-        return "training" if self._site.state.sweeps_wanted else "blind"
-
-    @property
-    def source(self) -> str:
-        """The contender that answers now."""
-        return self._site.board.source
+        self._start(Counters(window_left=self._window, spending=Spending(balance=MOST_SAVED / 5)))
 
     def answer(
         self, questions: Sequence[Request], now: float, stale: bool = False
     ) -> Outcome[Candidates]:
         """Candidates for each request of this site."""
-        requests, refused = questions, self._strangers(questions)
-        if refused:
-            requests = [request for at, request in enumerate(questions) if at not in refused]
-        if not requests:
-            return Outcome([], refused)
-        usual, site = self.settings.max_candidates, self._site
-        limits = [request.get("max_candidates") or usual for request in requests]
-        confident = [at for at, request in enumerate(requests) if request.get("confidence")]
-        for at in confident:
-            limits[at] = requests[at].get("max_candidates") or max(usual, RANKING_DEPTH)
-        keys = list(map(answer_key, requests))
-        swept = () if stale else self._draw_sweeps(keys)
-        site.note_answers(requests, swept, now)
-        if site.board.tally.source == "none":
-            self._choose_source()
-        depths = limits.copy()
-        for at in swept:
-            depths[at] = max(depths[at], RANKING_DEPTH)
-
-        scope, version, source = self.scope, self.version, site.board.tally.source
-        # The memory ranks even while a rival answers, or it would stop learning.
-        rankings = site.memory.rank(requests, depths, keys)
-        if source not in (FOREST, MEMORY):
-            rival = self._contenders().get(source)
-            rankings = rival.rank(requests, depths) if rival else [([], []) for _ in requests]
-        answers: list[Candidates] = [
-            {
-                "id": request["id"],
-                "time": request["time"],
-                "decided_at": now,
-                "site": scope,
-                "ue": request["ue"],
-                "beams": beams,
-                "scores": scores,
-                "model_version": version,
-                "sweep": None,
-                "source": source,
-                "stale": stale,
-            }
-            for request, (beams, scores) in zip(requests, rankings, strict=True)
-        ]
-        if swept:
-            self._ask_for_sweeps(
-                [requests[at] for at in swept],
-                [answers[at] for at in swept],
-                [depths[at] for at in swept],
-            )
-        for at in confident:
-            confidence = requests[at].get("confidence") or 1.0
-            limits[at] = site.candidates_for(confidence, rankings[at][1], limits[at])
-        for at in (*swept, *confident):
-            beams, scores = rankings[at]
-            answers[at]["beams"], answers[at]["scores"] = beams[: limits[at]], scores[: limits[at]]
+        refused = self._strangers(questions)
+        requests = [request for at, request in enumerate(questions) if at not in refused]
+        self.ledger.now, answers = now, []
+        self._memory.tidy(now)
+        for start in range(0, len(requests), _BATCH_REQUESTS):
+            answers += self._answer(requests[start : start + _BATCH_REQUESTS], now, stale)
         return Outcome(answers, refused)
-
-    def rankings(self, requests: Sequence[Request], depth: int) -> dict[str, list[Ranked]]:
-        """What each contender would offer now, for scoring them on more than the sweeps."""
-        depths = [depth] * len(requests)
-        return {name: each.rank(requests, depths) for name, each in self._contenders().items()}
 
     def learn(self, feedback: Sequence[Feedback]) -> dict[int, str]:
         """Keep what UEs measured, each request's once. Returns the refusals, by position."""
-        if refused := self._strangers([each["request"] for each in feedback]):
-            feedback = [each for at, each in enumerate(feedback) if at not in refused]
-        if self._site.take(feedback):
+        refused = self._strangers([each["request"] for each in feedback])
+        self._memory.tidy(self.ledger.now)
+        self._intake.take([each for at, each in enumerate(feedback) if at not in refused])
+        if (probation := self.state.probation) and abs(probation) >= PROBATION_LEAD:
+            self.state.probation = None
+            if probation < 0:
+                self._memory.trust_forest(0)
+                self.reopen("the imported forest keeps missing the best beam")
+        if any(each["candidates"]["sweep"] for each in feedback):
             self._choose_source()
         return refused
 
     def figures(self) -> BeamFigures:
         """How the answers and the rivals did on the latest audits."""
-        site, state = self._site, self._site.state
-        samples = len(site.sweeps) + len(site.partial)
-        unsure = state.habits.unsure_hits(len(site.board.audits))
-        common = site.board.figures(
-            self.phase, self.version, samples, BASELINES, site.withheld(), unsure
+        state, figures = self.state, self._common_figures(BASELINES, self._intake.withheld())
+        losses = LossTable(() if figures["withheld"] else self.ledger.audits)
+        figures |= losses.kpis(ANSWER) | losses.by_kind(RIVALS)
+        figures["beams_measured"] = (
+            state.beams_measured / state.requests if state.requests else None
         )
-        losses = LossTable(() if common["withheld"] else site.board.audits)
-        return {
-            **common,
-            **losses.kpis(ANSWER),
-            "between_sites": losses.kpis(ANSWER, between_sites=True),
-            "baselines": {name: losses.kpis(name) for name in RIVALS},
-            "beams_measured": state.beams_measured / state.requests if state.requests else None,
-            "beams_known": site.memory.beams_known,
-            "free_measurements": state.free_measurements,
-        }
+        figures["beams_known"] = len(self._memory.numbers)
+        figures["free_measurements"] = state.free_measurements
+        return cast("BeamFigures", figures)
 
     def counters(self) -> bytes:
-        """A few counters and weights: the figures and the memory come back from the rings."""
-        site = self._site
-        state = replace(site.state, tally=site.board.saved(), weights=site.memory.saved())
-        return COUNTERS.dump_json(state)
+        """With the weights. The figures and the rest of the memory come back from the rings."""
+        self.state.learned = self._memory.saved()
+        return super().counters()
 
     def models(self) -> dict[str, Arrays]:
         """The forest under "model", and the maps under their names, once they exist."""
-        if self._estimator is not None:
-            raise ValueError(
-                "a learner with your own estimator cannot be saved or deployed, since workers "
-                "load no pickle; leave the estimator out to get a forest that can"
-            )
-        model = self._site.memory.model
-        maps = {name: each.arrays for name, each in self._maps.items()}
-        return maps | {"model": model.arrays} if model else maps
+        return {name: each.arrays for name, each in self._maps.items()} | super().models()
 
     def restore(self, counters: bytes, models: Mapping[str, Arrays]) -> None:
         """Continue from saved state. ValueError if it is damaged."""
-        state = COUNTERS.validate_json(counters)
         if strange := set(models) - {"model", *BASELINES}:
             raise ValueError(f"a beam learner has no model called {min(strange)!r}")
-        for name, arrays in models.items():
-            (check_forest if name == "model" else check_beam_map)(arrays)
-        sources = {"none", *UNFITTED, *models, FOREST if "model" in models else MEMORY}
-        if state.tally.source not in sources - {"model"}:
-            raise ValueError(f"the saved state answers from {state.tally.source}, which is missing")
-        self._site.restore(state)
-        self.version = state.version
+        for name in models.keys() & BASELINES:
+            check_beam_map(models[name])
+        super().restore(counters, models)
         self._maps = {name: BeamMap(models[name]) for name in BASELINES if name in models}
-        self._use(Forest(models["model"]) if "model" in models else None)
+        if (source := self.state.tally.source) not in ("none", self._own_source, *self._rivals()):
+            raise ValueError(f"the saved state answers from {source}, which is missing")
 
     def recall(self) -> None:
         """Rebuild the figures, the calibration and the memory from the latest samples."""
-        self._site.recall()
+        self.ledger.recall()
+        self._intake.recall()
 
-    def upgraded(self, saved: Saved) -> Saved:
-        """Stored format 1 as the present format."""
-        return upgrade.upgraded(saved)
+    def upgraded(self, saved: Saved, version: int) -> Saved:
+        """An earlier stored format as the present one."""
+        return upgrade.upgraded(saved, version, list(self._mark()))
 
     def upgraded_model(self, model: Arrays) -> Arrays:
         """A forest of format 1, whose date is unknown."""
         return upgrade.undated(model)
 
-    def _due_fit(self) -> Callable[[], Arrays] | None:
-        site, state = self._site, self._site.state
-        learned, held = site.learned, len(site.sweeps) + len(site.partial)
-        # The very first samples are fitted at once, so that the two maps soon take part.
-        enough = min(max(REFIT_SHARE * held, REFIT_SAMPLES), max(state.fitted, 1))
-        if learned - state.fitted < enough:
+    def _answer(self, requests: Sequence[Request], now: float, stale: bool) -> list[Candidates]:
+        weights = self._shares.weigh([request["ue"] for request in requests])
+        sweeps, known, limits = [], [], []
+        for request, weight in zip(requests, weights, strict=True):
+            sweeps.append(self._ask(request, weight, stale))
+            known.append(self._memory.note(request))
+            usual = max(
+                self.settings.max_candidates, RANKING_DEPTH * bool(request.get("confidence"))
+            )
+            limits.append(request.get("max_candidates") or usual)
+        if self.state.tally.source == "none":
+            self._choose_source()
+        source, answers = self.state.tally.source, list[Candidates]()
+        offers, contenders = self._rank(requests, limits, known, sweeps)
+        for at, (request, (beams, scores)) in enumerate(zip(requests, offers, strict=True)):
+            limit = limits[at]
+            if confidence := request.get("confidence"):
+                limit = self._intake.candidates_for(confidence, scores, limit)
+            answers.append(
+                {
+                    "id": request["id"],
+                    "time": request["time"],
+                    "decided_at": now,
+                    "site": self.scope,
+                    "ue": request["ue"],
+                    "beams": beams[:limit],
+                    "scores": scores[:limit],
+                    "model_version": self.version,
+                    "sweep": sweeps[at],
+                    "source": source,
+                    "stale": stale,
+                }
+            )
+            if sweeps[at] and contenders[at]:
+                depth, ranked = (
+                    min(max(limits[at] + 1, RANKING_DEPTH), MAX_CANDIDATES),
+                    contenders[at],
+                )
+                answers[-1]["rankings"] = {name: each[0][:depth] for name, each in ranked.items()}
+                answers[-1]["ranking_scores"] = {
+                    name: each[1][:depth]
+                    for name, each in ranked.items()
+                    if name not in PARTS.values()
+                }
+            if self.said is not None:
+                self.said[request["id"]] = {name: each[0] for name, each in contenders[at].items()}
+        return answers
+
+    def _rank(
+        self, requests: Sequence[Request], limits: list[int], known: list[int], sweeps: list[Any]
+    ) -> tuple[list[Ranked], dict[int, dict[str, Ranked]]]:
+        """The offers, and every contender's ranking by position for those that will be scored."""
+        source, own = self.state.tally.source, self._own_source
+        scored = [at for at, sweep in enumerate(sweeps) if sweep or self.said is not None]
+        contenders: dict[int, dict[str, Ranked]] = {at: {} for at in scored}
+        if source == "none":
+            return [([], []) for _ in requests], contenders
+        is_all = len(scored) == len(requests)
+        if scored:
+            least = RANKING_DEPTH if self.said is None else SAID_DEPTH
+            some, depths = (
+                [requests[at] for at in scored],
+                [max(limits[at] + 1, least) for at in scored],
+            )
+            ours = self._memory.rank(
+                some, depths, [known[at] for at in scored], parts=True, answers=is_all
+            )
+            rankings = dict(zip((own, *PARTS.values()), ours, strict=True))
+            rankings |= {name: rival.rank(some, depths) for name, rival in self._rivals().items()}
+            if self.model is None:
+                del rankings[PARTS["model"]]
+            for row, at in enumerate(scored):
+                contenders[at] = {name: each[row] for name, each in rankings.items()}
+            if is_all:
+                return rankings[source], contenders
+        # The memory ranks even while a rival answers, or it would stop learning.
+        [offers] = self._memory.rank(requests, limits, known, answers=True)
+        return offers if source == own else self._rivals()[source].rank(
+            requests, limits
+        ), contenders
+
+    def _ask(self, request: Request, weight: float, stale: bool) -> Purpose | None:
+        """Note where the UE is now, and choose whether it should sweep."""
+        state, ue, serving = (
+            self.state,
+            self._memory.ues.visit(request["ue"]),
+            request["serving_beam"],
+        )
+        ue.reports += 1
+        sign = doubt.sign_of(request, ue, serving in self._memory.numbers, self.tuning)
+        if ue.serving_beam is not None:
+            state.ping_pongs.add(serving != ue.serving_beam and ue.switch())
+        ue.serving_beam, ue.expected_dbm = serving, request["serving_rsrp_dbm"]
+        state.tally.answers += state.was_blind
+        purpose: Purpose | None = "training"
+        if stale:
             return None
-        model, trial = site.memory.model, None
-        if state.imported_at is not None:
-            # It may have been fitted on any of the samples that came before it.
-            is_ready = learned - state.imported_at >= IMPORT_TRIAL_SAMPLES
-            trial = min(IMPORT_TRIAL_SAMPLES, held // 2) if is_ready else held
-        rings = site.sweeps.packed(), site.partial.packed()
-        incumbent = model.arrays if model else None
-        return partial(train, rings, incumbent, self.settings, learned, trial, self._estimator)
-
-    def _adopt(self, model: Arrays) -> None:
-        site = self._site
-        site.state.fitted = int(part(model, "fit")["learned"])
-        self._maps |= {name: BeamMap(arrays) for name in BASELINES if (arrays := part(model, name))}
-        trial = {name: value.item() for name, value in part(model, "trial").items()}
-        if forest := part(model, "forest"):
-            self._promote(load_model(forest | {"made_at": np.array(float(site.board.now))}))
-            self._emit("model_promoted", **trial)
+        if self.is_training:
+            self._intake.note_window_ask()
         else:
-            self._use(site.memory.model)
-            if trial:
-                self._emit("model_rejected", **trial)
-        self._choose_source()
+            worth = doubt.worth_of(sign, request, ue, state.payoffs, self.tuning)
+            purpose = self.budget.choose(ue, weight, worth if state.probation is None else 1.0)
+            # Feedback on a repeated request would be passed over, and so seem to be missing.
+            if purpose is None or self._has(request["id"]) or request["id"] in self.ledger.awaited:
+                return None
+            self.budget.pay()
+            if purpose == "audit":
+                self.ledger.ask(request["id"], chances=1)
+        ue.sign = sign
+        state.tally.measurements_asked += state.was_blind
+        return purpose
 
-    def _reopen(self) -> None:
-        self._site.state.sweeps_wanted = self.settings.warmup_sweeps
+    @property
+    def _own_source(self) -> str:
+        """Who answers unless a rival is clearly better."""
+        return MEMORY if self.model is None else FOREST
 
-    def _install(self, model: Arrays) -> None:
-        check_forest(model)
-        self._promote(Forest(model))
-        self._site.start_blind()
-        self._choose_source()
-
-    def _promote(self, model: Model) -> None:
-        self._use(model)
-        self._site.state.imported_at = None
-        self.version = self._site.state.version = self.version + 1
-
-    def _use(self, model: Model | None) -> None:
-        self._site.memory.use(model, [beam for each in self._maps.values() for beam in each.beams])
-
-    def _contenders(self) -> dict[str, Ranker]:
-        if self.source == "none":
-            return {}
-        memory = self._site.memory
-        rivals = {name: new(memory) for name, new in UNFITTED.items()}
-        return {self._site.usual_source: memory, **rivals, **self._maps}
+    def _rivals(self) -> dict[str, Ranker]:
+        return {"last_heard": LastHeard(self._memory), **self._maps}
 
     def _choose_source(self) -> None:
-        if self._site.may_offer:
-            self._site.board.choose(self._site.usual_source, ready=(*UNFITTED, *self._maps))
-
-    def _draw_sweeps(self, keys: Sequence[int]) -> Sequence[int]:
-        """Positions, drawn from the ids so that a request delivered twice is drawn alike.
-
-        Evenly spaced audits would skip the easy answers just after a sweep, and understate.
-        """
-        if self._site.state.sweeps_wanted:
-            return range(len(keys))
-        seed, cut = self.settings.seed * _SCRAMBLE % 2**32, self.settings.sweep_share * 2**32
-        # A checksum is linear, so it alone would pick counting ids in a pattern.
-        return [at for at, key in enumerate(keys) if (key ^ seed) * _SCRAMBLE & 0xFFFFFFFF < cut]
-
-    def _ask_for_sweeps(
-        self, requests: Sequence[Request], answers: Sequence[Candidates], depths: Sequence[int]
-    ) -> None:
-        """The answers come with rankings of these depths, and get every other contender's."""
-        for answer in answers:
-            answer["sweep"] = "training" if self.phase == "training" else "audit"
-        for name, contender in self._contenders().items():
-            rankings = (
-                [(answer["beams"], answer["scores"]) for answer in answers]
-                if name == self.source
-                else contender.rank(requests, depths)
-            )
-            for answer, (beams, scores) in zip(answers, rankings, strict=True):
-                answer.setdefault("rankings", {})[name] = beams
-                answer.setdefault("ranking_scores", {})[name] = scores
+        """A new site first offers nothing, so that whatever comes back is a proven sweep."""
+        if self._full.added or self.model or self.state.wait.told:
+            rivals = self._rivals()
+            self.ledger.choose(FOREST, rivals, self._emit, called=self._own_source)
 
     def _strangers(self, requests: Sequence[Request]) -> dict[int, str]:
         return {
@@ -289,3 +259,57 @@ class BeamLearner(Learner[Request, Candidates]):
             for at, request in enumerate(requests)
             if request["site"] != self.scope
         }
+
+    def _start(self, state: Counters) -> None:
+        settings, self.state = self.settings, state
+        self.ledger = Ledger(self.rings["audits"], RIVALS, state.tally, "never came")
+        shares = settings.sweep_share + settings.probe_share, settings.sweep_share
+        seed = f"{settings.seed}/{self.scope}"
+        self.budget = Budget(seed, *shares, self.tuning.prices, state.spending)
+        self._memory = Memory(settings.max_ues, self.tuning, state.learned)
+        site = Site(state, self.ledger, self.rings, self._shares, self._fill_window, self._emit)
+        self._intake = Intake(settings, site, self._memory)
+
+    def _recipe(self) -> Recipe:
+        return training.recipe(self.settings, self.tuning, self._estimator)
+
+    def _load(self, arrays: Arrays) -> Model:
+        return training.load_model(arrays)
+
+    def _use(self, model: Model | None) -> None:
+        self.model = model
+        self._memory.use(model)
+
+    def _names_heard(self) -> Collection[str]:
+        return self._memory.lately_strong()
+
+    def _window_closed(self) -> None:
+        self._emit("window_closed", samples=len(self._full))
+
+    def _adopt(self, model: Arrays) -> None:
+        super()._adopt(model)
+        self._maps |= {name: BeamMap(arrays) for name in BASELINES if (arrays := part(model, name))}
+        self._choose_source()
+
+    def _judge_anew(self) -> None:
+        super()._judge_anew()
+        self.state.judged_from, self.state.probation = self.version + 1, None
+        self._memory.trust_forest(1)
+        self._intake.calibrate_anew()
+
+    def _install(self, model: Arrays) -> dict[str, JsonValue]:
+        detail = super()._install(model)
+        self.state.wait, self.state.probation = Wait(), 0
+        self.state.spending.balance = max(self.state.spending.balance, MOST_SAVED / 5)
+        self._choose_source()
+        return detail
+
+
+def warm_up() -> None:
+    """Compiling takes several seconds, once; later runs load the machine code from disk."""
+    learner = BeamLearner("s", BeamSettings())
+    learner.install(one_leaf_forest(["s/0", "s/1"]))
+    request = Request(id="0", time=0, site="s", ue="u", serving_beam="s/0", serving_rsrp_dbm=0)
+    [answer] = learner.answer([request], 0.0).answers
+    answer["sweep"] = "audit"
+    learner.learn([Feedback(request=request, candidates=answer, rsrp_dbm={"s/2": 0.0})])

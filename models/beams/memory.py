@@ -1,235 +1,275 @@
-"""A site's memory of its UEs, joined with its forest: the ranking that usually answers."""
+"""A site's memory of its beams and UEs, joined with its forest: the ranking that usually answers."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import repeat
-from math import inf, nan
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
 
-from semiblind.arrays import FloatArray
-from semiblind.contracts.beams import Request
+from semiblind.arrays import padded
+from semiblind.contracts.beams import Request, strongest_levels
 from semiblind.contracts.limits import MAX_BEAMS
-from semiblind.models.beams import evidence
-from semiblind.models.beams.features import SERVING, request_row
-from semiblind.models.beams.ranking import CHUNK_REQUESTS, Model, Ranked
+from semiblind.models.beams import evidence, lessons
+from semiblind.models.beams.doubt import DoubtedUe
+from semiblind.models.beams.evidence import KINDS, REMEMBERED_BEAMS, SHARE, STRONG_BEAMS
+from semiblind.models.beams.features import Levels, records_of, table_of
+from semiblind.models.beams.ranking import Model, Ranked
+from semiblind.models.beams.tuning import Evidence, Tuning
+from semiblind.models.compiled import as_record
 from semiblind.models.ues import UeTable
-from semiblind.names import natural_order
 
-SPARE_BEAMS = 256
-"""Beams that no fitted model knows, and that are kept when the rest of those are let go."""
-
-_NO_VOTES = np.empty((CHUNK_REQUESTS, 0))
-_NO_BEAMS, _NO_LEVELS = np.empty(0, np.intp), np.empty(0)
+_WAITING_ANSWERS = 128
+_PATIENCE_ANSWERS = 5000
+"""After this many later answers, one whose feedback has not come gives up its slot."""
+_NUMBERED = re.compile(r"(.*?)(\d{0,9})", re.DOTALL)
 
 
-class Weights(NamedTuple):
+@dataclass(slots=True)
+class Learned:
     """The part of a memory that is saved. The rest comes back from the latest samples."""
 
-    weights: tuple[float, ...] = evidence.FIRST_WEIGHTS
-    gradients: tuple[float, ...] = (1.0,) * evidence.KINDS
-    scales: tuple[float, ...] = evidence.FIRST_SCALES
+    weights: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """By kind of evidence, each with the sum of its squared gradients."""
+    lead_db: float = 1.0
+    leads: float = 0.0
+    gap_s: float = 0.0
+    """The median time between a UE's feedback, so that the clock may have any unit."""
 
 
-Measured = tuple[Request, Mapping[str, float | None], bool]
-"""A request, the levels in its feedback, and whether that was a sweep."""
+@dataclass(slots=True)
+class BeamUe(DoubtedUe):
+    """What a site knows of a UE, beside its row of recent shares."""
+
+    last: Levels = field(default_factory=dict)
+    """The strongest of its latest feedback, and the beams that it then measured in vain."""
+    heard_at: float | None = None
+    """The time of the request behind that."""
 
 
-class _Numbers(dict[str, int]):
-    """Numbers each new beam, while there is room."""
+class Measured(NamedTuple):
+    """One feedback, for the memory."""
 
-    room = MAX_BEAMS
-
-    def __missing__(self, beam: str) -> int:
-        return self.setdefault(beam, len(self)) if len(self) < self.room else -1
+    request: Request
+    levels: Levels
+    """Without the serving beam."""
+    swept: bool
+    counts: bool = True
+    """False if it tells only of its own UE, which has had its share."""
 
 
 class Memory:
-    """Acts at once, with no fit. Its first beam numbers are those of the model's votes."""
+    """Acts at once, with no fit."""
 
-    def __init__(self, max_ues: int, saved: Weights | None = None) -> None:
-        saved = saved or Weights()
-        if list(map(len, saved)) != list(map(len, Weights())) or min(saved.gradients) <= 0:
+    def __init__(self, max_ues: int, tuning: Tuning, learned: Learned) -> None:
+        """ValueError if `learned` is damaged."""
+        first = {kind: (weight, 1.0) for kind, weight in tuning.first_weights._asdict().items()}
+        weights, gradients = zip(*(first | learned.weights).values(), strict=True)
+        if len(weights) != KINDS or min(gradients) <= 0 or learned.lead_db <= 0:
             raise ValueError("the saved weights are not those of a beam learner")
+        self._site = np.array([(weights, gradients, learned.lead_db, learned.leads)], evidence.SITE)
+        self._max_ues, self._tuning, self._gap_s = max_ues, tuning, learned.gap_s
+        used = np.array([kind not in tuning.left_out for kind in Evidence._fields], float)
+        is_forest = np.arange(KINDS) == evidence.KIND.forest
+        self._masks = np.array([used, is_forest, used * ~is_forest])
         self.model: Model | None = None
-        self._max_ues = max_ues
-        self._ues = UeTable(max_ues, self._clear_slot)
-        self._numbers = _Numbers()
+        self._clear()
+
+    def _clear(self) -> None:
+        self.ues = UeTable(self._max_ues, self._new_ue)
+        self.numbers: dict[str, int] = {}
+        """Of every beam that it can offer. One that was never heard gets none."""
         self._names = np.empty(0, object)
-        self._fitted: Sequence[str] = []
-        weights = np.array([saved.weights, saved.gradients])
-        self._state = evidence.new_state(weights, np.abs(saved.scales))
-        self.forget_silent = self._ues.forget_silent
-
-    @property
-    def beams_known(self) -> int:
-        """How many beams it can offer."""
-        return len(self._numbers)
-
-    def saved(self) -> Weights:
-        """Rounded, since counters are written often."""
-        parts = (*self._state.weights.tolist(), self._state.scales.tolist())
-        return Weights(*(tuple(float(f"{value:.3g}") for value in part) for part in parts))
-
-    def use(self, model: Model | None, fitted_beams: Sequence[str]) -> None:
-        """Take a model's votes from now on, and let go of most beams that no fit has seen."""
-        self._make_room()
-        if not (self._numbers or model or fitted_beams):
-            return
-        self.model, self._fitted, old, state = model, fitted_beams, self._numbers, self._state
-        kept = dict.fromkeys([*(model.beams if model else ()), *fitted_beams])
-        spare = [beam for beam in self.commonest() if beam not in kept][:SPARE_BEAMS]
-        names = [*kept, *natural_order(spare)]
-        self._numbers = _Numbers(zip(names, range(len(names)), strict=True))
-        self._numbers.room = len(names) + MAX_BEAMS
-        # The last place serves -1, which stands for no beam.
-        moved = np.array([*(self._numbers.get(beam, -1) for beam in old), -1])
-        tables = state.ues, state.ue_strong, state.follows, state.place_beams, state.answer_strong
-        for beams in (*(table[..., 0] for table in tables), state.answer_beams[..., -1]):
-            beams[:] = moved[beams.astype(np.intp)]
-        before = [old.get(beam, -1) for beam in names]
-        self._names = np.array(names, object)
-        self._state = state._replace(
-            common=_padded(state.common, len(old) + 1)[before],
-            follows=_padded(state.follows, len(old) + 1)[before],
+        self._waiting: dict[str, tuple[int, int]] = {}
+        """By id: the slot of an answer's evidence, and the answer's number."""
+        self._free_slots, self._answers = list(range(_WAITING_ANSWERS)), 0
+        self._state = evidence.State(
+            tuning=as_record(self._tuning),
+            site=self._site,
+            gains=np.array(self._tuning.gains, np.float32),
+            beams=np.zeros(0, evidence.BEAM),
+            followers=np.zeros((0, REMEMBERED_BEAMS), SHARE),
+            steps=np.zeros((3, 2 * evidence.LONGEST_STEP + 1), np.float32),
+            recent=np.zeros((0, REMEMBERED_BEAMS), SHARE),
+            held=np.zeros(2, np.int64),
+            places_m=np.zeros((2, evidence.PLACES)),
+            place_shares=np.zeros((evidence.PLACES, STRONG_BEAMS), SHARE),
+            sweeps_dbm=np.zeros((0, evidence.SWEEPS), np.float32),
+            sweep_shares=np.zeros((evidence.SWEEPS, STRONG_BEAMS), SHARE),
+            offered=np.zeros((_WAITING_ANSWERS, evidence.TRAINED_BEAMS), np.int64),
+            offered_evidence=np.zeros(
+                (_WAITING_ANSWERS, evidence.TRAINED_BEAMS, KINDS), np.float32
+            ),
         )
+        self.use(self.model)
+
+    def saved(self) -> Learned:
+        """Rounded, since counters are written often."""
+        weights, gradients, lead_db, leads = self._site[0].tolist()
+        pairs = zip(weights.round(3).tolist(), gradients.round(1).tolist(), strict=True)
+        by_kind = dict(zip(Evidence._fields, pairs, strict=True))
+        return Learned(by_kind, round(lead_db, 3), leads, float(f"{self._gap_s:.3g}"))
+
+    def use(self, model: Model | None) -> None:
+        """Take a model's votes from now on."""
+        self.model, numbers, beams = model, self.numbers, model.beams if model else []
+        self._voted = np.array([numbers.setdefault(beam, len(numbers)) for beam in beams], np.intp)
+        self._to_model = np.full(len(numbers), -1)
+        self._to_model[self._voted] = range(len(beams))
+
+    def trust_forest(self, share: float) -> None:
+        """Give the forest's votes this share of their first weight, and learn that anew."""
+        self._site["weights"][0, evidence.KIND.forest] = share * self._tuning.first_weights.forest
+        self._site["gradients"][0, evidence.KIND.forest] = 1
+
+    def tidy(self, now: float) -> None:
+        """Call before each batch. A site that has met too many beams starts its memory anew."""
+        self.ues.forget_silent(now)
+        if len(self.numbers) >= len(self._voted) + MAX_BEAMS:
+            self._clear()
+
+    def note(self, request: Request) -> int:
+        """Number the beams that a request has heard. Returns how many are then known."""
+        self._number(request["serving_beam"], request.get("rsrp_dbm") or {})
+        return len(self.numbers)
 
     def rank(
-        self, requests: Sequence[Request], depths: Sequence[int], keys: Sequence[int] = ()
-    ) -> list[Ranked]:
-        """For each request, up to its depth of beams.
+        self,
+        requests: Sequence[Request],
+        depths: Sequence[int],
+        known: Sequence[int],
+        *,
+        parts: bool = False,
+        answers: bool = False,
+    ) -> list[list[Ranked]]:
+        """The ranking of each request; with `parts`, also the forest's and the memory's alone.
 
-        With each one's `answer_key` these are answers, whose feedback will train the weights.
+        `known` is from `note`. The feedback on `answers` will train the weights.
         """
-        if len(requests) > CHUNK_REQUESTS:
-            starts = range(0, len(requests), CHUNK_REQUESTS)
-            chunks = [slice(start, start + CHUNK_REQUESTS) for start in starts]
-            return [each for at in chunks for each in self.rank(requests[at], depths[at], keys[at])]
-        numbers, slot_of = self._numbers, self._ues.get
-        beams: list[int] = []
-        levels: list[float | None] = []
-        values: list[Any] = []
-        spans, stop = [], 0
-        for request, depth, key in zip(requests, depths, keys or repeat(0), strict=False):
-            if given := request.get("rsrp_dbm"):
-                beams += self._numbered(given)
-                levels += given.values()
-            row, slot = request_row(request, numbers), slot_of(request["ue"])
-            count = depth if depth < len(numbers) else len(numbers) - (row[SERVING] >= 0)
-            values += row
-            values += (row[0], row[1], request["serving_rsrp_dbm"], row[SERVING], request["time"])
-            values += (-1 if slot is None else slot, key, len(beams), count)
-            spans.append(slice(stop, stop := stop + count))
-        rows, model = _table(values, len(requests)), self.model
-        votes = _NO_VOTES if model is None else model.row_votes(rows)
-        found, parts = evidence.rank(self._make_room(), rows, votes, *_flat(beams, levels), stop)
-        names, scores = self._names.take(found).tolist(), (parts / evidence.WHOLE_SCORE).tolist()
-        return [(names[span], scores[span]) for span in spans]
+        last: list[Levels] = []
+        values: list[float] = []
+        for request, depth, count in zip(requests, depths, known, strict=True):
+            ue = self.ues.get(request["ue"])
+            last.append(self.last_levels(request, ue))
+            values += -1 if ue is None else ue.slot, self._freshness(request, ue), count, depth
+            values.append(self._wait(request["id"]) if answers else -1)
+        state, table = self._make_room(), table_of(requests, last, self.numbers.get)
+        votes = self.model.table_votes(table, self._to_model) if self.model else None
+        found, scores = evidence.rank(
+            tuple(state),
+            tuple(table),
+            records_of(values, evidence.ASK),
+            np.zeros((len(requests), 0)) if votes is None else votes,
+            self._voted,
+            self._masks if parts else self._masks[:1],
+        )
+        shown = slice(max(depths))
+        names, scores = (
+            self._names[found[:, :, shown]].tolist(),
+            scores[:, :, shown].round(5).tolist(),
+        )
+        sizes = np.minimum(depths, (found[0] >= 0).sum(axis=1)).tolist()
+        return [
+            [(beams[:size], own[:size]) for beams, own, size in zip(*each, sizes, strict=True)]
+            for each in zip(names, scores, strict=True)
+        ]
 
-    def learn(self, feedback: Sequence[Measured]) -> None:
-        """Remember feedback, and train the weights on the answers that it follows."""
-        if not feedback:
-            return
-        if len(self._numbers) >= self._numbers.room:
-            self.use(self.model, self._fitted)
-        numbers, number, visit = self._numbers, self._numbers.__getitem__, self._ues.visit
-        beams: list[int] = []
-        levels: list[float | None] = []
-        values: list[Any] = []
-        for request, measured, swept in feedback:
-            get = request.get
-            if swept and not numbers:
-                # Neighbouring numbers should be neighbouring beams, as they are after a fit.
-                names = natural_order([*measured, request["serving_beam"]])
-                numbers.update(zip(names, range(MAX_BEAMS), strict=False))
-            if given := request.get("rsrp_dbm"):
-                beams += self._numbered(given)
-                levels += given.values()
-            given_end, found = len(beams), measured.values()
-            beams += map(number, measured) if swept or all(found) else self._numbered(measured)
-            levels += found
-            serving, key = number(request["serving_beam"]), answer_key(request)
-            values += (
-                get("x_m"),
-                get("y_m"),
-                request["serving_rsrp_dbm"],
-                serving,
-                request["time"],
-            )
-            values += (visit(request["ue"]), key, given_end, len(beams), swept)
-        evidence.learn(self._make_room(), _table(values, len(feedback)), *_flat(beams, levels))
+    def learn(self, feedback: Sequence[Measured]) -> list[Levels]:
+        """Remember feedback, and train the weights. Returns the last levels that each UE had."""
+        last: list[Levels] = []
+        found: list[Levels] = []
+        values: list[float] = []
+        for request, levels, swept, counts in feedback:
+            self._number(request["serving_beam"], levels)
+            ue, (slot, _) = self.ues.visit(request["ue"]), self._waiting.pop(request["id"], (-1, 0))
+            last.append(self.last_levels(request, ue))
+            found.append({request["serving_beam"]: request["serving_rsrp_dbm"], **levels})
+            values += ue.slot, self._freshness(request, ue), slot, swept, counts
+            self._free_slots += [slot] * (slot >= 0)
+            if counts and ue.heard_at is not None and (gap_s := abs(request["time"] - ue.heard_at)):
+                self._gap_s = self._gap_s * (1.1 if gap_s > self._gap_s else 1 / 1.1) or gap_s
+            ue.last, ue.heard_at = strongest_levels(found[-1]), request["time"]
+        if requests := [each.request for each in feedback]:
+            tables = (tuple(table_of(requests, each, self.numbers.get)) for each in (last, found))
+            lessons.learn(tuple(self._make_room()), *tables, records_of(values, lessons.LESSON))
+        return last
 
     def relearn(self, feedback: Sequence[Measured]) -> None:
         """Remember feedback from before a restart, which the saved scales have already seen."""
-        scales = self._state.scales.copy()
+        site, gap_s = self._site.copy(), self._gap_s
         self.learn(feedback)
-        self._state.scales[:] = scales
+        self._site[:], self._gap_s = site, gap_s
 
-    def heard_at(self, ue: str) -> float:
-        """The time of the request behind a UE's latest feedback; NaN if it has had none."""
-        slot = self._ues.get(ue)
-        return nan if slot is None else float(self._state.heard_at[slot])
+    def last_levels(self, request: Request, ue: BeamUe | None) -> Levels:
+        """Those that the request brings, or else those of its UE's latest feedback."""
+        return request.get("rsrp_dbm") or (ue.last if ue else {})
 
-    def last_heard(self, ue: str) -> list[str]:
-        """The beams of a UE's latest feedback, strongest first, then those of earlier feedback."""
-        if (slot := self._ues.get(ue)) is None:
-            return []
-        ordered = sorted(
-            (level if level == level else -inf, recent, int(beam))
-            for beam, level, recent, *_ in self._state.ues[slot].tolist()
-            if beam >= 0 and level != -inf
-        )
-        return [self._names[beam] for _, _, beam in reversed(ordered)]
+    def recently_heard(self, ue: BeamUe | None) -> list[str]:
+        """The beams of a UE's recent feedback, the strongest and latest first."""
+        shares = [] if ue is None else self._state.recent[ue.slot].tolist()
+        return [self._names[beam] for beam, share in sorted(shares, key=lambda s: -s[1]) if share]
 
     def commonest(self, count: int | None = None) -> list[str]:
         """Beams by how often they have lately been strong, for any UE."""
-        beams: list[str] = self._names[(-self._state.common).argsort()[:count]].tolist()
+        order = np.argsort(-self._make_room().beams["common"], kind="stable")
+        beams: list[str] = self._names[order[:count]].tolist()
         return beams
 
-    def _numbered(self, levels: Mapping[str, float | None]) -> Iterable[int]:
-        """A beam that was never heard gets no number, or it would be offered."""
-        numbers = self._numbers
-        return [numbers.get(b, -1) if level is None else numbers[b] for b, level in levels.items()]
+    def lately_strong(self) -> list[str]:
+        """The beams that make up most of recent feedback."""
+        is_strong = self._make_room().beams["common"] > 0.5
+        beams: list[str] = self._names[is_strong].tolist()
+        return beams
+
+    def _freshness(self, request: Request, ue: BeamUe | None) -> float:
+        """From 1 for a UE that was heard no longer ago than is usual, down to 0 for a stranger."""
+        if ue is None or ue.heard_at is None:
+            return float(bool(request.get("rsrp_dbm")))
+        overdue = abs(request["time"] - ue.heard_at) / self._gap_s - 1 if self._gap_s else 0
+        if overdue <= 0 or request.get("rsrp_dbm"):
+            return 1.0
+        return 1 / (1 + overdue / self._tuning.halving_gaps)
+
+    def _number(self, serving_beam: str, levels: Levels) -> None:
+        numbers = self.numbers
+        if serving_beam not in numbers or not numbers.keys() >= levels.keys():
+            for beam in (serving_beam, *(b for b, level in levels.items() if level is not None)):
+                if len(numbers) < len(self._voted) + MAX_BEAMS:
+                    numbers.setdefault(beam, len(numbers))
+
+    def _wait(self, request_id: str) -> int:
+        """A slot for an answer's evidence, or -1. Slow feedback finds at least some still held."""
+        waiting, self._answers = self._waiting, self._answers + 1
+        if not self._free_slots:
+            oldest = next(iter(waiting))
+            if self._answers - waiting[oldest][1] > _PATIENCE_ANSWERS:
+                self._free_slots.append(waiting.pop(oldest)[0])
+        if request_id in waiting or not self._free_slots:
+            return -1
+        waiting[request_id] = self._free_slots.pop(), self._answers
+        return waiting[request_id][0]
 
     def _make_room(self) -> evidence.State:
-        state, known = self._state, len(self._numbers)
-        if known > len(self._names):
-            self._names = np.array(list(self._numbers), object)
-            self._state = state = state._replace(
-                common=_padded(state.common, known), follows=_padded(state.follows, known)
-            )
+        state, old, known = self._state, len(self._names), len(self.numbers)
+        if known > old:
+            self._names = np.array(list(self.numbers), object)
+            self._to_model = np.append(self._to_model, [-1] * known)[:known]
+            grown = ("beams", "followers", "sweeps_dbm")
+            state = state._replace(**{name: padded(getattr(state, name), known) for name in grown})
+            state.beams[old:] = [(0, *_split(name)) for name in self._names[old:]]
+            self._state = state
         return state
 
-    def _clear_slot(self, slot: int) -> int:
-        state = self._state
-        if slot >= len(state.ues):
-            size = min(slot + slot // 2 + 8, self._max_ues)
-            self._state = state = state._replace(
-                ues=_padded(state.ues, size),
-                ue_strong=_padded(state.ue_strong, size),
-                heard_at=_padded(state.heard_at, size),
-            )
-        state.ues[slot, :, evidence.BEAM], state.heard_at[slot] = -1, nan
-        return slot
+    def _new_ue(self, slot: int) -> BeamUe:
+        if slot >= len(recent := self._state.recent):
+            recent = padded(recent, min(slot + slot // 2 + 8, self._max_ues))
+            self._state = self._state._replace(recent=recent)
+        recent[slot] = 0
+        return BeamUe(slot)
 
 
-def answer_key(request: Request) -> int:
-    """A checksum that ties feedback to its answer."""
-    return crc32(request["id"].encode())
-
-
-def _table(values: list[Any], rows: int) -> FloatArray:
-    return np.fromiter(values, np.float64, len(values)).reshape(rows, -1)
-
-
-def _flat(beams: list[int], levels: list[float | None]) -> tuple[Any, Any]:
-    if not beams:
-        return _NO_BEAMS, _NO_LEVELS
-    return np.fromiter(beams, np.intp, len(beams)), np.fromiter(levels, np.float64, len(levels))
-
-
-def _padded(array: FloatArray, length: int) -> FloatArray:
-    longer = np.zeros((length, *array.shape[1:]), array.dtype)
-    longer[: len(array)] = array
-    return longer
+def _split(name: str) -> tuple[int, int]:
+    """A checksum of all but the number at the end of a beam's name, and that number."""
+    match: Any = _NUMBERED.fullmatch(name)
+    return crc32(match[1].encode()), int(match[2] or 0)

@@ -8,7 +8,13 @@ import numpy as np
 
 from semiblind.arrays import Arrays, FloatArray, IntArray
 from semiblind.contracts.beams import Request
-from semiblind.models.beams.features import SERVING, feature_matrix, row_features
+from semiblind.models.beams.features import (
+    NO_LEVEL_BEAMS,
+    SERVING,
+    Table,
+    feature_matrix,
+    table_features,
+)
 
 CHUNK_REQUESTS = 128
 """Requests ranked at once: few enough to stay in the processor's cache."""
@@ -25,18 +31,27 @@ class Ranker(Protocol):
 
 
 class Model(ABC):
-    """A fitted forest, or what stands in for one. It knows nothing of a UE's past."""
+    """A fitted forest, or what stands in for one."""
 
     def __init__(self, arrays: Arrays, beams: list[str]) -> None:
         self.arrays, self.beams = arrays, beams
+        self._scaling = arrays["origin_m"], arrays.get("level_beams", NO_LEVEL_BEAMS)
+
+    @property
+    def names(self) -> list[str]:
+        """Of its beams."""
+        return self.beams
 
     @abstractmethod
     def votes(self, features: FloatArray) -> FloatArray:
         """(requests, beams), not negative, for rows of `feature_matrix`."""
 
-    def row_votes(self, rows: FloatArray) -> FloatArray:
-        """The same for rows that start with a `request_row`."""
-        return self.votes(row_features(rows, self.arrays["origin_m"], len(self.beams)))
+    def table_votes(self, table: Table, to_model: IntArray) -> FloatArray:
+        """The same for a table. With a serving beam that it has never met, it abstains."""
+        features = table_features(table, to_model, *self._scaling)
+        votes = self.votes(features)
+        votes[np.isnan(features[:, SERVING])] = 0
+        return votes
 
     def rank(self, requests: Sequence[Request], depths: Sequence[int]) -> list[Ranked]:
         """By share of the votes, and then by how good a beam is anywhere."""
@@ -46,7 +61,7 @@ class Model(ABC):
         rankings: list[Ranked] = []
         for start in range(0, len(requests), CHUNK_REQUESTS):
             chunk = slice(start, start + CHUNK_REQUESTS)
-            features = feature_matrix(requests[chunk], numbers, self.arrays["origin_m"])
+            features = feature_matrix(requests[chunk], numbers, *self._scaling)
             is_serving = by_prior == features[:, [SERVING]]
             votes = np.where(is_serving, 0, self.votes(features)[:, by_prior])
             votes /= np.maximum(votes.sum(axis=1, keepdims=True), 1e-30)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from heapq import nlargest
 from itertools import chain, compress, repeat
 
 import numpy as np
@@ -11,7 +10,7 @@ from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from semiblind.arrays import BoolArray, FloatArray, IntArray
-from semiblind.contracts.beams import Request
+from semiblind.contracts.beams import Request, strongest_levels
 from semiblind.contracts.limits import MAX_BEAMS
 from semiblind.names import natural_order
 
@@ -22,6 +21,9 @@ NAME_BYTES = 128_000
 MAX_CELLS = 16_000_000
 """Samples times beams in one fit, which bounds its memory."""
 
+_FLOORS_DBM = (-140, -156)
+"""The lowest that LTE and NR can report."""
+
 
 class Sample(TypedDict):
     """One request, and the beams other than the serving one that were measured for it."""
@@ -30,6 +32,7 @@ class Sample(TypedDict):
     """Of arrival, over sweeps and partial feedback together."""
     sweep: bool
     request: Request
+    """With the UE's last levels."""
     rsrp_dbm: dict[str, float | None]
 
 
@@ -73,16 +76,20 @@ def heard(rsrp_dbm: Mapping[str, float | None]) -> dict[str, float]:
     return {beam: level for beam, level in rsrp_dbm.items() if level is not None}
 
 
-def destinations(rsrp_dbm: dict[str, float | None], serving_beam: str) -> dict[str, float | None]:
-    """What a sample keeps."""
-    kept = rsrp_dbm
-    if serving_beam in kept:
-        kept = kept.copy()
-        del kept[serving_beam]
-    if len(kept) <= SAMPLE_BEAMS:
-        return kept
-    levels = heard(kept)
-    return {beam: levels[beam] for beam in nlargest(SAMPLE_BEAMS, levels, key=levels.__getitem__)}
+def destinations(
+    rsrp_dbm: Mapping[str, float | None], serving_beam: str, most: int = SAMPLE_BEAMS
+) -> dict[str, float | None]:
+    """The levels of all beams but the serving one, where one at a floor counts as not heard.
+
+    Otherwise any offer would tie for best whenever no neighbour is in range.
+    """
+    kept = dict(rsrp_dbm)
+    kept.pop(serving_beam, None)
+    levels = [level for level in kept.values() if level is not None]
+    ties = levels.count(lowest := min(levels, default=0.0))
+    if lowest in _FLOORS_DBM or (ties > 2 and 2 * ties > len(levels)):
+        kept = {beam: None if level == lowest else level for beam, level in kept.items()}
+    return strongest_levels(kept, most) if len(kept) > most else kept
 
 
 def tabulate(samples: Sequence[Sample]) -> Measurements:

@@ -41,6 +41,12 @@ class BeamSettings(LearnerSettings):
     sweep_share: float = Field(
         default=0.05, ge=0, le=1, description="Share of later requests that are audited by a sweep."
     )
+    probe_share: float = Field(
+        default=0.09,
+        ge=0,
+        le=1,
+        description="Most of later requests, as a share, that sweep because the site is in doubt.",
+    )
     max_audit_delay_s: float = Field(
         default=1.0,
         gt=0,

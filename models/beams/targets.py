@@ -3,14 +3,13 @@
 import numpy as np
 
 from semiblind.arrays import FloatArray
+from semiblind.models.beams.evidence import MEASUREMENT_ERROR_DB
 from semiblind.models.beams.kpis import UNHEARD_MARGIN_DB
 from semiblind.models.beams.ranking import strongest
 from semiblind.models.beams.samples import Measurements
 from semiblind.models.beams.settings import Target
 from semiblind.models.beams.trees import THOROUGH, Effort, full_trees, grow
 
-MEASUREMENT_ERROR_DB = 0.3
-"""Beams closer than this are in a random order, however small the usual lead is."""
 IMPUTING_TREES = 8
 IMPUTING_LEAVES = 256
 

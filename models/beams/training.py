@@ -1,7 +1,7 @@
-"""The work of the fitting process: new baselines, a new forest, and that forest's trial."""
+"""How a site's forests and the thesis's maps are made and judged. Runs in the fitting process."""
 
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Sequence
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -11,95 +11,73 @@ from semiblind.arrays import Arrays, FloatArray
 from semiblind.contracts.limits import MAX_CANDIDATES
 from semiblind.models.beams.baselines import fit_baselines
 from semiblind.models.beams.estimator import Estimated, fit_estimator
-from semiblind.models.beams.forest import Forest, fit_forest
+from semiblind.models.beams.features import commonest_levels
+from semiblind.models.beams.forest import Forest, check_forest, fit_forest
 from semiblind.models.beams.ranking import Model
-from semiblind.models.beams.samples import SAMPLE, Measurements, tabulate
+from semiblind.models.beams.samples import SAMPLE, Measurements, Sample, heard, tabulate
 from semiblind.models.beams.settings import MAX_FOREST_LEAVES, BeamSettings
 from semiblind.models.beams.trees import QUICK
-from semiblind.models.statistics import Z_95
+from semiblind.models.beams.tuning import Tuning
+from semiblind.models.fitting import Recipe
 
 MIN_FOREST_SAMPLES = 40
-TRIAL_SHARE = 0.02
-TRIAL_SAMPLES = (15, 200)
 HALF_LIFE = 4000
+"""A sample's weight halves with this many later ones, so that a changed world outvotes the old."""
 
 
-def train(
-    rings: Iterable[Iterable[bytes]],
-    incumbent: Arrays | None,
-    settings: BeamSettings,
-    learned: int,
-    import_trial: int | None = None,
-    estimator: Any = None,
-) -> Arrays:
-    """Fit on stored samples, of which there have been `learned` in all. See `part` for the result.
-
-    The newest samples are kept from the forest, which then meets the incumbent on them. That is
-    older still, so neither has seen them. An imported one sets their number, and wins any doubt.
-    """
-    samples = map(SAMPLE.validate_json, chain.from_iterable(rings))
-    data = tabulate(sorted(samples, key=itemgetter("order")))
-    parts: dict[str, Arrays] = {"fit": {"learned": np.array(learned)}}
-    if len(data):
-        parts.update(fit_baselines(data).items())
-    held_out = import_trial or int(np.clip(TRIAL_SHARE * len(data), *TRIAL_SAMPLES))
-    if len(data) - held_out >= MIN_FOREST_SAMPLES:
-        rows = np.arange(len(data))
-        earlier, later = data.rows(rows[:-held_out]), data.rows(rows[-held_out:])
-        leaves = min(settings.max_leaves, MAX_FOREST_LEAVES // settings.trees)
-        sized = settings.model_copy(update={"seed": settings.seed + learned, "max_leaves": leaves})
-        if estimator is None:
-            forest = fit_forest(earlier, sized, recency_weights(earlier), effort=QUICK)
-        else:
-            forest = fit_estimator(estimator, earlier, sized)
-        scores = trial_scores(load_model(forest), later, settings.max_candidates)
-        to_beat = np.zeros_like(scores)
-        if incumbent is not None:
-            to_beat = trial_scores(load_model(incumbent), later, settings.max_candidates)
-        parts["trial"] = {
-            "score": np.array(scores.mean()),
-            "score_to_beat": np.array(to_beat.mean()),
-            "trial_samples": np.array(len(later)),
-            "training_samples": np.array(len(earlier)),
-        }
-        # The newer forest has seen more, so by default it wins what chance could explain.
-        lead = scores - to_beat
-        if lead.mean() >= (0 if import_trial else -Z_95 * lead.std() / np.sqrt(len(lead))):
-            parts["forest"] = forest
-    return {f"{name}.{key}": array for name in parts for key, array in parts[name].items()}
+def recipe(settings: BeamSettings, tuning: Tuning, estimator: Any) -> Recipe:
+    """How a site's models are made."""
+    fit = partial(_fit, settings=settings, tuning=tuning, estimator=estimator)
+    return Recipe(_parse, fit, partial(_grade, candidates=settings.max_candidates), _fit_maps)
 
 
 def load_model(arrays: Arrays) -> Model:
-    """From a "forest" that `train` gave."""
-    return Estimated(arrays) if "estimator" in arrays else Forest(arrays)
+    """ValueError if the arrays are no model."""
+    if "estimator" in arrays and arrays["estimator"].dtype == object:
+        return Estimated(arrays)
+    check_forest(arrays)
+    return Forest(arrays)
 
 
-def part(result: Arrays, name: str) -> Arrays:
-    """One part of `train`'s result: "fit", a baseline, "trial", or a "forest" that passed it.
-
-    It is empty if the samples were too few for it.
-    """
-    prefix = f"{name}."
-    return {key.removeprefix(prefix): result[key] for key in result if key.startswith(prefix)}
+def _parse(payload: bytes) -> Sample:
+    return SAMPLE.validate_json(payload)
 
 
-def recency_weights(data: Measurements) -> FloatArray:
-    """(samples,): halving with age, so that a changed world outvotes the old one."""
-    age = np.arange(len(data))[::-1]
-    return 0.5 ** (age / HALF_LIFE)
+def _table(samples: Sequence[Sample]) -> Measurements:
+    return tabulate(sorted(samples, key=itemgetter("order")))
 
 
-def trial_scores(model: Model, data: Measurements, candidates: int) -> FloatArray:
-    """(samples,): the share of K from 1 to `candidates` that hold the best beam.
+def _fit_maps(samples: Sequence[Sample]) -> dict[str, Arrays]:
+    return dict(fit_baselines(data).items()) if len(data := _table(samples)) else {}
+
+
+def _fit(
+    samples: Sequence[Sample], settings: BeamSettings, tuning: Tuning, estimator: Any
+) -> Arrays:
+    data = _table(samples)
+    if len(data) < MIN_FOREST_SAMPLES:
+        return {}
+    leaves = min(settings.max_leaves, MAX_FOREST_LEAVES // settings.trees)
+    seed = settings.seed + max(sample["order"] for sample in samples)
+    settings = settings.model_copy(update={"seed": seed, "max_leaves": leaves})
+    level_beams = commonest_levels(data.requests, data.beams, tuning.level_features)
+    if estimator is not None:
+        return fit_estimator(estimator, data, settings, level_beams)
+    weights = 0.5 ** (np.arange(len(data))[::-1] / HALF_LIFE)
+    return fit_forest(data, settings, weights, effort=QUICK, level_beams=level_beams)
+
+
+def _grade(arrays: Arrays, samples: Sequence[Sample], candidates: int) -> FloatArray:
+    """The share of K from 1 to `candidates` that hold the best beam.
 
     Beams that were not measured are passed over, as nobody knows whether they were wrong.
     """
-    column = {beam: number for number, beam in enumerate(data.beams)}
-    hits = []
-    rankings = model.rank(data.requests, [MAX_CANDIDATES] * len(data))
-    for (beams, _), levels in zip(rankings, data.rsrp_dbm, strict=True):
-        found = levels[[column[beam] for beam in beams if beam in column]]
-        found = found[~np.isnan(found)][:candidates]
-        places = np.flatnonzero(found == np.nanmax(levels))
-        hits.append(1 - int(places[0]) / candidates if len(places) else 0)
-    return np.array(hits, np.float64)
+    requests = [sample["request"] for sample in samples]
+    rankings = load_model(arrays).rank(requests, [MAX_CANDIDATES] * len(samples))
+    grades = np.zeros(len(samples))
+    for at, (sample, (beams, _)) in enumerate(zip(samples, rankings, strict=True)):
+        levels, best = sample["rsrp_dbm"], max(heard(sample["rsrp_dbm"]).values(), default=0)
+        found = [levels.get(beam) for beam in beams if sample["sweep"] or beam in levels]
+        if best in found[:candidates]:
+            grades[at] = 1 - found.index(best) / candidates
+    return grades

@@ -12,11 +12,8 @@ from semiblind.models.beams.settings import ForestKind
 from semiblind.models.compiled import compiled
 
 MAX_DEPTH = 18
-"""All trees are walked to the depth of the deepest."""
 
-_COLUMN_BITS = 5
-_AT_LEAF = 2**_COLUMN_BITS - 1
-_HALVES = np.arange(2**15, dtype=np.uint16).view(np.float16).astype(np.float32)
+_HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 """By their bits, as Numba has no float16."""
 
 
@@ -171,23 +168,10 @@ class Predictor:
 
     def __init__(self, arrays: Arrays, beams: int, relative_trees: int = 0) -> None:
         """The leaves of the last `relative_trees` name beams by an offset, which wraps around."""
-        is_leaf = arrays["left"] == 0
-        # A leaf leads to itself, so walks that end early need no bookkeeping. Its threshold is its
-        # number, and a node's two halves share a cache line.
-        left = np.where(is_leaf, np.arange(len(is_leaf)), arrays["left"])
-        nodes = np.empty((len(left), 2), np.int32)
-        nodes[:, 0] = left << _COLUMN_BITS | np.where(is_leaf, _AT_LEAF, arrays["column"])
-        nodes.view(np.float32)[:, 1] = np.where(is_leaf, is_leaf.cumsum() - 1, arrays["threshold"])
-        self._trees = (
-            nodes,
-            np.array(arrays["roots"], np.intp),
-            np.require(arrays["leaf_beams"], requirements=["C", "W"]),
-            np.require(arrays["leaf_values"], requirements=["C", "W"]).view(np.uint16),
-            _HALVES,
-            _depth(arrays["roots"], arrays["left"]),
-            beams,
-            relative_trees,
-        )
+        names = "roots", "left", "column", "threshold", "leaf_beams", "leaf_values"
+        *trees, values = (np.require(arrays[name], requirements=["C", "W"]) for name in names)
+        leaf_number = (np.cumsum(arrays["left"] == 0) - 1).astype(np.uint32)
+        self._trees = *trees, values.view(np.uint16), leaf_number, _HALVES, beams, relative_trees
 
     def predict(self, features: FloatArray, anchor: int = 0) -> FloatArray:
         """(samples, beams): the mean over the trees, for float32 (samples, features).
@@ -201,38 +185,35 @@ class Predictor:
 def _walk(
     features: FloatArray,
     anchor: int,
-    nodes: IntArray,
     roots: IntArray,
+    left: IntArray,
+    column: IntArray,
+    threshold: FloatArray,
     leaf_beams: IntArray,
     leaf_values: IntArray,
+    leaf_number: IntArray,
     halves: FloatArray,
-    depth: int,
     beams: int,
     relative_trees: int,
 ) -> FloatArray:
     votes, trees = np.zeros((len(features), beams)), len(roots)
-    values, at = np.full(_AT_LEAF + 1, -np.inf, np.float32), np.empty(trees, np.uint32)
-    for row in range(len(features)):
-        # Each feature twice: with missing values below every threshold, and above.
-        for column in range(features.shape[1]):
-            value = features[row, column]
-            values[2 * column] = -np.inf if np.isnan(value) else value
-            values[2 * column + 1] = np.inf if np.isnan(value) else value
-        for tree in range(trees):
-            at[tree] = roots[tree]
-        # Level by level, so that the trees wait for memory together and not in turn.
-        for _ in range(depth):
-            for tree in range(trees):
-                link, threshold = nodes[at[tree], 0], np.int32(nodes[at[tree], 1]).view(np.float32)
-                at[tree] = (link >> _COLUMN_BITS) + (values[link & _AT_LEAF] > threshold)
-        for tree in range(trees):
+    # Tree by tree, so that each stays in the processor's cache for the whole batch.
+    for tree in range(trees):
+        for row in range(len(features)):
             offset = features[row, anchor] if tree >= trees - relative_trees else 0
-            if 0 <= offset < beams:
-                leaf = np.uint32(np.int32(nodes[at[tree], 1]).view(np.float32))
-                for place in range(leaf_beams.shape[1]):
-                    beam = leaf_beams[leaf, place] + int(offset)
-                    share = halves[leaf_values[leaf, place] & 0x7FFF] / trees
-                    votes[row, np.uint32(beam - beams if beam >= beams else beam)] += share
+            if not 0 <= offset < beams:
+                continue
+            node = roots[tree]
+            while left[node]:
+                value = features[row, column[node] // 2]
+                node = left[node] + (
+                    column[node] % 2 if np.isnan(value) else value > threshold[node]
+                )
+            leaf = leaf_number[node]
+            for place in range(leaf_beams.shape[1]):
+                beam = leaf_beams[leaf, place] + int(offset)
+                share = halves[leaf_values[leaf, place]] / trees
+                votes[row, beam - beams if beam >= beams else beam] += share
     return votes
 
 

@@ -10,8 +10,14 @@ from pydantic import TypeAdapter
 
 from semiblind.contracts.decoupling import DecouplingClass, Measurement
 from semiblind.models.audits import Audit
-from semiblind.models.decoupling.classes import CLASSES, MMWAVE_DOWNLINK, MMWAVE_UPLINK
+from semiblind.models.decoupling.classes import (
+    CLASSES,
+    LINKS_OF_CLASS,
+    MMWAVE_DOWNLINK,
+    MMWAVE_UPLINK,
+)
 from semiblind.models.decoupling.samples import Ap, Label, by_ap
+from semiblind.models.statistics import ratio
 
 SUCCESS_WINDOW_AUDITS = 50
 SUCCESS_WINDOWS = 20
@@ -51,19 +57,18 @@ def detail_of(
     return Detail(label.true_class, answered, los, uplink_best, downlink_best)
 
 
-def detailed_figures(audits: Iterable[Audit[Detail]]) -> dict[str, Any]:
-    """The snapshot's fields that rest on the audits' details."""
+def detailed_figures(details: Iterable[Detail]) -> dict[str, Any]:
+    """The figures that rest on the details of audits, or of all the rows of a recording."""
     pairs: Counter[tuple[int, int]] = Counter()
     aps: Counter[tuple[str, bool | None]] = Counter()
-    for detail, count in Counter(audit["detail"] for audit in audits).items():
+    for detail, count in Counter(details).items():
         pairs[detail.true_class, detail.answered] += count
         for outcome in zip(Detail._fields[2:], detail[2:], strict=True):
             aps[outcome] += count
-    moved = wrong = 0
+    wrong = moved = 0
     for (truth, answered), count in pairs.items():
-        for link in (MMWAVE_UPLINK, MMWAVE_DOWNLINK):
-            moved += count * (answered in link)
-            wrong += count * (answered in link and truth not in link)
+        own_wrong, own_moved = wrong_moves(LINKS_OF_CLASS[answered], LINKS_OF_CLASS[truth])
+        wrong, moved = wrong + count * own_wrong, moved + count * own_moved
     confusion = {str(n): {str(said): pairs[n, said] for said in CLASSES} for n in CLASSES}
     return {
         "recall": {n: ratio(row[n], sum(row.values())) for n, row in confusion.items()},
@@ -76,9 +81,9 @@ def detailed_figures(audits: Iterable[Audit[Detail]]) -> dict[str, Any]:
     }
 
 
-def ratio(part: float, whole: float) -> float | None:
-    """None with nothing to count."""
-    return part / whole if whole else None
+def wrong_moves(moved_links: int, true_links: int) -> tuple[int, int]:
+    """How many of the links that were put on 28 GHz did not belong there, and how many were."""
+    return (moved_links & ~true_links).bit_count(), moved_links.bit_count()
 
 
 @dataclass

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from semiblind.arrays import FloatArray, IntArray
-from semiblind.contracts.decoupling import Measurement
 from semiblind.contracts.limits import MAX_APS
 from semiblind.models.compiled import compiled
 
@@ -39,15 +38,18 @@ _NO_NAMES = NO_COLUMNS.of([], 0)
 class Batch:
     """NaN stands for an AP that was not heard, or not reported."""
 
-    __slots__ = ("anchors", "best", "features", "lengths", "names")
+    __slots__ = ("anchors", "best", "features", "lengths", "names", "reports")
 
-    def __init__(self, measurements: Sequence[Measurement], columns: Columns) -> None:
+    def __init__(self, reports: Sequence[Any], columns: Columns) -> None:
+        """`reports` may be samples too."""
+        self.reports = reports
         flat: list[Any] = []
         names: list[str] = []
         self.lengths: list[int] = []
         """Of the lists, with one entry for each run of equally long ones."""
         length = 0
-        for measurement in measurements:
+        for report in reports:
+            measurement = report["sub6"]
             rsrp_dbm: Any = measurement["rsrp_dbm"]
             k_db: Any = measurement.get("k_db")
             if type(rsrp_dbm) is list:
@@ -64,12 +66,12 @@ class Batch:
                     flat += k_db.values()
                     names += k_db
         self.names = names
-        self.features = np.empty((len(measurements), 2 * columns.count + 3))
+        self.features = np.empty((len(reports), 2 * columns.count + 3))
         """K by column, RSRP by column, and then K, RSRP and HAS_K."""
-        self.best = np.empty((len(measurements), 2), np.int64)
+        self.best = np.empty((len(reports), 2), np.int64)
         """The best AP by K, or else by RSRP, and by RSRP: a position, NO_AP, or MAX_APS plus an
         index into `names`."""
-        self.anchors = np.empty((len(measurements), 2))
+        self.anchors = np.empty((len(reports), 2))
         """The highest K and RSRP, kept within the range in which 28 GHz follows them."""
         _unpack(
             np.fromiter(flat, np.float64, len(flat)),
@@ -79,6 +81,11 @@ class Batch:
             self.best,
             self.anchors,
         )
+
+    def positions_m(self) -> FloatArray:
+        """(reports, 2): east and north, or NaN."""
+        values = [report.get(axis) for report in self.reports for axis in ("x_m", "y_m")]
+        return np.fromiter(values, np.float64, len(values)).reshape(-1, 2)
 
 
 @compiled

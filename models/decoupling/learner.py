@@ -1,230 +1,173 @@
-"""One cluster's learner: a training window, then blind decisions with audits and probes."""
+"""One cluster's learner: its life cycle, its figures and its state."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, cast
 
-import numpy as np
+from pydantic import JsonValue
 
-from semiblind.arrays import FloatArray
+from semiblind.arrays import Arrays
 from semiblind.contracts.decoupling import Decision, DecouplingFigures, Report
-from semiblind.models.audits import ANSWER
-from semiblind.models.decoupling import budget
-from semiblind.models.decoupling.audits import Detail, detail_of, detailed_figures, ratio
+from semiblind.models.audits import Ledger, Tally
+from semiblind.models.budget import Budget
+from semiblind.models.decoupling import fitting, upgrade
+from semiblind.models.decoupling.audits import AUDIT, DropAlarm, Successes, detailed_figures
 from semiblind.models.decoupling.classes import CLASSES
-from semiblind.models.decoupling.decisions import (
-    Partners,
-    Verdicts,
-    decide,
-    decide_from_measurement,
-)
+from semiblind.models.decoupling.counters import COUNTERS, Counters
+from semiblind.models.decoupling.deciding import Cluster, Decider
 from semiblind.models.decoupling.features import NO_COLUMNS, Batch
-from semiblind.models.decoupling.life_cycle import LifeCycle
-from semiblind.models.decoupling.samples import SAMPLE, Label, Sample, label_of
+from semiblind.models.decoupling.rivals import RIVALS
+from semiblind.models.decoupling.samples import SAMPLE, Limits, by_ap
 from semiblind.models.decoupling.settings import DecouplingSettings
-from semiblind.models.decoupling.svm import warm_up_kernel
-from semiblind.models.decoupling.tracking import DOUBT
-from semiblind.models.learner import Outcome
+from semiblind.models.decoupling.svm import Estimate, Model, warm_up_kernel
+from semiblind.models.decoupling.tuning import TUNING, Tuning
+from semiblind.models.fitting import Recipe
+from semiblind.models.learner import Outcome, Saved
+from semiblind.models.life_cycle import LifeCycle
+from semiblind.models.samples import SampleRing
+from semiblind.models.statistics import ratio
 
+_LIMITS = ("uplink_k_db", "uplink_rsrp_dbm", "downlink_rsrp_dbm")
 _BATCH_REPORTS = 1000
 _RECALLED_SAMPLES = 200
 _LENGTH_CHANGES = 10
-_NO_MODEL = np.zeros((0, 4))
 
 
-class DecouplingLearner(LifeCycle):
-    """Joins the cluster's model with a memory of each UE."""
+class DecouplingLearner(LifeCycle[Report, Decision, Counters, Model]):
+    """A training window, then blind decisions with audits and probes."""
 
-    def __init__(self, scope: str, settings: DecouplingSettings, estimator: Any = None) -> None:
+    schema = COUNTERS
+
+    def __init__(
+        self,
+        scope: str,
+        settings: DecouplingSettings,
+        estimator: Any = None,
+        tuning: Tuning = TUNING,
+    ) -> None:
         """Any scikit-learn `estimator` stands in for the support vector model, in this process."""
-        super().__init__(scope, settings, estimator)
-        self._partners = Partners()
+        rings: dict[str, SampleRing[Any]] = {
+            "samples": SampleRing(SAMPLE, settings.max_samples),
+            "free": SampleRing(SAMPLE, settings.max_samples),
+            "audits": SampleRing(AUDIT, settings.accuracy_window),
+        }
+        super().__init__(scope, rings, settings.training_samples, tuning.refit_share, estimator)
+        self.settings, self.tuning = settings, tuning
+        tally = Tally(source="thresholds")
+        self._start(Counters(limits=settings.limits, window_left=self._window, tally=tally))
+
+    @property
+    def _usable_model(self) -> Model | None:
+        """The model in force, unless it knows only the classes of other limits."""
+        model = self.model
+        return model if model and (model.has_levels or not self._is_outdated()) else None
+
+    @property
+    def _own_source(self) -> str:
+        """Who answers unless a rival is clearly better."""
+        if self._usable_model:
+            return "svm"
+        return "thresholds" if self.is_training else "memory"
 
     def answer(
         self, questions: Sequence[Report], now: float, stale: bool = False
     ) -> Outcome[Decision]:
         """Decide and learn, with the same result as if the reports came one at a time."""
-        self._memory.table.forget_silent(now)
-        self._board.now = now = float(now)
+        self.ledger.now = now = float(now)
+        self._decider.said = self.said
         decisions: list[Decision] = []
         for start in range(0, len(questions), _BATCH_REPORTS):
-            decisions += self._decide(questions[start : start + _BATCH_REPORTS], now, stale)
+            reports = questions[start : start + _BATCH_REPORTS]
+            batch, estimate = self._read(reports)
+            self._note_lengths(batch.lengths)
+            weights = self._shares.weigh([report["ue"] for report in reports])
+            decisions += self._decider.decide(reports, weights, batch, estimate, now, stale)
         return Outcome(decisions, {})
-
-    def teach(self, report: Report, true_class: int) -> None:
-        """Learn the class of a UE's latest report, from a recording that has no 28 GHz values."""
-        ticket = self._memory.table.get(report["ue"])
-        if ticket is None or self._has(report["id"]):
-            return
-        sample = _sample(report) | {"decoupling_class": true_class}
-        label, audited = label_of(sample, self._limits), report.get("measured_for") == "audit"
-        guesses = self._memory.guesses(ticket, self._own_source()) if audited else {}
-        self._memory.observe(ticket, label, report["sub6"].get("k_db") is not None, audited)
-        brought = budget.AUDITED if audited else budget.MEASURED
-        missed, in_time = self._memory.settle(ticket, brought, self._board.now)
-        self._count_missed(missed)
-        self._count_measured(report)
-        if audited and in_time:
-            self._audit(report, guesses, label, None)
-        self._keep(report["id"], sample, label, asked=True)
 
     def figures(self) -> DecouplingFigures:
         """Accuracy rests on audits alone: probes are the hard cases, and would understate it."""
-        state, board, cluster = self._state, self._board, self._memory.cluster
-        reason = "the paper's profile asks for no audits" if self._paper else None
-        samples = len(self._samples) + len(self._free)
-        common = board.figures(
-            state.phase, self.version, samples, ["thresholds"], None if board.audits else reason
-        )
-        successes = [] if common["withheld"] else state.successes.latest
-        figures = {
-            **common,
-            **detailed_figures(() if common["withheld"] else board.audits),
+        state, audits = self.state, self.ledger.audits
+        reason = None if self.budget.audits or audits else "its settings ask for no audits"
+        figures = self._common_figures(["thresholds"], reason)
+        successes = [] if figures["withheld"] else state.successes.latest
+        figures |= detailed_figures(() if figures["withheld"] else (a["detail"] for a in audits))
+        if state.wrong_moves.whole:
+            figures["wrong_switch_rate"] = state.wrong_moves.share()
+        reports = state.tally.answers
+        figures |= {
             "success_rate": ratio(sum(successes), len(successes)),
-            "mmwave_share": ratio(state.later_measured, state.later_reports or 0),
-            "class_counts": dict(
-                zip(map(str, CLASSES), cluster["class_counts"].tolist(), strict=True)
-            ),
-            "switches_per_100": ratio(100 * float(cluster["switches"]), float(cluster["pairs"])),
+            "mmwave_share": ratio(min(state.measured, reports), reports),
+            "gaps_per_100": ratio(100 * state.gaps, reports),
+            "class_counts": dict(zip(map(str, CLASSES), state.class_counts, strict=True)),
+            "switches_per_100": state.switches.share(of=100),
         }
         return cast("DecouplingFigures", figures)
 
+    def counters(self) -> bytes:
+        """With what the cluster has learned about its filters."""
+        self.state.learned = self._decider.tracker.saved()
+        return super().counters()
+
+    def restore(self, counters: bytes, models: Mapping[str, Arrays]) -> None:
+        """Continue from `counters()` and `models()`, under limits that may have changed since."""
+        super().restore(counters, models)
+        if self.state.limits != self.settings.limits:
+            self._relabel()
+
     def recall(self) -> None:
         """The audits, and the UEs of the latest samples that have not reported since."""
-        self._board.recall()
-        samples = [
-            sample
-            for ring in (self._samples, self._free)
-            for sample in map(SAMPLE.validate_json, ring.packed(ring.added - _RECALLED_SAMPLES))
-            if "ue" in sample
-        ]
+        self.ledger.recall()
+        samples = [sample for sample in self._latest_samples() if "ue" in sample]
         samples.sort(key=lambda sample: sample["time"])
-        table = self._memory.table
-        away = [each for each in samples[-_RECALLED_SAMPLES:] if table.get(each["ue"]) is None]
-        labels = [label_of(sample, self._limits) for sample in away]
-        self._memory.replay(away, labels, *self._read(away))
-        for sample, label in zip(away, labels, strict=True):
-            if "mmwave" in sample:
-                self._partners.learn(sample["sub6"], sample["mmwave"], label.downlink_ap)
+        if away := self._decider.absent(samples[-_RECALLED_SAMPLES:]):
+            self._decider.recall(away, *self._read(away))
 
-    def _read(self, reports: Sequence[Report] | Sequence[Sample]) -> tuple[Batch, FloatArray]:
-        """The 2.6 GHz values, and what the model says of them."""
-        model, sub6 = self._model, [report["sub6"] for report in reports]
-        if model is None or not sub6:
-            return Batch(sub6, NO_COLUMNS), _NO_MODEL
-        batch = Batch(sub6, model.columns)
-        return batch, model.predict(batch)
+    def upgraded(self, saved: Saved, version: int) -> Saved:
+        """The classifier of format 1 goes on answering, and its samples count as bounds."""
+        return upgrade.upgraded(saved, version, self.settings, list(self._mark()))
 
-    def _decide(self, reports: Sequence[Report], now: float, stale: bool) -> list[Decision]:
-        """The compiled loops run up to each report that was measured, which may change anything."""
-        memory, model = self._memory, self._model
-        batch, modelled = self._read(reports)
-        self._note_lengths(batch.lengths)
-        visits, verdicts = memory.visits(reports), Verdicts.empty(len(reports))
-        measured: list[tuple[int, Label]] = []
-        start = 0
-        for row, report in enumerate(reports):
-            if not (report.get("mmwave") or report.get("measured_for")):
-                continue
-            brought, label, purpose = budget.PROMISED, None, report.get("measured_for")
-            if mmwave := report.get("mmwave"):
-                sample = _sample(report)
-                sample["mmwave"] = mmwave
-                measured.append((row, label := label_of(sample, self._limits)))
-            true_class, ticket = 0 if label is None else label.true_class, int(visits[row])
-            memory.follow(visits, batch, modelled, start, row + 1, true_class, verdicts)
-            if label is not None and not self._has(report["id"]):
-                audited, has_k = purpose == "audit", report["sub6"].get("k_db") is not None
-                brought = budget.AUDITED if audited else budget.MEASURED
-                guesses = memory.guesses(ticket, self._own_source()) if audited else {}
-                verdicts.beliefs[row, DOUBT] = memory.observe(ticket, label, has_k, audited)
-            in_time = self._ask(visits, start, row + 1, brought, stale, verdicts)
-            start = row + 1
-            if label is None or brought == budget.PROMISED:
-                continue
-            self._count_measured(report)
-            if brought == budget.AUDITED and in_time:
-                self._audit(report, guesses, label, (batch, row))
-            self._learn_offsets(sample, label)
-            self._keep(report["id"], sample, label, asked=purpose is not None)
-            if self._model is not model:
-                model, (batch, modelled) = self._model, self._read(reports)
-        if start < len(reports):
-            memory.follow(visits, batch, modelled, start, len(reports), 0, verdicts)
-            self._ask(visits, start, len(reports), budget.NOTHING, stale, verdicts)
-        decisions = decide(reports, batch, verdicts, self._partners, now, stale)
-        for row, label in measured:
-            decide_from_measurement(decisions[row], reports[row]["sub6"], label)
-        return decisions
+    def upgraded_model(self, model: Arrays) -> Arrays:
+        """Such a file does not say its limits, so it is taken to have the present ones."""
+        return upgrade.upgraded_model(model, self.settings)
 
-    def _ask(
-        self,
-        visits: FloatArray,
-        start: int,
-        stop: int,
-        brought: int,
-        stale: bool,
-        verdicts: Verdicts,
-    ) -> bool:
-        """Choose and count the asks. False if the last row brought an audit too late."""
-        state, board = self._state, self._board
-        if stale or (self._paper and state.phase == "blind"):
-            asking = budget.NOTHING
-        else:
-            asking = budget.TRAINING if state.phase == "training" else budget.AUDIT
-        asked, audits, missed, in_time = self._memory.ask(
-            visits, start, stop, brought, asking, board.now, verdicts
-        )
-        state.window_reports += stop - start
-        if state.later_reports is not None:
-            state.later_reports += stop - start
-            board.answered(board.now, stop - start, asked)
-        for _ in range(audits):
-            board.ask()
-        if missed:
-            self._count_missed(missed)
-        return in_time
+    def _choose_source(self) -> None:
+        """Rivals know nothing of costs, so they take over only where both errors cost the same."""
+        own, tally = self._own_source, self.state.tally
+        if tally.source not in RIVALS or own == "thresholds" or not self.ledger.audits:
+            tally.source = own
+        is_open = own != "thresholds" and self.settings.wrong_switch_cost == 1
+        self.ledger.choose(own, RIVALS if is_open else (), self._emit)
 
-    def _count_missed(self, audits: int) -> None:
-        """Fewer than none: one that was given up has come after all."""
-        tally = self._board.tally
-        tally.missed = max(tally.missed + min(audits, 0), 0)
-        for _ in range(audits):
-            self._board.miss("was skipped by its UE, or came too late")
+    def _read(self, reports: Sequence[Any]) -> tuple[Batch, Estimate | None]:
+        """The 2.6 GHz values of reports or samples, and what the model says of them."""
+        model = self._usable_model
+        batch = Batch(reports, model.columns if model else NO_COLUMNS)
+        return batch, model.predict(batch) if model else None
 
-    def _count_measured(self, report: Report) -> None:
-        state = self._state
-        if state.later_reports is not None:
-            state.later_measured = min(state.later_measured + 1, state.later_reports)
-        if state.phase == "blind" and report.get("measured_for") == "training":
-            self._owe(1)
+    def _start(self, state: Counters) -> None:
+        settings, self.state = self.settings, state
+        skipped = "was skipped by its UE, or came too late"
+        self.ledger = Ledger(self.rings["audits"], RIVALS, state.tally, skipped)
+        shares = settings.mmwave_budget, min(settings.audit_share, settings.mmwave_budget)
+        prices = self.tuning.prices if settings.probes else None
+        self.budget = Budget(f"{settings.seed}/{self.scope}", *shares, prices, state.spending)
+        cluster = Cluster(state, self.ledger, self.budget, self._has, self._keep, self._audited)
+        self._decider = Decider(settings, self.tuning, cluster)
 
-    def _audit(
-        self, report: Report, guesses: dict[str, int], label: Label, place: tuple[Batch, int] | None
-    ) -> None:
-        """Score the blind answer, and every contender's."""
-        state, truth, answered = self._state, label.true_class, guesses[ANSWER]
-        detail = Detail(truth, answered)
-        if place is not None and (mmwave := report.get("mmwave")):
-            batch, row = place
-            uplink, downlink = (self._partners.advice(batch, ap) for ap in batch.best[row].tolist())
-            detail = detail_of(label, answered, mmwave, (uplink, downlink), self._limits[0])
-        hits = {name: guess == truth for name, guess in guesses.items()}
-        self._board.add(report["id"], hits, detail)
-        state.successes.add(answered == truth)
-        state.alarm.add(answered == truth)
-        if state.phase == "blind" and not self._paper:
-            self._choose_source(changed=False)
-            if state.alarm.raised:
+    def _keep(self, sample_id: str, sample: Any, is_full: bool) -> None:
+        (self._full if is_full else self._free).add(sample_id, sample)
+        if self.is_training:
+            self._fill_window()
+        if "mmwave" not in sample:
+            self.state.levels_from = self._full.added
+
+    def _audited(self) -> None:
+        if not self.is_training:
+            self._choose_source()
+            if self.state.alarm.raised:
                 self.reopen("audited accuracy fell beyond chance")
 
-    def _learn_offsets(self, sample: Sample, label: Label) -> None:
-        thresholds, sub6, mmwave = self._state.thresholds, sample["sub6"], sample["mmwave"]
-        thresholds.learn_report(sub6, mmwave, self.settings.max_samples)
-        self._memory.cluster["thresholds"] = thresholds.k.db, thresholds.rsrp.db
-        self._partners.learn(sub6, mmwave, label.downlink_ap)
-
     def _note_lengths(self, lengths: Sequence[int]) -> None:
-        state = self._state
+        state = self.state
         for length in lengths:
             if length != state.list_length and state.length_changes <= _LENGTH_CHANGES:
                 state.list_length, state.length_changes = length, state.length_changes + 1
@@ -235,12 +178,124 @@ class DecouplingLearner(LifeCycle):
                         'the same AP. Send APs by name: "rsrp_dbm": {"pci-12": -84, "pci-40": -97}',
                     )
 
-    def _has(self, report_id: str) -> bool:
-        return report_id in self._samples or report_id in self._free
+    def _recipe(self) -> Recipe:
+        return fitting.recipe(self.settings, self.tuning, self._estimator)
+
+    def _load(self, arrays: Arrays) -> Model:
+        return fitting.load_model(arrays)
+
+    def _use(self, model: Model | None) -> None:
+        self.model = model
+        self.state.has_levels |= bool(model and model.has_levels)
+
+    def _names_heard(self) -> Collection[str]:
+        levels = (by_ap(sample["sub6"]["rsrp_dbm"]) for sample in self._latest_samples())
+        return {str(ap) for each in levels for ap, level in each if level is not None}
+
+    def _latest_samples(self) -> list[Any]:
+        payloads = (
+            ring.packed(ring.added - _RECALLED_SAMPLES) for ring in (self._full, self._free)
+        )
+        return [SAMPLE.validate_json(payload) for each in payloads for payload in each]
+
+    def _window_closed(self) -> None:
+        state = self.state
+        # A UE's first report cannot have been asked for, so the window ran over by these.
+        self.budget.owe(state.window_reports - self._window, most=self._window)
+        state.alarm = DropAlarm()
+        self._choose_source()
+        self._emit("window_closed", classes=[*sorted(state.window_classes)])
+
+    def _due_fit(self) -> Callable[[], Arrays] | None:
+        return None if self.is_training else super()._due_fit()
+
+    def _oldest_wanted(self, ring: SampleRing[Any]) -> int:
+        """Free samples take the room that the others leave, and at least a quarter as much."""
+        most = self.settings.max_samples
+        return ring.added - max(most - len(self._full), most // 4) if ring is self._free else 0
+
+    def _trial_samples(self) -> int:
+        is_tried = (self.budget.audits or self.budget.probes) and not self._is_outdated()
+        return super()._trial_samples() if is_tried else 0
+
+    def _is_outdated(self) -> bool:
+        return self.model is not None and self.model.limits != self.settings.limits
+
+    def _adopt(self, model: Arrays) -> None:
+        old, misleading = self.model, self.state.misleading
+        super()._adopt(model)
+        if self.state.misleading != misleading:
+            self._decider.tracker.unsettle()
+        if old and self.model and (added := [n for n in self.model.names if n not in old.names]):
+            self._emit("aps_added", aps=[*added])
+        self._choose_source()
+
+    def _describe(self, model: Model) -> dict[str, JsonValue]:
+        return {"support_vectors": len(model.arrays.get("support", ()))}
+
+    def _judge_anew(self) -> None:
+        super()._judge_anew()
+        self.state.alarm, self.state.successes = DropAlarm(), Successes()
+
+    def _reopen(self) -> None:
+        super()._reopen()
+        state = self.state
+        state.window_reports, state.window_classes = 0, set()
+        state.thresholds.k.weight = state.thresholds.rsrp.weight = 0.0
+        self._decider.tracker.unsettle()
+        self._choose_source()
+
+    def _install(self, model: Arrays) -> dict[str, JsonValue]:
+        theirs, ours = self._load(model).limits, self.settings.limits
+        if theirs != ours:
+            raise ValueError(
+                f"the model was made with {_flags(theirs, ours)}, but cluster {self.scope!r} runs "
+                f"with {_flags(ours, theirs)}"
+            )
+        detail = super()._install(model)
+        self._choose_source()
+        return detail
+
+    def _relabel(self) -> None:
+        """Samples with levels take their new classes as they are read. Others are of no use."""
+        state, limits = self.state, self.settings.limits
+        before, after = (dict(zip(_LIMITS, each, strict=True)) for each in (state.limits, limits))
+        self._emit("limits_changed", before={**before}, after={**after})
+        start = state.reopened[0] if state.reopened else state.valid_from
+        state.valid_from = state.fitted = max(start[0], state.levels_from), start[1]
+        state.limits, state.imported, state.reopened = limits, False, None
+        state.rivals.shares = [0.0] * len(CLASSES)
+        self._judge_anew()
+        self._choose_source()
+        if not self.is_training and self._full.added - state.valid_from[0] < self._window:
+            self.reopen("the limits have changed, and too few samples have levels")
 
 
-def _sample(report: Report) -> Sample:
-    return {"ue": report["ue"], "time": report["time"], "sub6": report["sub6"]}
+class PaperLearner(DecouplingLearner):
+    """Chergui et al. to the letter: one window, one classifier, and then no measuring."""
+
+    def __init__(self, scope: str, settings: DecouplingSettings, estimator: Any = None) -> None:
+        super().__init__(scope, settings.model_copy(update={"mmwave_budget": 0.0}), estimator)
+
+    @property
+    def _own_source(self) -> str:
+        return "svm" if self._usable_model else "thresholds"
+
+    def _due_fit(self) -> Callable[[], Arrays] | None:
+        if self.model is None:
+            # One class gives a classifier no boundary.
+            is_due = len(self.state.window_classes) > 1
+        else:
+            is_due = self.state.reopened is not None or self._is_outdated()
+        return super()._due_fit() if is_due else None
+
+
+def new_learner(
+    scope: str, settings: DecouplingSettings, estimator: Any = None
+) -> DecouplingLearner:
+    """The learner of the settings' profile."""
+    kind = PaperLearner if settings.profile == "paper" else DecouplingLearner
+    return kind(scope, settings, estimator)
 
 
 def warm_up() -> None:
@@ -249,3 +304,12 @@ def warm_up() -> None:
     report: Any = {"id": "", "time": 0.0, "cluster": "", "ue": "", "sub6": band, "mmwave": band}
     learner.answer([report], 0.0)
     warm_up_kernel()
+
+
+def _flags(limits: Limits, others: Limits) -> str:
+    """Those that differ."""
+    return " ".join(
+        f"--{name.replace('_', '-')} {value:g}"
+        for name, value, other in zip(_LIMITS, limits, others, strict=True)
+        if value != other
+    )

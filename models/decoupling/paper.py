@@ -7,6 +7,9 @@ from semiblind.contracts.limits import MAX_DECIBELS
 
 PAPER_C, PAPER_GAMMA = 1.0, 0.4
 
+_LEAST_SPREAD_DB = 1e-6
+"""Below this a column is constant but for rounding."""
+
 
 def paper_scaling(known: FloatArray) -> Arrays:
     """Takes each column to zero mean and unit variance. NaN, an unheard AP, is the lowest value."""
@@ -14,7 +17,8 @@ def paper_scaling(known: FloatArray) -> Arrays:
     weakest = np.nan_to_num(np.fmin.reduce(known, axis=0))
     floor = np.where(unheard.any(axis=0), weakest, -MAX_DECIBELS)
     filled = np.fmax(known, floor)
-    spread = np.where(np.ptp(filled, axis=0) > 0, filled.std(axis=0), 1.0)
+    spread = filled.std(axis=0)
+    spread[spread < _LEAST_SPREAD_DB] = 1.0
     return {"floor": floor, "mean": filled.mean(axis=0), "weight": ~unheard.all(axis=0) / spread}
 
 

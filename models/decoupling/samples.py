@@ -9,7 +9,12 @@ from typing_extensions import TypedDict
 
 from semiblind.contracts.decoupling import DecouplingClass, Measurement, PerAp
 from semiblind.contracts.fields import MESSAGE
-from semiblind.models.decoupling.classes import MMWAVE_DOWNLINK, MMWAVE_UPLINK, class_of
+from semiblind.models.decoupling.classes import (
+    CLASS_OF_LINKS,
+    MMWAVE_DOWNLINK,
+    MMWAVE_UPLINK,
+    links_of,
+)
 
 Ap = int | str
 Limits = tuple[float, float, float]
@@ -33,6 +38,8 @@ class Sample(TypedDict):
 
     ue: NotRequired[str]
     time: NotRequired[float]
+    x_m: NotRequired[float | None]
+    y_m: NotRequired[float | None]
     sub6: Values
     mmwave: NotRequired[Values]
     decoupling_class: NotRequired[DecouplingClass]
@@ -42,15 +49,14 @@ SAMPLE = TypeAdapter(Sample)
 
 
 class Label(NamedTuple):
-    """A sample's class, and the bounds of its highest 28 GHz values: equal where it is exact."""
+    """What a sample tells."""
 
     true_class: int
     by_k: bool
     """Whether K decides the uplink. If not, its bounds say nothing."""
-    lowest_k_db: float
-    highest_k_db: float
-    lowest_rsrp_dbm: float
-    highest_rsrp_dbm: float
+    bounds: tuple[tuple[float, float], tuple[float, float]]
+    """Of the highest 28 GHz K and RSRP, lowest first. They are equal where a level is exact."""
+    has_levels: bool = False
     uplink_ap: Ap | None = None
     downlink_ap: Ap | None = None
 
@@ -70,10 +76,10 @@ def strongest(values: PerAp[float]) -> tuple[float, Ap | None]:
 
 
 def label_of(sample: Sample, limits: Limits) -> Label:
-    """What the sample tells."""
+    """Also for a report that has 28 GHz values, or a class in their place."""
     has_k = sample["sub6"].get("k_db") is not None
-    if "mmwave" in sample:
-        return _of_levels(sample["mmwave"], has_k, limits)
+    if mmwave := sample.get("mmwave"):
+        return _of_levels(mmwave, has_k, limits)
     return _of_class(sample["decoupling_class"], has_k, limits)
 
 
@@ -83,15 +89,11 @@ def _of_levels(mmwave: Measurement, sub6_has_k: bool, limits: Limits) -> Label:
     k_db, uplink_ap = strongest(all_k_db) if all_k_db else (-inf, None)
     by_k = all_k_db is not None or (downlink_ap is None and sub6_has_k)
     low, high = limits[0] - K_RANGE_DB, limits[0] + K_RANGE_DB
-    return Label(
-        class_of(k_db, rsrp_dbm, by_k, limits),
-        by_k,
-        *((-inf, low) if k_db < low else (high, inf) if k_db > high else (k_db, k_db)),
-        rsrp_dbm,
-        min(limits[1:]) - _UNHEARD_DB if downlink_ap is None else rsrp_dbm,
-        downlink_ap if uplink_ap is None else uplink_ap,
-        downlink_ap,
-    )
+    k_bounds = (-inf, low) if k_db < low else (high, inf) if k_db > high else (k_db, k_db)
+    rsrp_bounds = rsrp_dbm, min(limits[1:]) - _UNHEARD_DB if downlink_ap is None else rsrp_dbm
+    true_class = CLASS_OF_LINKS[links_of(k_db, rsrp_dbm, by_k, limits)]
+    uplink_ap = downlink_ap if uplink_ap is None else uplink_ap
+    return Label(true_class, by_k, (k_bounds, rsrp_bounds), True, uplink_ap, downlink_ap)
 
 
 def _of_class(true_class: int, by_k: bool, limits: Limits) -> Label:
@@ -104,4 +106,4 @@ def _of_class(true_class: int, by_k: bool, limits: Limits) -> Label:
         # Unless the class is one that RSRP alone cannot give, both links speak of one level.
         if max(low, uplink_low) < min(high, uplink_high):
             low, high = max(low, uplink_low), min(high, uplink_high)
-    return Label(true_class, by_k, *bounds(limits[0], MMWAVE_UPLINK), low, high)
+    return Label(true_class, by_k, (bounds(limits[0], MMWAVE_UPLINK), (low, high)))

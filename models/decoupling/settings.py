@@ -35,9 +35,18 @@ class DecouplingSettings(LearnerSettings):
         default=0.02, ge=0, le=1, description="Share of reports, drawn at random, that are audited."
     )
     mmwave_budget: float = Field(
-        default=0.10, ge=0, le=1, description="Most that audits and probes may measure, as a share."
+        default=0.10,
+        ge=0,
+        le=1,
+        description="Most that audits and probes may measure, as a share. 0: neither.",
     )
     probes: bool = Field(default=True, description="Measure where a decision is in doubt.")
+    hysteresis_db: float = Field(
+        default=1.0,
+        ge=0,
+        le=100,
+        description="A link keeps its band until its level is this far past the limit. 0: off.",
+    )
     wrong_switch_cost: float = Field(
         default=1.0,
         ge=0.01,
@@ -60,7 +69,7 @@ class DecouplingSettings(LearnerSettings):
 
     @model_validator(mode="after")
     def _parts_fit_their_wholes(self) -> Self:
-        if self.audit_share > self.mmwave_budget:
+        if self.audit_share > self.mmwave_budget > 0:
             raise ValueError(
                 f"audit_share ({self.audit_share}) exceeds mmwave_budget ({self.mmwave_budget})"
             )

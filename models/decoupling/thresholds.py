@@ -9,9 +9,9 @@ import numpy as np
 
 from semiblind.arrays import FloatArray, IntArray
 from semiblind.contracts.decoupling import Measurement, PerAp
-from semiblind.models.decoupling.classes import classify
+from semiblind.models.decoupling.classes import CLASS_OF_LINKS, classify, links_of
 from semiblind.models.decoupling.levels import Levels
-from semiblind.models.decoupling.samples import strongest
+from semiblind.models.decoupling.samples import Limits, strongest
 from semiblind.models.decoupling.settings import DecouplingSettings
 
 PAPER_K_OFFSET_DB = -5.03
@@ -71,6 +71,11 @@ class Thresholds:
         self.rsrp.learn_report(sub6["rsrp_dbm"], mmwave["rsrp_dbm"], memory_reports)
         if (sub6_k_db := sub6.get("k_db")) and (mmwave_k_db := mmwave.get("k_db")):
             self.k.learn_report(sub6_k_db, mmwave_k_db, memory_reports)
+
+    def class_of(self, k_db: float, rsrp_dbm: float, has_k: bool, limits: Limits) -> int:
+        """One report's, from its highest 2.6 GHz values."""
+        links: int = links_of(k_db - self.k.db, rsrp_dbm - self.rsrp.db, has_k, limits)
+        return CLASS_OF_LINKS[links]
 
     def predict(self, sub6: Levels, settings: DecouplingSettings) -> IntArray:
         """Each report's class from 2.6 GHz alone."""

@@ -1,369 +1,349 @@
-"""Follows each UE's two 28 GHz levels, the highest K and the highest RSRP, from report to report.
+"""The compiled loop that follows each UE's two 28 GHz levels, and judges both of its links.
 
-A level is a base, which 2.6 GHz gives, plus an error that is the UE's own and fades with time. A
-Kalman filter tracks that error. No one base or rate of fading suits every network, so each UE has
-a bank of filters, and the cluster weighs them by how well they foresaw its latest measurements.
+A `level` is K or RSRP: the highest K-factor, or the highest RSRP.
 """
 
-from math import asinh, erfc, exp, log, log1p, sqrt
-from typing import Any
+from math import asinh, exp
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from semiblind.arrays import FloatArray, IntArray
-from semiblind.models.compiled import compiled
-from semiblind.models.decoupling.classes import class_of
-from semiblind.models.decoupling.records import FILTERS, KINDS, SLOTS
+from semiblind.models.compiled import compiled, inner
+from semiblind.models.decoupling import filters
+from semiblind.models.decoupling.classes import DOWNLINK, UPLINK, links_of
+from semiblind.models.decoupling.filters import PRIOR_SPREAD_DB, logistic, surprise
 
-CLASS, BASELINE, SOURCE, VERSION = range(4)
-"""Columns of `answers`."""
-CONFIDENCE, EXPECTED, DOUBT = range(3)
-"""Columns of `beliefs`."""
-
-_THRESHOLDS, _MEMORY, _SVM = range(3)
-"""Places in SOURCES."""
-_BASES = [(1.0, 0.0), (0.5, 0.0), (0.0, 1.0), (0.0, 0.0)]
-"""The shares of the model and of shifted 2.6 GHz. The cluster's usual level makes up the rest."""
-_KINDS = [(0.0, 0.0, 0.1), (0.994, 0.0, 0.015), (0.965, 0.0, 0.1), (0.975, 0.955, 0.003)]
-"""What is left of an error and of its trend after a report, and the variance of the noise against
-the error's. So: no memory at all, a slow error, a quicker one under noise, and a smooth one."""
-_MODEL, _SHIFTED = np.repeat(_BASES, KINDS, axis=0).T.copy()
-_KEPT, _TREND_KEPT, _NOISE = np.array(_KINDS).T.copy()
-# The steady state's covariance with the trend, for an error of variance 1 that comes almost wholly
-# from its trend.
-_COUPLING = _TREND_KEPT**2 / (1 - _KEPT * _TREND_KEPT)
-_TREND_VARIANCE = np.divide(
-    0.96 * (1 - _KEPT**2),
-    2 * _KEPT * _TREND_KEPT * _COUPLING + _TREND_KEPT**2,
-    out=np.zeros(KINDS),
-    where=_TREND_KEPT > 0,
-)
-_COVARIANCE = _COUPLING * _TREND_VARIANCE
-
-PRIOR_VARIANCE = 36.0
+K, RSRP = range(2)
 PRIOR_SLOPE, PRIOR_EVIDENCE = 3.1, 2.0
-_JUMP_DB = (60.0, 25.0)
-"""After such a step at 2.6 GHz, the UE is somewhere else."""
-_HYSTERESIS = 0.3
-"""By how much another class must be likelier than the one that a UE has."""
-_FORGETTING = 0.992
-_HANDICAP = 8.0
-"""No filter falls further behind in log-likelihood, so that each can come back."""
-_CHOSEN_WEIGHT = 0.15
-"""In calibration, of a measurement that was not drawn at random."""
+PRIOR_HINTS = 100.0
+"""In dB squared: hints are trusted until measurements of about this much say otherwise."""
+LOOK_ALIKES = 32
 
-_class_of = compiled(class_of)
+_USUAL_MEASUREMENTS = 300
+_SETTLING_MEASUREMENTS = 10
+_PAIR = (2,)
+
+CLUSTER = np.dtype(
+    [
+        ("usual", "f8", _PAIR),  # by level: the mean at 28 GHz
+        ("offset", "f8", _PAIR),  # 28 GHz minus 2.6 GHz
+        ("seen", "f8", _PAIR),  # measurements behind those two
+        ("slope", "f8", (2, 2)),  # calibrates the odds, by level and by whether the UE has measured
+        ("evidence", "f8", (2, 2)),  # behind each slope
+        ("by_k", "f8", _PAIR),  # how often 28 GHz came with K, for reports without and with one
+        ("hints_borne_out", "f8"),  # the sums of a regression of new UEs' errors on their hints
+        ("hints_given", "f8"),
+        ("gap_s", "f8"),  # the usual time between a UE's reports
+        ("gaps", "f8"),
+        ("reports", "f8"),
+        ("measurements", "f8"),
+    ]
+)
+"""What a cluster has learned of its UEs."""
+RULES = np.dtype(
+    [
+        ("limits", "f8", (3,)),
+        ("least_odds", "f8"),  # the logarithm of the cost of a wrong move to 28 GHz
+        ("hysteresis_db", "f8"),
+        ("budget", "f8"),
+        ("has_model", "?"),
+    ]
+)
+UE = np.dtype(
+    [
+        ("time", "f8"),
+        ("age", "f4"),  # reports since it last measured
+        ("has_measured", "?"),
+        ("hint_db", "f4"),  # by how much a look-alike's RSRP lay above the model's
+        ("trust", "f4"),  # what its tracks took from that look-alike
+    ]
+)
+REPORT = np.dtype(
+    [
+        ("slot", "i8"),
+        ("is_new", "?"),
+        ("time", "f8"),
+        ("has_k", "?"),
+        ("anchor", "f8", _PAIR),  # the levels at 2.6 GHz
+        ("modelled", "f8", _PAIR),  # the model's for 28 GHz
+    ]
+)
+MEASUREMENT = np.dtype(
+    [
+        ("row", "i8"),  # of its report
+        ("weight", "f8"),  # 0 if it has been learned from before
+        ("is_free", "?"),
+        ("by_k", "?"),
+        ("links", "i8"),
+        ("bounds", "f8", (2, 2)),  # by level: the lowest and highest that it may be
+    ]
+)
+LOOK_ALIKE = np.dtype([("report", "f8"), ("level", "f8", _PAIR)])
+"""A recent measurement: its place among the cluster's reports, and its levels or NaN."""
+VERDICT = np.dtype(
+    [
+        ("links", "i8"),  # those that should take 28 GHz, before the report's own measurement
+        ("confidence", "f8"),
+        ("expected_dbm", "f8"),
+        ("firm", "i8"),  # the links that are so clearly on their side that they may move
+        ("worth", "f8"),  # of measuring the next report
+        ("model_links", "i8"),
+        ("memory_links", "i8"),
+    ]
+)
+
+
+class State(NamedTuple):
+    """The arrays that the loop works on. The first three have one record each."""
+
+    tuning: Any
+    rules: Any
+    cluster: Any
+    banks: Any
+    """(levels, filters) of FILTER."""
+    ues: Any
+    tracks: Any
+    """(slots, levels, filters) of TRACK."""
+    look_alikes: Any
+    look_alike_points: Any
+    """(LOOK_ALIKES, features), as the model scales them."""
+
+
+class Link(NamedTuple):
+    """What is believed of one link."""
+
+    level: int
+    limit: float
+    mean: float
+    odds: float
+    """Of 28 GHz, before calibration."""
+    chance: float
+    removable: float
+    """The share of the variance that a measurement would remove."""
 
 
 @compiled
-def follow(
-    clusters: Any,
-    ues: Any,
-    visits: FloatArray,
-    anchors: FloatArray,
-    features: FloatArray,
-    modelled: FloatArray,
-    start: int,
-    stop: int,
-    true_class: int,
-    answers: IntArray,
-    beliefs: FloatArray,
-) -> None:
-    """Answer rows `start` to `stop` blindly. Only the last may have a `true_class`, or else 0.
+def follow(arrays: Any, reports: Any, points: Any, measurements: Any, verdicts: Any) -> None:
+    """Fill in a verdict for each report, and learn from those that were measured.
 
-    `visits` is each row's ticket and then each row's time; `modelled` is `Model.predict`. While a
-    rival's rule answers, `answers` comes with its classes.
+    `arrays` is a `State` as a plain tuple, which is far quicker to pass.
     """
-    cluster, limits = clusters[0], clusters[0].limits
-    for row in range(start, stop):
-        ue = ues[int(visits[row]) % SLOTS]
-        has_k = features[row, -1] > 0
-        known = ue.ticket == visits[row]
-        kept = _move(cluster, ue, int(visits[row]), visits[len(anchors) + row], anchors, row)
-        _take_model(cluster, ue, anchors, modelled, row, known)
-        ue.by_k = cluster.by_k[int(has_k)] > 0.5
-        ue.odds[0], ue.odds[1], rsrp_dbm, doubt = _judge(cluster, ue)
-        chances = _chances(cluster, ue)
-
-        k_db = features[row, -3] - cluster.thresholds[0]
-        baseline = _class_of(k_db, features[row, -2] - cluster.thresholds[1], has_k, limits)
-        hold = _HYSTERESIS * kept * cluster.persistence
-        own = _choose(chances, cluster.wrong_switch_cost, ue.held, hold)
-        source = _SVM if cluster.has_model else _MEMORY
-        if cluster.has_model and modelled[row, 3]:
-            own = int(modelled[row, 3])
-        elif not cluster.has_model and (cluster.paper or (cluster.training and not ue.last_class)):
-            source, own = _THRESHOLDS, baseline
-        ue.own, ue.baseline, ue.answered = own, baseline, own
-        if cluster.rival >= 0:
-            source = cluster.rival
-            ue.answered = baseline if source == _THRESHOLDS else answers[row, CLASS]
-        ue.held = ue.answered
-        _count(cluster, ue, true_class if row == stop - 1 and true_class else ue.answered)
-
-        is_blank = source == _THRESHOLDS and cluster.rival < 0
-        answers[row, CLASS], answers[row, BASELINE] = 0 if is_blank else ue.answered, baseline
-        answers[row, SOURCE], answers[row, VERSION] = source, cluster.version
-        chance = round(1000 * chances[ue.answered - 1]) / 1000
-        beliefs[row, CONFIDENCE] = np.nan if is_blank or cluster.paper else chance
-        has_levels = cluster.has_levels and not cluster.paper
-        beliefs[row, EXPECTED] = _tenths(rsrp_dbm) if has_levels else np.nan
-        beliefs[row, DOUBT] = doubt
+    state, taken = State(*arrays), 0
+    cluster, rules = state.cluster[0], state.rules[0]
+    for row in range(len(reports)):
+        report, verdict = reports[row], verdicts[row]
+        by_k = cluster.by_k[int(report.has_k)] > 0.5
+        _move(state, report, points[row])
+        uplink, downlink = _judge(state, report, by_k)
+        _answer(state, report, by_k, uplink, downlink, verdict)
+        levels = uplink.mean, downlink.mean
+        if taken < len(measurements) and measurements[taken].row == row:
+            measurement, taken = measurements[taken], taken + 1
+            if measurement.weight:
+                _learn(state, report, points[row], measurement, uplink, downlink)
+            uplink, downlink = _judge(state, report, measurement.by_k)
+            levels = _middle(measurement, uplink.level), _middle(measurement, RSRP)
+        verdict.firm = UPLINK * _is_firm(state, report, uplink, levels[0])
+        verdict.firm += DOWNLINK * _is_firm(state, report, downlink, levels[1])
+        ue, verdict.worth = state.ues[report.slot], _worth(uplink) + _worth(downlink)
+        if ue.has_measured:
+            verdict.worth *= min((ue.age + 2) * rules.budget, 4.0) ** state.tuning[0].age_exponent
 
 
-@compiled
-def observe(clusters: Any, ues: Any, slot: int, label: Any, has_k: bool, drawn: bool) -> float:
-    """Learn from the measurement of the UE's latest report. Returns the doubt that is left.
-
-    `label` is the first six fields of a `Label`. `drawn` says that it was chosen at random.
-    """
-    cluster, ue = clusters[0], ues[slot]
-    true_class, by_k, low_k, high_k, low_rsrp, high_rsrp = label
-    on_mmwave = (true_class == 2 or true_class == 3, true_class >= 3)
-    if by_k:
-        _learn(cluster, ue, 0, low_k, high_k, cluster.limits[0], on_mmwave[0])
-    # Where both links depend on RSRP, the one in more doubt tells the most.
-    link = 0 if not (by_k or ue.by_k) and abs(ue.odds[0]) < abs(ue.odds[1]) else 1
-    _learn(cluster, ue, 1, low_rsrp, high_rsrp, cluster.limits[1 + link], on_mmwave[link])
-    if not cluster.training:
-        weight = 1.0 if drawn else _CHOSEN_WEIGHT
-        if by_k and ue.by_k:
-            _calibrate(cluster, 0, ue.odds[0], on_mmwave[0], weight)
-        _calibrate(cluster, 1, ue.odds[link], on_mmwave[link], weight)
-    if drawn or cluster.training:
-        for each in range(4):
-            cluster.classes[each] += 0.005 * ((each + 1 == true_class) - cluster.classes[each])
-    cluster.by_k[int(has_k)] += 0.1 * (by_k - cluster.by_k[int(has_k)])
-    cluster.has_levels |= low_rsrp == high_rsrp
-    weigh(clusters)
-    ue.held = ue.last_class = true_class
-    ue.age = 0
-    return _judge(cluster, ue)[3]
-
-
-@compiled
-def weigh(clusters: Any) -> None:
-    """Turn the filters' likelihoods into their weights."""
-    cluster = clusters[0]
+@inner
+def _move(state: State, report: Any, point: Any) -> None:
+    """Take the report's bases, and let the UE's errors fade."""
+    cluster, ue = state.cluster[0], state.ues[report.slot]
+    cluster.reports += 1
     for level in range(2):
-        best, total = -np.inf, 0.0
-        for at in range(FILTERS):
-            best = max(best, cluster.likelihood[level, at])
-        for at in range(FILTERS):
-            cluster.likelihood[level, at] = max(cluster.likelihood[level, at] - best, -_HANDICAP)
-            cluster.weight[level, at] = exp(cluster.likelihood[level, at])
-            total += cluster.weight[level, at]
-        cluster.persistence = 0.0
-        for at in range(FILTERS):
-            cluster.weight[level, at] /= total
-            cluster.persistence += cluster.weight[level, at] * _KEPT[at % KINDS]
-
-
-@compiled
-def _move(cluster: Any, ue: Any, ticket: int, time: float, anchors: FloatArray, row: int) -> float:
-    """Let the UE's errors fade. Returns how much of them a jump or a silence has left."""
-    steps, kept = 1.0, 0.0
-    if ue.ticket != ticket:
-        ue.ticket, ue.age = ticket, 0
-        ue.held = ue.decided = ue.last_class = 0
+        usual, shifted = cluster.usual[level], report.anchor[level] + cluster.offset[level]
+        if not state.rules[0].has_model:
+            report.modelled[level] = shifted
+        # A cluster that has just imported its model does not know its own means yet.
+        model, seen = report.modelled[level], cluster.seen[level]
+        settled = seen / (seen + _SETTLING_MEASUREMENTS)
+        for each in state.banks[level]:
+            base = usual + each.model * (model - usual) + each.shifted * (shifted - usual)
+            each.base = model + settled * (base - model)
+    if report.is_new:
+        _welcome(state, report, point)
     else:
-        # Age counts in reports, since time may be on any scale. Time tells only of a silence.
-        gap_s = abs(time - ue.time)
-        if 0 < 3 * cluster.gap_s < gap_s:
-            steps, gap_s = gap_s / cluster.gap_s, min(gap_s, 10 * cluster.gap_s)
-        cluster.gaps = min(cluster.gaps + 1, 100)
-        cluster.gap_s += (gap_s - cluster.gap_s) / cluster.gaps
-        jump = ((anchors[row, 0] - ue.anchor[0]) / _JUMP_DB[0]) ** 2
-        jump += ((anchors[row, 1] - ue.anchor[1]) / _JUMP_DB[1]) ** 2
-        kept = 1 / (1 + jump * jump)
-    for kind in range(KINDS):
-        _fade(ue, kind, kept * _KEPT[kind] ** (steps - 1) if steps > 1 else kept)
-    ue.time, ue.age = time, min(ue.age + steps, 1e4)
-    return kept / steps
+        steps = _steps(cluster, abs(report.time - ue.time))
+        for level in range(2):
+            filters.fade(state.banks[level], state.tracks[report.slot, level], steps)
+        ue.age = min(ue.age + steps, 1e4)
+    ue.time = report.time
 
 
-@compiled
-def _fade(ue: Any, kind: int, kept: float) -> None:
-    """A Kalman filter's step in time, shortened by `kept`."""
-    a, b = kept * _KEPT[kind], kept * _TREND_KEPT[kind]
+@inner
+def _steps(cluster: Any, gap_s: float) -> float:
+    """Age counts in reports, since time may be on any scale. Time tells only of a silence."""
+    usual_s, steps = cluster.gap_s, 1.0
+    if 0 < 3 * usual_s < gap_s:
+        steps, gap_s = gap_s / usual_s, min(gap_s, 10 * usual_s)
+    cluster.gaps = min(cluster.gaps + 1, 100)
+    cluster.gap_s += (gap_s - usual_s) / cluster.gaps
+    return steps
+
+
+@inner
+def _welcome(state: State, report: Any, point: Any) -> None:
+    """A new UE takes a hint from whoever has just measured with the same 2.6 GHz values.
+
+    That is often the same phone, which gets a new name with each connection.
+    """
+    tuning, cluster, ue = state.tuning[0], state.cluster[0], state.ues[report.slot]
+    nearest, least = 0, np.inf
+    for at in range(LOOK_ALIKES if state.rules[0].has_model else 0):
+        distance = (cluster.reports - state.look_alikes[at].report) / tuning.look_alike_reports
+        for column in range(len(point)):
+            apart = point[column] - state.look_alike_points[at, column]
+            distance += tuning.look_alike_sharpness * apart * apart
+        if distance < least:
+            nearest, least = at, distance
+    likeness, hints = exp(-least), state.look_alikes[nearest].level
+    if np.isnan(hints[RSRP]):
+        likeness = 0.0
+    ue.age, ue.has_measured = 0, False
+    ue.hint_db = likeness * (hints[RSRP] - report.modelled[RSRP]) if likeness else 0.0
+    ue.trust = likeness * min(max(cluster.hints_borne_out / cluster.hints_given, 0.0), 1.0)
     for level in range(2):
-        known = ue.known[level]
-        # Left to shrink for ever, these would become subnormal numbers, which are slow.
-        if known[0, kind] < 1e-9:
-            a_level = b_level = 0.0
-        else:
-            a_level, b_level = a, b
-        error, both, trend = known[0, kind], known[1, kind], known[2, kind]
-        known[0, kind] = a_level * (a_level * error + 2 * b_level * both) + b_level**2 * trend
-        known[1, kind] = b_level * (a_level * both + b_level * trend)
-        known[2, kind] = b_level**2 * trend
-        for at in range(kind, FILTERS, KINDS):
-            ue.trend[level, at] *= b_level
-            ue.error[level, at] = a_level * ue.error[level, at] + ue.trend[level, at]
+        hint = report.modelled[level] if np.isnan(hints[level]) else hints[level]
+        filters.begin(state.banks[level], state.tracks[report.slot, level], hint, ue.trust)
 
 
-@compiled
-def _take_model(
-    cluster: Any, ue: Any, anchors: FloatArray, modelled: FloatArray, row: int, known: bool
-) -> None:
-    for level in range(2):
-        anchor = anchors[row, level]
-        said = modelled[row, level] if cluster.has_model else anchor + cluster.offset[level]
-        if known and ue.version != cluster.version:
-            # The errors are those of the model before, which the new one may have mended.
-            change = (said - anchor) - (ue.modelled[level] - ue.anchor[level])
-            for at in range(FILTERS):
-                ue.error[level, at] -= change * _MODEL[at] * ue.known[level, 0, at % KINDS]
-        ue.anchor[level], ue.modelled[level] = anchor, said
-    ue.version = cluster.version
-    ue.remoteness = modelled[row, 2] if cluster.has_model else 0.0
+@inner
+def _judge(state: State, report: Any, by_k: bool) -> tuple[Link, Link]:
+    """The uplink and the downlink."""
+    limits = state.rules[0].limits
+    uplink = _link(state, report, K if by_k else RSRP, limits[0] if by_k else limits[1])
+    return uplink, _link(state, report, RSRP, limits[2])
 
 
-@compiled
-def _foreseen(cluster: Any, ue: Any, level: int, at: int) -> float:
-    """The level by one filter."""
-    usual = cluster.usual[level]
-    shifted = ue.anchor[level] + cluster.offset[level]
-    base = usual + _MODEL[at] * (ue.modelled[level] - usual) + _SHIFTED[at] * (shifted - usual)
-    return float(base + ue.error[level, at])
-
-
-@compiled
-def _mix(cluster: Any, ue: Any, level: int) -> tuple[float, float, float]:
-    """The level's mean and spread, and the share of its variance that measuring would remove."""
-    mean = squares = unknown = noise = 0.0
-    for at in range(FILTERS):
-        weight, foreseen = cluster.weight[level, at], _foreseen(cluster, ue, level, at)
-        mean += weight * foreseen
-        squares += weight * foreseen * foreseen
-        unknown += weight * cluster.variance[level, at] * (1 - ue.known[level, 0, at % KINDS])
-        noise += weight * cluster.variance[level, at] * _NOISE[at % KINDS]
-    unknown += max(squares - mean * mean, 0.0)
-    return mean, sqrt(unknown + noise), unknown / (unknown + noise)
-
-
-@compiled
-def _judge(cluster: Any, ue: Any) -> tuple[float, float, float, float]:
-    """Both links' odds of 28 GHz, the RSRP to expect, and the worth of measuring next."""
-    rsrp_dbm, spread, removable = _mix(cluster, ue, 1)
+@inner
+def _link(state: State, report: Any, level: int, limit: float) -> Link:
+    mean, spread, removable = _believe(state, report, level, False)
     # Errors have far heavier tails than a normal distribution, hence the asinh.
-    downlink = asinh((rsrp_dbm - cluster.limits[2]) / spread)
-    doubt = removable**2 * _logistic(-0.9 * cluster.slope[1] * abs(downlink))
-    margin_db, slope = rsrp_dbm - cluster.limits[1], cluster.slope[1]
-    if ue.by_k:
-        k_db, spread, removable = _mix(cluster, ue, 0)
-        margin_db, slope = k_db - cluster.limits[0], cluster.slope[0]
-    uplink = asinh(margin_db / spread)
-    doubt += removable**2 * _logistic(-0.9 * slope * abs(uplink))
-    # A measurement soon after the last tells little, and a gap may hide a change that the filters
-    # do not expect. So does a place that the model does not know.
-    overdue = ue.age * cluster.budget
-    if ue.last_class:
-        doubt *= sqrt(min(overdue + 2 * cluster.budget, 4.0))
-    doubt += 0.012 * cluster.persistence**4 * overdue**2
-    return uplink, downlink, rsrp_dbm, doubt + 0.08 * ue.remoteness * min(ue.age / 10, 1.0)
+    odds = asinh((mean - limit) / spread)
+    slope = state.cluster[0].slope[level, int(state.ues[report.slot].has_measured)]
+    return Link(level, limit, mean, odds, logistic(slope * odds), removable)
 
 
-@compiled
-def _chances(cluster: Any, ue: Any) -> tuple[float, float, float, float]:
-    """Of each class. Without K, both links depend on one level."""
-    up = _logistic(cluster.slope[0 if ue.by_k else 1] * ue.odds[0])
-    down = _logistic(cluster.slope[1] * ue.odds[1])
-    both = up * down if ue.by_k else min(up, down)
-    return max(1 - up - down + both, 0.0), up - both, both, down - both
+@inner
+def _believe(state: State, report: Any, level: int, ahead: bool) -> tuple[float, float, float]:
+    """As `filters.believe`. But the weights speak of UEs that measure: others get the model's."""
+    bank, ue = state.banks[level], state.ues[report.slot]
+    mean, spread, removable = filters.believe(bank, state.tracks[report.slot, level], ahead)
+    if state.rules[0].has_model and not ue.has_measured:
+        for each in bank:
+            mean += (1 - ue.trust) * each.weight * (report.modelled[level] - each.base)
+    return mean, spread, removable
 
 
-@compiled
-def _choose(chances: tuple[float, float, float, float], cost: float, held: int, hold: float) -> int:
-    """The likeliest class, where a link on 28 GHz counts 1 / `cost`, and `held` has a lead."""
-    best, highest = 1, 0.0
-    for each in range(1, 5):
-        worth = chances[each - 1] / (1.0, cost, cost * cost, cost)[each - 1]
-        worth *= 1 + hold * (each == held)
-        if worth > highest:
-            best, highest = each, worth
-    return best
+@inner
+def _answer(state: State, report: Any, by_k: bool, up: Link, down: Link, verdict: Any) -> None:
+    rules, least = state.rules[0], logistic(state.rules[0].least_odds)
+    goes_up, goes_down = up.chance > least, down.chance > least
+    verdict.links = UPLINK * goes_up + DOWNLINK * goes_down
+    # Without K, both links depend on one level.
+    both = up.chance * down.chance if by_k else min(up.chance, down.chance)
+    neither = max(1 - up.chance - down.chance + both, 0.0)
+    chance = (neither, up.chance - both, down.chance - both, both)[verdict.links]
+    verdict.confidence = np.rint(1000 * chance) / 1000
+    verdict.expected_dbm = np.rint(10 * min(max(down.mean, -1000.0), -0.1)) / 10
+    verdict.model_links = links_of(report.modelled[K], report.modelled[RSRP], by_k, rules.limits)
+    k_db = filters.without_model(state.banks[K], state.tracks[report.slot, K])
+    rsrp_dbm = filters.without_model(state.banks[RSRP], state.tracks[report.slot, RSRP])
+    verdict.memory_links = links_of(k_db, rsrp_dbm, by_k, rules.limits)
 
 
-@compiled
-def _count(cluster: Any, ue: Any, decided: int) -> None:
-    cluster.class_counts[decided - 1] += 1
-    if ue.decided:
-        cluster.pairs = 0.9999 * cluster.pairs + 1
-        cluster.switches = 0.9999 * cluster.switches + (decided != ue.decided)
-    ue.decided = decided
+@inner
+def _is_firm(state: State, report: Any, link: Link, level_db: float) -> bool:
+    """Whether a level is so clearly on its side of the limit that the link may move there.
+
+    A band holds until the next report, so a narrow case also needs the forecast for that one.
+    """
+    tuning, rules, past_db = state.tuning[0], state.rules[0], level_db - link.limit
+    if abs(past_db) >= tuning.sure_hystereses * rules.hysteresis_db:
+        return True
+    if abs(past_db) <= rules.hysteresis_db:
+        return False
+    mean, spread, _ = _believe(state, report, link.level, True)
+    return (
+        not rules.has_model or np.sign(past_db) * (mean - link.limit) > tuning.sure_spreads * spread
+    )
 
 
-@compiled
-def _learn(
-    cluster: Any, ue: Any, level: int, low: float, high: float, limit: float, above: bool
+@inner
+def _worth(link: Link) -> float:
+    """Highest where the band is a toss-up, and a measurement would settle it."""
+    return min(link.chance, 1 - link.chance) * link.removable**2
+
+
+@inner
+def _learn(state: State, report: Any, point: Any, measurement: Any, up: Link, down: Link) -> None:
+    tuning, cluster, ue = state.tuning[0], state.cluster[0], state.ues[report.slot]
+    follows_another = measurement.is_free and ue.has_measured and ue.age <= 1
+    weight = measurement.weight * (tuning.free_weight if follows_another else 1.0)
+    # Where both links depend on RSRP, the one in more doubt tells the most.
+    by_uplink = up.level == RSRP and not measurement.by_k and abs(up.odds) < abs(down.odds)
+    link, bit = (up, UPLINK) if by_uplink else (down, DOWNLINK)
+    _learn_level(state, report, RSRP, measurement.bounds[RSRP], link.limit, weight)
+    if measurement.by_k:
+        _learn_level(state, report, K, measurement.bounds[K], state.rules[0].limits[0], weight)
+    if state.rules[0].has_model:
+        _calibrate(cluster, ue, link, measurement.links & bit > 0, weight)
+        if measurement.by_k and up.level == K:
+            _calibrate(cluster, ue, up, measurement.links & UPLINK > 0, weight)
+        _share_with_look_alikes(state, report, point, measurement)
+    cluster.by_k[int(report.has_k)] += 0.1 * (measurement.by_k - cluster.by_k[int(report.has_k)])
+    ue.has_measured, ue.age = True, 0
+
+
+@inner
+def _learn_level(
+    state: State, report: Any, level: int, bounds: Any, limit: float, weight: float
 ) -> None:
-    """Score every filter on a level that lies between `low` and `high`, and correct it."""
-    seen = cluster.seen[level] = min(cluster.seen[level] + 1, 300)
-    # A window measures every report, and so says little on how fast an error fades.
-    weight = 0.5 if cluster.training else 1.0
-    known = ue.known[level]
-    for kind in range(KINDS):
-        unknown, coupled = 1 - known[0, kind], _COVARIANCE[kind] - known[1, kind]
-        total = unknown + _NOISE[kind]
-        settled = weights = 0.0
-        for at in range(kind, FILTERS, KINDS):
-            foreseen, variance = _foreseen(cluster, ue, level, at), cluster.variance[level, at]
-            spread = sqrt(variance * total)
-            score, surprise, share = _surprise(foreseen, spread, low, high)
-            if low == high:
-                # What counts is the side of the limit, but the level itself tells far more.
-                margin_db = foreseen - limit if above else limit - foreseen
-                score = 0.15 * score + 0.5 * log(_logistic(1.7 * margin_db / spread) + 0.01)
-                variance *= 1 + max(0.03, 1 / (seen + 3)) * (min(surprise**2, 9.0) - 1)
-                cluster.variance[level, at] = min(max(variance, 0.3), 1e4)
-            cluster.likelihood[level, at] *= _FORGETTING
-            cluster.likelihood[level, at] += weight * score
-            ue.error[level, at] += unknown / total * surprise * spread
-            ue.trend[level, at] += coupled / total * surprise * spread
-            settled += cluster.weight[level, at] * share
-            weights += cluster.weight[level, at]
-        settled = max(settled / weights, 1e-4) / total
-        known[0, kind] += settled * unknown * unknown
-        known[1, kind] += settled * unknown * coupled
-        known[2, kind] += settled * coupled * coupled
-    spread, rate = sqrt(PRIOR_VARIANCE), 1 / (seen + 2)
-    shifted = ue.anchor[level] + cluster.offset[level]
-    cluster.offset[level] += rate * spread * _surprise(shifted, spread, low, high)[1]
-    cluster.usual[level] += rate * spread * _surprise(cluster.usual[level], spread, low, high)[1]
+    cluster, (low, high) = state.cluster[0], bounds
+    seen = cluster.seen[level] = min(cluster.seen[level] + weight, _USUAL_MEASUREMENTS)
+    bank, tracks = state.banks[level], state.tracks[report.slot, level]
+    filters.correct(state.tuning[0], bank, tracks, bounds, limit, weight, seen)
+    step_db, shifted = PRIOR_SPREAD_DB * weight / seen, report.anchor[level] + cluster.offset[level]
+    cluster.offset[level] += step_db * surprise(shifted, PRIOR_SPREAD_DB, low, high)[1]
+    cluster.usual[level] += step_db * surprise(cluster.usual[level], PRIOR_SPREAD_DB, low, high)[1]
 
 
-@compiled
-def _surprise(mean: float, spread: float, low: float, high: float) -> tuple[float, float, float]:
-    """The log-likelihood of a level between two bounds, how many spreads it lies above the mean,
-    and the share of the variance that this knowledge settles (a truncated normal's moments)."""
-    if low == high:
-        z = (low - mean) / spread
-        return -log(spread) - 3.5 * log1p(z * z / 4), z, 1.0
-    a, b = min(max((low - mean) / spread, -30.0), 5.0), min(max((high - mean) / spread, -5.0), 30.0)
-    if a < -5 and b > 5:
-        return 0.0, 0.0, 0.0
-    mass = max((erfc(a / sqrt(2)) - erfc(b / sqrt(2))) / 2, 1e-9)
-    at_a, at_b = exp(-a * a / 2) / sqrt(2 * np.pi), exp(-b * b / 2) / sqrt(2 * np.pi)
-    z = min(max((at_a - at_b) / mass, a), b)
-    return 0.8 * log(mass + 0.003), z, min(max(z * z - (a * at_a - b * at_b) / mass, 0.0), 1.0)
-
-
-@compiled
-def _calibrate(cluster: Any, level: int, odds: float, on_mmwave: bool, weight: float) -> None:
+@inner
+def _calibrate(cluster: Any, ue: Any, link: Link, is_above: bool, weight: float) -> None:
     """A Newton step of a logistic regression that has one coefficient."""
-    chance = _logistic(cluster.slope[level] * odds)
-    cluster.evidence[level] += 0.002 * (PRIOR_EVIDENCE - cluster.evidence[level])
-    cluster.evidence[level] += weight * chance * (1 - chance) * odds * odds
-    step = weight * (on_mmwave - chance) * odds / cluster.evidence[level]
-    cluster.slope[level] = min(max(cluster.slope[level] + step, 0.3), 8.0)
+    at = link.level, int(ue.has_measured)
+    cluster.evidence[at] += 0.002 * weight * (PRIOR_EVIDENCE - cluster.evidence[at])
+    cluster.evidence[at] += weight * link.chance * (1 - link.chance) * link.odds**2
+    step = weight * (is_above - link.chance) * link.odds / cluster.evidence[at]
+    cluster.slope[at] = min(max(cluster.slope[at] + step, 0.3), 8.0)
 
 
-@compiled
-def _logistic(x: float) -> float:
-    return 1 / (1 + exp(-x))
+@inner
+def _share_with_look_alikes(state: State, report: Any, point: Any, measurement: Any) -> None:
+    """Keep the measurement as a hint for new UEs, and learn how well this UE's own hint held."""
+    cluster, ue = state.cluster[0], state.ues[report.slot]
+    at = int(cluster.measurements) % LOOK_ALIKES
+    cluster.measurements += 1
+    kept = state.look_alikes[at]
+    kept.report = cluster.reports
+    for column in range(len(point)):
+        state.look_alike_points[at, column] = point[column]
+    for level in range(2):
+        low, high = measurement.bounds[level]
+        nearest = min(max(report.modelled[level], low), high)
+        kept.level[level] = nearest if level == RSRP or measurement.by_k else np.nan
+    if ue.hint_db and not ue.has_measured:
+        error_db = kept.level[RSRP] - report.modelled[RSRP]
+        cluster.hints_borne_out = 0.99 * cluster.hints_borne_out + ue.hint_db * error_db + 1
+        cluster.hints_given = 0.99 * cluster.hints_given + ue.hint_db**2 + 1
 
 
-@compiled
-def _tenths(rsrp_dbm: float) -> float:
-    return round(10 * min(max(rsrp_dbm, -1000.0), -0.1)) / 10
+@inner
+def _middle(measurement: Any, level: int) -> float:
+    """Infinite where only one bound is known, as for a band that was not heard."""
+    return float(measurement.bounds[level, 0] + measurement.bounds[level, 1]) / 2

@@ -1,6 +1,5 @@
 """Plays a decoupling recording as the UEs that made it."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,28 +8,28 @@ from semiblind.arrays import FloatArray
 from semiblind.contracts.decoupling import Decision, Purpose
 from semiblind.errors import UserError
 from semiblind.measurements.records import DecouplingRecording, RecordedLevels
-from semiblind.producers.loop import Learners
 from semiblind.producers.player import Player, Turn
 
 
 class DecouplingPlayer(Player[DecouplingRecording]):
-    """A row carries its 28 GHz values only if the UE's previous decision asked for them."""
+    """A row carries its 28 GHz values only if the UE's previous decision asked for them.
+
+    With `act`, it also does if that decision put a link on 28 GHz.
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._asked: dict[tuple[str, str], Purpose] = {}
+        self._on_mmwave: set[tuple[str, str]] = set()
 
     def scopes(self, recording: DecouplingRecording) -> list[str]:
         """Each row's cluster."""
         return recording.cluster
 
-    def teach(self, answers: Sequence[Decision], learners: Learners) -> None:
-        """The class of each row that was asked to measure, where it has no 28 GHz values."""
-        for answer in answers:
-            _, recording, row, report = self.waiting[answer["id"]]
-            lacks_levels = "measured_for" in report and "mmwave" not in report
-            if lacks_levels and recording.classes is not None and recording.classes[row]:
-                learners[report["cluster"]].teach(report, int(recording.classes[row]))
+    def check_fit_for_acting(self) -> None:
+        """A band is judged by its level."""
+        if (recording := self._current()) and not recording.mmwave:
+            raise UserError(f"--act needs 28 GHz levels, and {recording.source} has only classes")
 
     def check_fit_for_kafka(self) -> None:
         """No message carries a class."""
@@ -52,13 +51,24 @@ class DecouplingPlayer(Player[DecouplingRecording]):
             report["x_m"], report["y_m"] = _values(recording.position_m[row])
         if purpose := self._asked.pop((cluster, ue), None):
             report["measured_for"] = purpose
+        if self.play.act:
+            report["on_mmwave"] = (cluster, ue) in self._on_mmwave
+        if purpose or report.get("on_mmwave"):
             if recording.mmwave is not None and _was_measured(recording.mmwave, row):
                 report["mmwave"] = _measurement(recording.mmwave, row)
+            elif self._own_clock and recording.classes is not None and recording.classes[row]:
+                # No message can carry this, but a learner in the same process takes it.
+                report["decoupling_class"] = int(recording.classes[row])
         return report
 
     def _obey(self, turn: Turn[DecouplingRecording], answer: Decision) -> list[Any]:
+        ue = answer["cluster"], answer["ue"]
         if answer["measure_next"]:
-            self._asked[answer["cluster"], answer["ue"]] = answer["measure_next"]
+            self._asked[ue] = answer["measure_next"]
+        if self.play.act and answer["decoupling_class"] != 1:
+            self._on_mmwave.add(ue)
+        else:
+            self._on_mmwave.discard(ue)
         return []
 
     def _asks_for_training(self, answer: Decision) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from semiblind.errors import UserError
-    from semiblind.evaluation.beams import BeamEvaluation
+    from semiblind.evaluation.beam_result import BeamEvaluation
     from semiblind.evaluation.comparison import Comparison, compare
     from semiblind.evaluation.decoupling import DecouplingEvaluation
     from semiblind.evaluation.run import evaluate
@@ -29,7 +29,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "BeamEvaluation": "evaluation.beams",
+    "BeamEvaluation": "evaluation.beam_result",
     "Client": "library.client",
     "Comparison": "evaluation.comparison",
     "DecouplingEvaluation": "evaluation.decoupling",

@@ -15,7 +15,7 @@ from semiblind.errors import UserError
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.settings import LearnerSettings
-from semiblind.producers.wishes import BeamWishes, Wishes
+from semiblind.producers.wishes import BeamPlaySettings, BeamWishes, PlaySettings, Wishes
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,7 @@ class App:
     follow: Part
     """(path, from_start): recordings of what a running gNB adds to its log."""
     wishes: type[Wishes]
+    play: type[PlaySettings]
     scorer: Part
     """Its `Scorer`."""
     scored_by: tuple[str, ...]
@@ -92,7 +93,7 @@ DECOUPLING = App(
     decoupling.CONTRACT,
     summary="Answer each measurement report with a band and an AP for both links.",
     settings=DecouplingSettings,
-    learner=Part("models.decoupling.learner:DecouplingLearner"),
+    learner=Part("models.decoupling.learner:new_learner"),
     stream_app=Part("stream_apps.decoupling:decoupling_app"),
     read=Part("measurements.decoupling:read_decoupling"),
     write=Part("measurements.decoupling:write_decoupling"),
@@ -102,6 +103,7 @@ DECOUPLING = App(
     player=Part("producers.decoupling.player:DecouplingPlayer"),
     follow=Part("measurements.rrc.follow:follow_decoupling"),
     wishes=Wishes,
+    play=PlaySettings,
     scorer=Part("evaluation.decoupling:DecouplingScorer"),
     scored_by=("uplink_k_db", "uplink_rsrp_dbm", "downlink_rsrp_dbm", "training_samples"),
     grid=(("mmwave_budget", (0.02, 0.05, 0.1, 0.2)),),
@@ -127,6 +129,7 @@ BEAMS = App(
     player=Part("producers.beams.player:BeamPlayer"),
     follow=Part("measurements.rrc.follow:follow_beams"),
     wishes=BeamWishes,
+    play=BeamPlaySettings,
     scorer=Part("evaluation.beams:BeamScorer"),
     scored_by=(),
     grid=(("max_candidates", (1, 2, 3, 5, 8)),),

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from semiblind.models.learner import Learner
+from semiblind.models.learner import Learner, Saved
 from semiblind.models.samples import Block
 from semiblind.stream_apps.state import records, version_1
 from semiblind.stream_apps.state.history import HISTORY, History, Reign
@@ -74,7 +74,11 @@ class SavedScope:
         for name, (_, added) in manifest["rings"].items():
             learner.rings[name].added = added
         models = {name: unseal_model(self._part(f"model/{name}")) for name in manifest["models"]}
-        learner.restore(records.unsqueeze(self._counters[1]), models)
+        saved = Saved(records.unsqueeze(self._counters[1]), models, {})
+        key = state_key(self.name, records.COUNTERS)
+        if (version := records.version_of(key, self.state[key])) < records.FORMAT_VERSION:
+            saved = learner.upgraded(saved, version)
+        learner.restore(saved.counters, saved.models)
         learner.pinned = manifest["pinned"]
         return None
 

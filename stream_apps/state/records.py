@@ -1,4 +1,4 @@
-"""Format version 2 of the state, sample and history topics.
+"""The state, sample and history topics. Formats 2 and 3 differ only in a learner's own parts.
 
 A key is a JSON array. A value is the format version (2 bytes), the CRC-32 of the rest (4 bytes),
 a line of JSON, and a body.
@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 
 from semiblind.contracts.metrics import Phase
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 COUNTERS = "counters"
 HISTORY = "history"
 POSITION_KEY = b'["position"]'

@@ -71,7 +71,7 @@ def restore(
         by_id = {each.id: each for each in sorted(by_ring[name].values()) if each.number < added}
         rings[name] = added, sorted(by_id.values())
     models = {name: unpack_model(model_file(state, name)) for name in old["models"]}
-    saved = learner.upgraded(Saved(counters, models, rings))
+    saved = learner.upgraded(Saved(counters, models, rings), 1)
     if strange := set(saved.rings) - set(learner.rings):
         raise ValueError(f"there is no ring called {min(strange)!r}")
     for name, (added, held) in saved.rings.items():

@@ -12,16 +12,17 @@ from semiblind.cli.output import show_json
 from semiblind.cli.per_app import for_each_app
 from semiblind.cli.results import PlotFile, check_outputs, save_plot, show_result
 from semiblind.errors import UserError
-from semiblind.evaluation.settings import LoopSettings, offline_wishes
+from semiblind.evaluation.settings import offline_wishes
 from semiblind.measurements.settings import FileSettings
 from semiblind.models.settings import LearnerSettings
+from semiblind.producers.wishes import PlaySettings
 
 
 def compare(
     app: App,
     files: Files,
     settings_for: ByScope[LearnerSettings],
-    loop: LoopSettings,
+    loop: PlaySettings,
     requests: BaseModel,
     file_settings: FileSettings,
     grid: Annotated[
@@ -70,4 +71,4 @@ def _parse_grid(entries: list[str]) -> dict[str, list[str]]:
     return grid
 
 
-commands = for_each_app(compare, requests=offline_wishes)
+commands = for_each_app(compare, loop=lambda app: app.play, requests=offline_wishes)

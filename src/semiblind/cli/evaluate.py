@@ -13,16 +13,17 @@ from semiblind.cli.output import show_json
 from semiblind.cli.per_app import for_each_app
 from semiblind.cli.results import PlotFile, check_outputs, save_plot, show_result
 from semiblind.errors import UserError
-from semiblind.evaluation.settings import LoopSettings, offline_wishes
+from semiblind.evaluation.settings import offline_wishes
 from semiblind.measurements.settings import FileSettings
 from semiblind.models.settings import LearnerSettings
+from semiblind.producers.wishes import PlaySettings
 
 
 def evaluate(
     app: App,
     files: Files,
     settings_for: ByScope[LearnerSettings],
-    loop: LoopSettings,
+    loop: PlaySettings,
     requests: BaseModel,
     file_settings: FileSettings,
     predictions: Annotated[
@@ -48,7 +49,7 @@ def evaluate(
 
     if save_scope is not None and save_model is None:
         raise UserError("--save-scope says whose model --save-model writes; give that too")
-    check_outputs(files, plot, predictions, save_model)
+    check_outputs([*files, *filter(None, [loop.load_model])], plot, predictions, save_model)
     recording = app.read(files, file_settings)
     if predictions:
         check_writable(predictions, len(recording))
@@ -74,4 +75,4 @@ def _cell(value: Any) -> Any:
     return " ".join(value) if isinstance(value, list) else value
 
 
-commands = for_each_app(evaluate, requests=offline_wishes)
+commands = for_each_app(evaluate, loop=lambda app: app.play, requests=offline_wishes)

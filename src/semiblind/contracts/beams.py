@@ -1,5 +1,6 @@
 """Candidate requests, their answers, and the feedback that follows."""
 
+from collections.abc import Mapping
 from operator import itemgetter
 from typing import Annotated, Literal, NotRequired
 
@@ -19,6 +20,8 @@ from semiblind.contracts.topics import Channel, Contract
 
 BEAM_PATTERN = r"[^/]+/.+"
 """`<site>/<beam>`."""
+
+CARRIED_LEVELS = 8
 
 BeamId = Annotated[str, Field(max_length=MAX_ID_CHARS, pattern=f"^{BEAM_PATTERN}$")]
 Ranking = Annotated[list[BeamId], Field(max_length=MAX_CANDIDATES)]
@@ -80,7 +83,7 @@ class Candidates(TypedDict):
     """From 0 to 1, one for each beam. They order the beams, and are not probabilities."""
     model_version: Version
     """0 until the first forest."""
-    sweep: Literal["training", "audit"] | None
+    sweep: Literal["training", "audit", "probe"] | None
     """If set, the UE should measure every beam that it can hear."""
     source: Name
     """`forest`, `memory` until there is one, a simple rule that does clearly better, or `none`."""
@@ -102,9 +105,11 @@ class Feedback(TypedDict):
     """By beam. Null means measured but not heard."""
     reported: NotRequired[Reported | None]
     """What an absent beam means. `all`: it was not heard. `strongest`: it is weaker than those
-    that are there. `offered`: only the offered beams were measured. If not given, it is guessed."""
+    that are there. `offered`: only the offered beams were measured. Needed to tell a sweep that
+    names no other beam from a client that did not sweep."""
     time: NotRequired[UnixSeconds | None]
-    """When the UE measured, on the request's clock. If not given, lateness is guessed."""
+    """When the UE measured, on the request's clock. If not given, a sweep is late once feedback on
+    a much later request has overtaken it."""
 
 
 @with_config(MESSAGE)
@@ -131,6 +136,8 @@ class BeamFigures(Figures, BeamKpis):
 
     between_sites: BeamKpis
     """Only the sweeps whose best beam belongs to another site."""
+    needed: NotRequired[BeamKpis]
+    """Only the sweeps whose best beam was over 3 dB above the serving one."""
     baselines: dict[str, BeamKpis]
     beams_measured: float | None
     """That we asked for, per request, sweeps counted."""
@@ -144,6 +151,37 @@ class BeamSnapshot(Traffic, BeamFigures):
     """Sent each second for each site."""
 
     app: Literal["beams"]
+
+
+def reported_in(feedback: Feedback) -> Reported | None:
+    """What feedback holds, by the one rule of workers and recordings. None: there is no telling.
+
+    A beam outside the offer proves a sweep. Without one, the UE may have heard nothing stronger, or
+    tried nothing else.
+    """
+    if said := feedback.get("reported"):
+        return said
+    if not feedback["candidates"]["sweep"]:
+        return "offered"
+    if not goes_beyond_offer(feedback):
+        return None
+    return "all" if None in feedback["rsrp_dbm"].values() else "strongest"
+
+
+def goes_beyond_offer(feedback: Feedback) -> bool:
+    """Whether it names a beam that neither serves nor was offered."""
+    known = {feedback["request"]["serving_beam"], *feedback["candidates"]["beams"]}
+    return not known.issuperset(feedback["rsrp_dbm"])
+
+
+def strongest_levels(
+    rsrp_dbm: Mapping[str, float | None], count: int = CARRIED_LEVELS + 1
+) -> dict[str, float | None]:
+    """What is worth carrying from a UE's feedback and serving beam into its next request."""
+    if len(rsrp_dbm) <= count:
+        return dict(rsrp_dbm)
+    heard = [(beam, level) for beam, level in rsrp_dbm.items() if level is not None]
+    return dict(sorted(heard, key=itemgetter(1), reverse=True)[:count])
 
 
 def _answers_its_request(feedback: Feedback) -> Feedback:

@@ -78,6 +78,9 @@ class Report(TypedDict):
     """Only when measured. Without `measured_for` it is free: learned from, at no budget."""
     measured_for: NotRequired[Purpose | None]
     """Echoes `measure_next` of the UE's previous decision."""
+    on_mmwave: NotRequired[bool | None]
+    """The UE has a link on 28 GHz, and reports that band at no cost. If not given, it is true
+    where there is `mmwave` and no `measured_for`."""
     x_m: NotRequired[Metres | None]
     """Metres east of any origin that is fixed for the cluster."""
     y_m: NotRequired[Metres | None]
@@ -104,7 +107,7 @@ class Decision(TypedDict):
     cluster: Name
     ue: Name
     decoupling_class: DecouplingClass
-    """Which links take mmWave. 1: neither, 2: uplink, 3: both, 4: downlink."""
+    """Which links take mmWave, with hysteresis. 1: neither, 2: uplink, 3: both, 4: downlink."""
     uplink: Link
     downlink: Link
     predicted_class: DecouplingClass | None
@@ -140,12 +143,14 @@ class DecouplingFigures(Figures):
     """Recent audit windows that reached 90%."""
     mmwave_share: Share | None
     """Reports since the first window that measured 28 GHz."""
+    gaps_per_100: NotRequired[float | None]
+    """The same in 100 reports, but only where the UE had no link on 28 GHz, and needed a gap."""
     class_counts: dict[str, int]
     """Decisions so far, by class."""
     switches_per_100: NotRequired[float | None]
     """Changes of class in 100 reports of a UE."""
     wrong_switch_rate: NotRequired[Share | None]
-    """Audited links that were put on 28 GHz blindly, and should not have been."""
+    """Links that were put on 28 GHz blindly, and should not have been."""
     confusion: NotRequired[dict[str, dict[str, int]]]
     """Audits by true class, and then by predicted class."""
 

@@ -42,6 +42,10 @@ class Figures(TypedDict):
     """When the latest audit came."""
     asked_share: NotRequired[Share | None]
     """Answers since the first window that asked for a full measurement."""
+    parts: NotRequired[dict[str, Share | None]]
+    """On the same audits: `model` alone, which is what a new UE gets, and `memory` alone."""
+    ping_pongs_per_100: NotRequired[float | None]
+    """Changes of class or serving beam within 5 reports of the UE's last, in 100 reports."""
 
 
 @with_config(MESSAGE)

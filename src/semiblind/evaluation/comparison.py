@@ -10,9 +10,9 @@ import pandas as pd
 
 from semiblind.apps import App, find_app
 from semiblind.errors import UserError
-from semiblind.evaluation.result import as_html, axes, line_style
 from semiblind.evaluation.run import score
-from semiblind.evaluation.settings import LoopSettings, offline_wishes, split_settings
+from semiblind.evaluation.settings import offline_wishes, split_settings
+from semiblind.evaluation.showing import Blocks, Shown, axes, line_style
 from semiblind.measurements.reading import Data
 from semiblind.measurements.settings import FileSettings
 from semiblind.progress import progress_bar
@@ -22,15 +22,23 @@ if TYPE_CHECKING:
 
 MAX_RUNS = 1000
 
+_OUTCOMES = {
+    "gaps_per_100": "Gaps in 100 reports",
+    "trouble_per_100": "Trouble in 100 reports",
+    "beams_measured": "Beams measured for a request",
+    "loss_db": "Loss in dB",
+}
+
 Grid = Mapping[str, Iterable[Any]]
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Shown):
     """Each setting's means over the seeds, cheapest first."""
 
     points: list[dict[str, Any]]
-    """Each has `settings`, `measured_share`, `accuracy`, its lowest and highest, and `rivals`."""
+    """Each has `settings`, `measured_share`, `accuracy`, its lowest and highest, and `rivals`.
+    With `act` it has `outcomes` too."""
     seeds: int
     wanted_accuracy: float | None
     notes: list[str]
@@ -42,6 +50,11 @@ class Comparison:
             point["settings"]
             | {name: value for name, value in point.items() if not isinstance(value, dict)}
             | point["rivals"]
+            | {
+                f"{name}_{figure}": value
+                for name, own in point.get("outcomes", {}).items()
+                for figure, value in own.items()
+            }
             for point in self.points
         )
 
@@ -53,8 +66,34 @@ class Comparison:
         return next((p["settings"] for p in self.points if p["accuracy"] >= wanted), None)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw accuracy against the share measured, on `ax` or on a new pyplot figure."""
-        ax, table = axes(ax), self.table
+        """Draw accuracy, or with `act` the outcome, against measuring. On `ax` or a new figure."""
+        ax = axes(ax)
+        (self._draw_outcomes if "outcomes" in self.points[0] else self._draw_accuracy)(ax)
+        ax.set_xlim(left=0)
+        ax.legend(frameon=False)
+        return ax
+
+    def _draw_outcomes(self, ax: "Axes") -> None:
+        (cost, cost_words), (harm, harm_words) = self._outcome_axes()
+        for name in ("semiblind", "periodic"):
+            own = sorted(
+                (p["outcomes"][name][cost], p["outcomes"][name][harm]) for p in self.points
+            )
+            ax.plot(*zip(*own, strict=True), marker="o", **line_style(name))
+        everything = self.points[0]["outcomes"]["measure_all"]
+        style = line_style("measure_all") | {"label": f"measure_all, at {everything[cost]:.0f}"}
+        ax.axhline(everything[harm], linestyle="--", **style)
+        ax.set(xlabel=cost_words, ylabel=f"{harm_words}, mean of {self.seeds} seeds")
+        ax.set_ylim(bottom=0)
+
+    def _outcome_axes(self) -> list[tuple[str, str]]:
+        """The cost and the harm, each with its words."""
+        return [
+            each for each in _OUTCOMES.items() if each[0] in self.points[0]["outcomes"]["semiblind"]
+        ]
+
+    def _draw_accuracy(self, ax: "Axes") -> None:
+        table = self.table
         percent = 100 * table["measured_share"]
         ax.plot(percent, table["accuracy"], marker="o", **line_style("semiblind"))
         ax.vlines(percent, table["accuracy_lowest"], table["accuracy_highest"], color="black")
@@ -65,20 +104,8 @@ class Comparison:
         ax.set(
             xlabel="Share measured (%)", ylabel=f"Accuracy: mean and range of {self.seeds} seeds"
         )
-        ax.set_xlim(left=0)
-        ax.legend(frameon=False)
-        return ax
 
-    def __str__(self) -> str:
-        heading, table, closing = self._summary()
-        return "\n".join([heading, "", table.to_string(), "", *closing]).rstrip()
-
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        return as_html(*self._summary())
-
-    def _summary(self) -> tuple[str, pd.DataFrame, list[str]]:
+    def _blocks(self) -> Blocks:
         cells = [
             {
                 "measured": f"{point['measured_share']:.1%}",
@@ -96,8 +123,20 @@ class Comparison:
                 if cheapest is None
                 else f"The cheapest setting that reaches {wanted:g} is {_label(cheapest)}."
             )
-        table = pd.DataFrame(cells, index=[_label(point["settings"]) for point in self.points])
-        return f"Accuracy, as the mean of {self.seeds} seeds:", table, closing + self.notes
+        labels, blocks = [_label(point["settings"]) for point in self.points], Blocks()
+        if "outcomes" in self.points[0]:
+            (cost, cost_words), (harm, harm_words) = self._outcome_axes()
+            outcomes = [
+                {name: f"{own[harm]:.2f} ({own[cost]:.1f})" for name, own in p["outcomes"].items()}
+                for p in self.points
+            ]
+            heading = f"{harm_words} ({cost_words.lower()}), as the mean of {self.seeds} seeds:"
+            blocks += [heading, pd.DataFrame(outcomes, index=labels)]
+        blocks += [
+            f"Accuracy, as the mean of {self.seeds} seeds:",
+            pd.DataFrame(cells, index=labels),
+        ]
+        return [*blocks, *closing, *self.notes]
 
 
 def compare(
@@ -168,7 +207,7 @@ class Trials:
         return Comparison(points, self._seeds, self._accuracy, notes)
 
     def _settings(self, scope: str | None, point: Mapping[str, Any]) -> list[Any]:
-        models = self._app.settings, LoopSettings, offline_wishes(self._app)
+        models = self._app.settings, self._app.play, offline_wishes(self._app)
         try:
             return split_settings({**self._given(scope), **point}, *models)
         except UserError as error:
@@ -177,13 +216,17 @@ class Trials:
 
 def _means(results: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     runs = pd.DataFrame(results)
+    outcomes = {
+        name: pd.DataFrame(each["outcomes"][name] for each in results).mean().to_dict()
+        for name in results[0]["outcomes"] or ()
+    }
     return {
         "measured_share": float(runs["measured_share"].mean()),
         "accuracy": float(runs["accuracy"].mean()),
         "accuracy_lowest": float(runs["accuracy"].min()),
         "accuracy_highest": float(runs["accuracy"].max()),
         "rivals": pd.DataFrame(runs["rivals"].tolist()).mean().to_dict(),
-    }
+    } | ({"outcomes": outcomes} if outcomes else {})
 
 
 def _values(given: Any) -> list[Any]:

@@ -4,16 +4,16 @@ from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from html import escape
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-import numpy as np
 import pandas as pd
 from pydantic import BaseModel, PrivateAttr
 
 from semiblind.arrays import IntArray
+from semiblind.evaluation.intervals import Lead
 from semiblind.evaluation.model_files import save_model
+from semiblind.evaluation.showing import Blocks, Shown, axes
 from semiblind.producers.loop import Learners
 from semiblind.producers.player import Player
 
@@ -42,6 +42,10 @@ class Scorer(ABC, Generic[T]):
         self.rows: deque[T] = deque(maxlen=keep)
         self.notes: list[str] = []
         """The reader's."""
+        self.said: dict[str, Any] = {}
+        """As `Learner.said`."""
+        self.whole_ues: Sequence[str] | None = None
+        """Each row's UE, before it was cut into visits."""
         self.row_of_input: IntArray | None = None
         self.input_index: pd.Index | None = None
         self._player, self._settings_for = player, settings_for
@@ -59,19 +63,21 @@ class Scorer(ABC, Generic[T]):
         learners = (self.learners or {}).values()
         events = Counter(each.event for learner in learners for each in learner.take_happenings())
         result = self._evaluation(events)
-        if result.scored_rows < FEW_ROWS:
-            result.notes.append(
-                f"Only {result.scored_rows} rows are scored, so chance plays a part."
-            )
+        if (rows := result.scored_rows) < FEW_ROWS:
+            result.notes.append(f"Only {rows} rows are scored, so chance plays a part.")
         result.notes[:0] = [f"{note}." for note in self.notes]
         result._scorer = self
         return result
+
+    def _owners(self, numbers: Sequence[int], ues: Sequence[str]) -> Sequence[str]:
+        """Whose rows these are, for an interval: one UE's visits depend on each other too."""
+        return ues if self.whole_ues is None else [self.whole_ues[number] for number in numbers]
 
     @abstractmethod
     def _evaluation(self, events: Counter[str]) -> "Evaluation": ...
 
 
-class Evaluation(BaseModel, ABC):
+class Evaluation(Shown, BaseModel):
     """A closed loop's score. Its fields are the keys of `semiblind evaluate --json`."""
 
     rows: int
@@ -82,7 +88,18 @@ class Evaluation(BaseModel, ABC):
     measured_share: float
     """Of what measuring everything would cost, after the window."""
     rivals: dict[str, float]
-    """The accuracy of each simple rule, at the same cost in measurements."""
+    """The accuracy of each simple rule. `periodic` has a loop of its own, tuned on the file to
+    measure no more than the learner. The others get the learner's measurements."""
+    parts: dict[str, float | None]
+    """The accuracy of the `model` alone, and of the `memory` alone. None through Kafka."""
+    lead: Lead
+    """In accuracy, over the best of the rivals."""
+    outcomes: dict[str, dict[str, float]] | None = None
+    """With `act`: what followed, for `semiblind`, `periodic` and `measure_all`."""
+    outcome_lead: Lead | None = None
+    """With `act`: how much less trouble or loss there was than with `periodic`."""
+    periodic_rule: dict[str, float | bool | None]
+    """The settings that `periodic` was tuned to, for the outcomes if there are any."""
     notes: list[str]
     """Rows that were left out, and reasons why the score means little."""
 
@@ -112,47 +129,23 @@ class Evaluation(BaseModel, ABC):
         ax.legend(frameon=False)
         return ax
 
-    def __str__(self) -> str:
-        heading, table, closing = self._summary()
-        return "\n".join([heading, "", table.to_string(), "", *closing, *self.notes])
+    def _blocks(self) -> Blocks:
+        blocks = [*self._outcome_blocks(), *self._score_blocks(), "", *self.notes]
+        if self.scored_rows < FEW_ROWS:
+            return [f"Too few rows to judge by: {self.scored_rows} could be scored.", "", *blocks]
+        return blocks
 
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        heading, table, closing = self._summary()
-        return as_html(heading, table, [*closing, *self.notes])
+    def _parts_sentence(self) -> Blocks:
+        known = {name: share for name, share in self.parts.items() if share is not None}
+        told = " and ".join(f"the {name} alone {share:.3f}" for name, share in known.items())
+        return [f"Of its two parts, {told.replace(' alone', ' alone scores', 1)}."] if told else []
 
     @abstractmethod
-    def _summary(self) -> tuple[str, pd.DataFrame, list[str]]:
-        """A heading, a table of text, and closing sentences."""
+    def _outcome_blocks(self) -> Blocks:
+        """None without `act`."""
+
+    @abstractmethod
+    def _score_blocks(self) -> Blocks: ...
 
     @abstractmethod
     def _draw(self, ax: "Axes") -> None: ...
-
-
-def axes(ax: "Axes | None") -> "Axes":
-    """The given axes or new ones, with a light grid."""
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.figure(figsize=(7, 4), layout="constrained").add_subplot()
-    ax.grid(color="#e6e6e6")
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
-
-
-def line_style(name: str) -> dict[str, Any]:
-    """Ours stands out from the rivals'."""
-    ours = {"linewidth": 2.2, "color": "black", "zorder": 3}
-    return {"label": name, **(ours if name == "semiblind" else {"linewidth": 1.3})}
-
-
-def as_html(heading: str, table: pd.DataFrame, closing: Sequence[str]) -> str:
-    """For a notebook. Names and notes stay text."""
-    first, *rest = (f"<p>{escape(line)}</p>" for line in (heading, *closing))
-    return "".join([first, table.to_html(), *rest])
-
-
-def mean(values: Any) -> float | None:
-    """None with nothing to count."""
-    return float(np.mean(values)) if len(values) else None

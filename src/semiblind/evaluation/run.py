@@ -6,13 +6,16 @@ from typing import Any, Literal, overload
 import pandas as pd
 
 from semiblind.apps import App, find_app
-from semiblind.evaluation.beams import BeamEvaluation
+from semiblind.evaluation.beam_result import BeamEvaluation
 from semiblind.evaluation.decoupling import DecouplingEvaluation
+from semiblind.evaluation.model_files import load_model
 from semiblind.evaluation.result import Evaluation
-from semiblind.evaluation.settings import LoopSettings, offline_wishes, split_settings
+from semiblind.evaluation.settings import offline_wishes, split_settings
 from semiblind.measurements.reading import Data
 from semiblind.measurements.settings import FileSettings
 from semiblind.producers.loop import Learners, play
+from semiblind.producers.player import in_visits
+from semiblind.producers.wishes import PlaySettings
 
 
 @overload
@@ -35,7 +38,7 @@ def evaluate(app: str, data: Data, estimator: Any = None, **settings: Any) -> Ev
     """
     described = find_app(app)
     learner, loop, wishes, file_settings = split_settings(
-        settings, described.settings, LoopSettings, offline_wishes(described), FileSettings
+        settings, described.settings, described.play, offline_wishes(described), FileSettings
     )
     recording = described.read(data, file_settings)
     index = data.index if isinstance(data, pd.DataFrame) else None
@@ -49,26 +52,42 @@ def score(
     app: App,
     recording: Any,
     settings_for: Callable[[str], Any],
-    loop: LoopSettings = LoopSettings(),  # noqa: B008
+    loop: PlaySettings | None = None,
     wishes: dict[str, Any] | None = None,
     estimator: Any = None,
     input_index: "pd.Index | None" = None,
     on_rows: Callable[[int], None] = lambda _: None,
 ) -> Any:
     """The app's `Evaluation`. Each row is scored on the answer given before it was measured."""
-    learners = Learners(
-        app.contract,
-        lambda scope: app.learner(scope, settings_for(scope), estimator),
-        loop.refit_every,
-    )
-    player = app.player([recording], "evaluate", wishes, own_clock=True)
+    loop, loaded = loop or app.play(), dict[str, Any]()
+
+    def new_learner(scope: str) -> Any:
+        learner = app.learner(scope, settings_for(scope), estimator)
+        if loop.load_model:
+            load_model(learner, loop.load_model)
+            loaded[scope] = learner.model
+        learner.pinned, learner.said = loop.pin, scorer.said
+        return learner
+
+    whole_ues = recording.ue
+    if loop.visit_range:
+        seed = settings_for(getattr(recording, app.contract.scope)[0]).seed
+        recording = in_visits(recording, *loop.visit_range, seed)
+    player = app.player([recording], "evaluate", wishes, own_clock=True, play=loop)
+    if loop.act:
+        player.check_fit_for_acting()
+    learners = Learners(app.contract, new_learner, loop.refit_every)
     scorer = app.scorer(player, settings_for, learners)
     scorer.notes += recording.notes
     scorer.row_of_input, scorer.input_index = recording.row_of_input, input_index
+    scorer.whole_ues = whole_ues
     for _, answers in play(player, learners):
         if player.finished:
             break
         scorer.add(answers)
-        player.teach(answers, learners)
         on_rows(len(answers))
+    warnings = (
+        learners[scope].strangeness(model).get("warning") for scope, model in loaded.items()
+    )
+    scorer.notes += filter(None, warnings)
     return scorer.evaluation()

@@ -1,27 +1,15 @@
-"""The settings of a closed loop without Kafka, and keyword arguments as settings."""
+"""Keyword arguments as settings."""
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic import BaseModel, ValidationError, create_model
 
 from semiblind.apps import App
 from semiblind.contracts.faults import explain
 from semiblind.errors import UserError
-
-
-class LoopSettings(BaseModel):
-    """What stands in for a worker's pace."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    refit_every: int = Field(
-        default=200,
-        ge=1,
-        description="Fewest rows of a scope between two fits. A worker manages about 200.",
-    )
 
 
 @cache

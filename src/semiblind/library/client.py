@@ -5,6 +5,7 @@ import logging
 import queue
 import threading
 import time
+import uuid
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future
@@ -69,7 +70,7 @@ class Client(Station[A]):
         kafka: KafkaSettings | None = None,
         **settings: Any,
     ) -> None:
-        super().__init__(app)
+        super().__init__(app, uuid.uuid4().hex[:12])
         if not timeout_s > 0:
             raise UserError(f"timeout_s is {timeout_s}; expected a number above 0")
         self._kafka = kafka = kafka or kafka_settings(settings)

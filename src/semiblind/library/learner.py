@@ -7,9 +7,10 @@ from typing import Any, Literal, overload
 from semiblind.contracts.beams import Candidates
 from semiblind.contracts.decoupling import Decision
 from semiblind.evaluation.model_files import load_model, save_model
-from semiblind.evaluation.settings import LoopSettings, split_settings
+from semiblind.evaluation.settings import split_settings
 from semiblind.library.station import A, Station
 from semiblind.producers.loop import Learners
+from semiblind.producers.wishes import LoopSettings
 
 
 class Learner(Station[A]):
@@ -30,7 +31,7 @@ class Learner(Station[A]):
     ) -> None: ...
 
     def __init__(self, app: str, estimator: Any = None, **settings: Any) -> None:
-        super().__init__(app)
+        super().__init__(app, "learner")
         chosen, loop = split_settings(settings, self._app.settings, LoopSettings)
         self._learners = Learners(
             self._contract,

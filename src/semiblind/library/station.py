@@ -1,18 +1,17 @@
 """A base station's bookkeeping, whether its questions go to Kafka or stay in the process."""
 
 import itertools
-import time
-import uuid
 from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, Literal, TypeVar
+from time import time as clock
+from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 
 from semiblind.apps import find_app
-from semiblind.contracts.beams import Candidates
+from semiblind.contracts.beams import Candidates, Reported, strongest_levels
 from semiblind.contracts.faults import explain
 from semiblind.contracts.topics import Channel
 from semiblind.errors import UserError
@@ -26,14 +25,17 @@ REMEMBERED = 100_000
 class Station(ABC, Generic[A]):
     """Makes ids, remembers what each UE was asked to measure, and builds feedback."""
 
-    def __init__(self, app: str) -> None:
-        self.run_id = uuid.uuid4().hex[:12]
+    def __init__(self, app: str, run_id: str) -> None:
+        self.run_id = run_id
         """Starts every id that is made here, which keeps them apart from those of other runs."""
         self._app = find_app(app)
         self._contract = self._app.contract
         self._numbers = itertools.count()
         self._asked: OrderedDict[tuple[str, str], str] = OrderedDict()
         self._requests: OrderedDict[str, Any] = OrderedDict()
+        self._stamped: OrderedDict[str, None] = OrderedDict()
+        """Those of the requests whose time is the clock's."""
+        self._last_levels: OrderedDict[str, Any] = OrderedDict()
 
     @abstractmethod
     def ask(self, **fields: Any) -> A:
@@ -50,11 +52,14 @@ class Station(ABC, Generic[A]):
         self,
         answer: Candidates,
         rsrp_dbm: Mapping[str, float | None],
-        reported: Literal["all", "strongest", "offered"] | None = None,
+        reported: Reported | None = None,
+        time: float | None = None,
     ) -> None:
         """Beams: tell the app what the UE measured after an answer, with None for not heard.
 
-        If the UE did not do as it was told, `reported` says what `rsrp_dbm` holds.
+        If the UE did not do as it was told, `reported` says what `rsrp_dbm` holds. `time` is when it
+        measured: by default now, or the request's time if that was given. The strongest levels go
+        into the UE's next request.
         """
         if self._contract.feedback is None:
             raise UserError(f"{self._app.name} takes no feedback; measurements go in a report")
@@ -64,18 +69,30 @@ class Station(ABC, Generic[A]):
                 f"answer {answer['id']!r} has had its feedback, or is not among the latest "
                 f"{REMEMBERED:,} that were asked for here"
             )
+        if time is None:
+            time = clock() if answer["id"] in self._stamped else request["time"]
         feedback = {"request": request, "candidates": answer, "rsrp_dbm": dict(rsrp_dbm)}
-        said = {"reported": reported} if reported else {}
-        self.send_feedback([_checked(feedback | said, self._contract.feedback)])
+        feedback |= {"reported": reported or _as_told(answer, rsrp_dbm), "time": time}
+        feedback = _checked(feedback, self._contract.feedback)
+        self.send_feedback([feedback])
         self._requests.pop(answer["id"], None)
+        self._stamped.pop(answer["id"], None)
+        serving = {request["serving_beam"]: request["serving_rsrp_dbm"]}
+        _keep(self._last_levels, request["ue"], strongest_levels(serving | feedback["rsrp_dbm"]))
 
     @abstractmethod
     def send_feedback(self, feedback: Sequence[Any]) -> None:
         """Beams: pass on whole feedback messages, as they are."""
 
     def _question(self, fields: Mapping[str, Any]) -> Any:
-        head = {"id": f"{self.run_id}:{next(self._numbers)}", "time": time.time()}
+        head = {"id": f"{self.run_id}:{next(self._numbers)}", "time": clock()}
         question = _checked({**head, **fields}, self._contract.questions)
+        if self._contract.feedback:
+            if "time" not in fields:
+                _keep(self._stamped, question["id"], None)
+            # They are carried into one request only, as they soon grow old.
+            if last := self._last_levels.pop(question["ue"], None):
+                question.setdefault("rsrp_dbm", last)
         # An ask holds for one report. A later measurement is the UE's own choice, and no audit.
         purpose = self._asked.pop((question[self._contract.scope], question["ue"]), None)
         if purpose and question.get("mmwave") is not None:
@@ -89,6 +106,14 @@ class Station(ABC, Generic[A]):
             ue = question[self._contract.scope], question["ue"]
             if self._asked.get(ue) != "audit":
                 _keep(self._asked, ue, purpose)
+
+
+def _as_told(answer: Candidates, rsrp_dbm: Mapping[str, float | None]) -> Reported:
+    """A sweep is taken to be one, unless it has just the offer while the site knows of more."""
+    offered = set(answer["beams"])
+    known = answer.get("rankings", {}).get(answer["source"], ())
+    is_offer = offered == rsrp_dbm.keys() and len(known) > len(offered)
+    return "all" if answer["sweep"] and not is_offer else "offered"
 
 
 def _checked(message: Mapping[str, Any], channel: Channel) -> Any:

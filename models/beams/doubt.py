@@ -1,0 +1,73 @@
+"""When a sweep is worth asking for at once: the signs that a UE is no longer where we think."""
+
+from dataclasses import dataclass
+
+from semiblind.contracts.beams import Request
+from semiblind.models.beams.features import Levels
+from semiblind.models.beams.tuning import Tuning
+from semiblind.models.ues import Ue
+
+Payoffs = dict[str, tuple[float, float]]
+"""By sign: fading counts of the sweeps that found a beam which we had lost, and of all sweeps."""
+
+_PRIOR_PAYOFF, _PRIOR_SWEEPS = 0.7, 2.0
+_KEPT = 0.97
+
+
+@dataclass(slots=True)
+class DoubtedUe(Ue):
+    """What the signs need to know of a UE."""
+
+    serving_beam: str | None = None
+    expected_dbm: float = 0.0
+    """The serving level of its latest request."""
+    hears_nothing: bool = False
+    """In its latest feedback."""
+    alone_since: tuple[int, float] | None = None
+    """Its requests and serving level at its latest sweep, if that heard nothing."""
+    sign: str | None = None
+    """At its latest request that asked for a sweep."""
+
+    def note_feedback(self, request: Request, levels: Levels, swept: bool) -> None:
+        """`levels` are without the serving beam."""
+        self.hears_nothing = not any(level is not None for level in levels.values())
+        if not self.hears_nothing:
+            self.alone_since = None
+        elif swept:
+            self.alone_since = self.reports, request["serving_rsrp_dbm"]
+        if swept:
+            self.probed_until = 0
+
+
+def sign_of(request: Request, ue: DoubtedUe, is_known: bool, tuning: Tuning) -> str | None:
+    """The gravest sign, if any. `is_known` says whether the site has met the serving beam."""
+    if not is_known:
+        return "new_cell"
+    if ue.serving_beam is None:
+        return None
+    if ue.hears_nothing and ue.alone_since is None:
+        return "lost"
+    if request["serving_rsrp_dbm"] < ue.expected_dbm - tuning.collapse_db:
+        return "collapse"
+    if request["serving_beam"] != ue.serving_beam:
+        return "moved"
+    return "alone" if ue.hears_nothing else None
+
+
+def worth_of(
+    sign: str | None, request: Request, ue: DoubtedUe, payoffs: Payoffs, tuning: Tuning
+) -> float:
+    """The chance that a sweep finds a beam which the site has lost."""
+    if sign == "alone" and ue.alone_since:
+        requests, dbm = ue.alone_since
+        fall_db = max(dbm - request["serving_rsrp_dbm"], 0)
+        chance = tuning.alone_per_request * (ue.reports - requests) + tuning.alone_per_db * fall_db
+        return min(chance, 0.5)
+    found, swept = payoffs.get(sign or "", (0.0, 0.0))
+    return (found + _PRIOR_PAYOFF * _PRIOR_SWEEPS) / (swept + _PRIOR_SWEEPS) if sign else 0.0
+
+
+def note_payoff(sign: str, payoffs: Payoffs, was_lost: bool) -> None:
+    """A sign that means nothing at this site, as a change of beam often does, loses its worth."""
+    found, swept = payoffs.get(sign, (0.0, 0.0))
+    payoffs[sign] = round(_KEPT * found + was_lost, 3), round(_KEPT * swept + 1, 3)

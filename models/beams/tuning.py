@@ -1,0 +1,73 @@
+"""The beam learner's tuned constants. `make ablations` shows what they are worth."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from semiblind.models.budget import Prices
+
+
+class Evidence(NamedTuple):
+    """A number for each kind of evidence that a beam is the best. Up to `recent` they are shares."""
+
+    forest: float
+    """Of its votes."""
+    place: float
+    """In the feedback from the nearest positions."""
+    match: float
+    """In the sweeps that best match the UE's last levels."""
+    common: float
+    """In all recent feedback."""
+    follows: float
+    """In the feedback that has followed the beams that are now strongest for the UE."""
+    step: float
+    """The same by the step in beam number, which holds for all beams of a row."""
+    recent: float
+    """In the UE's own recent feedback."""
+    top: float
+    """1 for the strongest of the UE's last levels."""
+    near: float
+    """Up to 1, the closer it was to that."""
+    heard: float
+    """1 if it was heard then, and -1 if it was measured in vain."""
+    above: float
+    """From -1 to 1, by how far it was above the serving beam."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """One set serves all networks."""
+
+    first_weights: Evidence = Evidence(0.8, 0.5, 0.5, 0.1, 0.2, 0.1, 0.3, 0.3, 1.0, 0.5, 0.3)
+    gains: tuple[float, ...] = (500.0, 100.0, 100.0, 200.0, 50.0, 50.0, 50.0)
+    """A share counts as log(1 + gain * share), so this is the inverse of the least that matters."""
+    left_out: tuple[str, ...] = ()
+    """Kinds of evidence that get no weight, to see what they are worth."""
+    learning_rate: float = 0.4
+    sharpness: float = 12.0
+    """The weights learn a softmax this much sharper than the forest's, as only the best hits."""
+    halving_gaps: float = 8.0
+    """A UE's last levels count half once they are this many of the site's usual gaps overdue."""
+    recent_kept: float = 0.7
+    """Of a UE's recent shares, from one feedback to the next."""
+    heard_share: float = 0.03
+    """What a beam adds to those just by being heard."""
+    worst_mismatch_db: float = 12.0
+    """A level that is further than this from a stored sweep's may just have been blocked."""
+    match_spread_db: float = 5.5
+    serving_match_weight: float = 3.0
+    """The serving level is the only one that was measured with the request itself."""
+
+    level_features: int = 32
+    """Beams whose last levels the forest sees. More would crowd out the other features."""
+    refit_share: float = 0.02
+
+    prices: Prices = Prices(when_empty=0.6, saved_to_halve=4.0, lowest=0.25)
+    collapse_db: float = 15.0
+    """A fall of the serving level by this much since the UE last measured is a reason to doubt."""
+    alone_per_request: float = 0.02
+    """The chance that a UE whose last sweep heard nothing has met a new cell, like the next."""
+    alone_per_db: float = 0.05
+    """For each dB that its serving level has fallen since."""
+
+
+TUNING = Tuning()
