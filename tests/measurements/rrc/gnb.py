@@ -7,6 +7,7 @@ import numpy as np
 
 LOW, OTHER_LOW, FR2 = 632628, 520110, 2079167
 PERIODIC = {"periodical": {"reportInterval": "ms1024", "reportAmount": "infinity"}}
+A3 = {"eventTriggered": {"eventId": {"eventA3": {}}, "reportAmount": "infinity"}}
 NOISE = "2026-05-04T08:59:59.000000 [PHY     ] [I] [  10.1] PUCCH: rnti=0x4601 sinr=21.0dB\n"
 
 
@@ -16,13 +17,40 @@ def a4(threshold_dbm):
     return {"eventTriggered": {"eventId": {"eventA4": event}, **repeats}}
 
 
-def message(time_s, ue, channel, name, body):
+def line(time_s, text, content=None):
     stamp = (datetime(2026, 5, 4, 9) + timedelta(seconds=time_s)).isoformat(timespec="microseconds")
-    start = f"{stamp} [RRC     ] [D] ue={ue} c-rnti={0x4601 + ue:#x}:"
-    content = json.dumps([{f"{channel}-Message": {"message": {"c1": {name: body}}}}], indent=2)
-    return (
-        f"{start} Rx SRB1 {channel} {name} (9 B)\n{start} Containerized {name}: {content}\n{NOISE}"
-    )
+    ending = "" if content is None else f": {json.dumps(content, indent=2)}"
+    return f"{stamp} [RRC     ] [D] {text}{ending}\n"
+
+
+def sender(ue):
+    return f"ue={ue} c-rnti={0x4601 + ue:#x}:"
+
+
+def message(time_s, ue, channel, name, body):
+    content = [{f"{channel}-Message": {"message": {"c1": {name: body}}}}]
+    start = line(time_s, f"{sender(ue)} Rx SRB1 {channel} {name} (9 B)")
+    return start + line(time_s, f"{sender(ue)} Containerized {name}", content) + NOISE
+
+
+def as_released(log):
+    return log.replace('"setup": ', "")
+
+
+def arrive(time_s, ue, arfcns):
+    """The target's log of a hand-over between gNBs. Measurement id N is on the Nth frequency."""
+    from pycrate_asn1dir.RRCNR import NR_RRC_Definitions
+
+    config = measure(arfcns)
+    del config["reportConfigToAddModList"]
+    for each in config["measObjectToAddModList"]:
+        rest = {"referenceSignalConfig": {}, "quantityConfigIndex": 1, "offsetMO": {}}
+        each["measObject"] = "measObjectNR", each["measObject"]["measObjectNR"] | rest
+    fields = "rrcReconfiguration", {"measConfig": config}
+    value = {"rrc-TransactionIdentifier": 0, "criticalExtensions": fields}
+    command = {"handoverCommandMessage": NR_RRC_Definitions.RRCReconfiguration.to_uper(value).hex()}
+    content = {"criticalExtensions": {"c1": {"handoverCommand": command}}}
+    return line(time_s, f"{sender(ue)} Containerized RRCHandoverCommand", content)
 
 
 def cell(pci, index, beams=None):

@@ -1,6 +1,6 @@
 """Captures and lines of hex, which need the extra `rrc`, and the files that the emulators write."""
 
-import json
+import logging
 import re
 import struct
 
@@ -137,6 +137,13 @@ def test_a_ciphered_capture_says_so(saved):
         read_beams(saved(exported(f1ap(rng.bytes(20).hex()) for _ in range(300))))
 
 
+def test_the_decoder_logs_nothing_about_a_field_that_it_does_not_know(saved, caplog):
+    unknown = PDUS[0].replace(bytes.fromhex("0040000120"), bytes.fromhex("7001000120"))
+    with caplog.at_level(logging.DEBUG):
+        assert beams_of(read_beams(saved(exported([unknown])))) == LEVELS[:1]
+    assert not caplog.records
+
+
 def test_without_the_extra_only_the_log_is_read(saved, monkeypatch, tmp_path):
     monkeypatch.setattr(asn1, "installed", lambda: False)
     recording = record_decoupling(load_decoupling_scenario(), 5)
@@ -190,18 +197,14 @@ def test_recorded_bands_read_back_in_whole_db(walk, tmp_path, name):
             assert levels == {str(ap + 1): max(round(truth[ap]), -156) for ap in strongest}
 
 
-FIELDS = {name: name for name in ("measId", "physCellId", "ssbFrequency")}
+def test_an_emulated_log_has_its_measurement_gap_as_released_gnbs_write_it(walk, tmp_path):
+    write_decoupling(walk, tmp_path / "gnb.log")
+    assert re.search(r'"gapFR2": \{\s+\{\s+"gapOffset"', (tmp_path / "gnb.log").read_text())
+
+
+FIELDS = {name: name for name in ("measId", "physCellId", "ssbFrequency", "gapOffset")}
 FIELDS |= {"ssb-Index": "ssb_Index", "rsrp": "measQuantityResults.rsrp"}
 """tshark's name for each."""
-
-
-def numbers(value, field):
-    if isinstance(value, list):
-        return [number for each in value for number in numbers(each, field)]
-    if not isinstance(value, dict):
-        return []
-    own = [value[field]] if type(value.get(field)) is int else []
-    return own + numbers(list(value.values()), field)
 
 
 @pytest.mark.parametrize(("fixture", "write"), [("drive", write_beams), ("walk", write_decoupling)])
@@ -222,5 +225,5 @@ def test_tshark_finds_in_the_capture_what_the_log_says(
     for line, body in zip(lines, bodies, strict=True):
         complaint, serving_object, *decoded = line.split("\t")
         assert (complaint, serving_object) == ("", "1" if "masterCellGroup" in body else "")
-        logged = [",".join(map(str, numbers(json.loads(body), field))) for field in FIELDS]
+        logged = [",".join(re.findall(rf'"{field}": (\d+)', body)) for field in FIELDS]
         assert decoded == logged

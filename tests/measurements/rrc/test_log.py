@@ -7,9 +7,10 @@ import pytest
 from semiblind.errors import UserError
 from semiblind.measurements.beams import read_beams
 from semiblind.measurements.decoupling import read_decoupling
-from semiblind.measurements.rrc import gnb_log
+from semiblind.measurements.rrc import asn1, gnb_log
 from semiblind.measurements.rrc.messages import Notes
 from tests.measurements.rrc.gnb import (
+    A3,
     FR2,
     LOW,
     NOISE,
@@ -17,12 +18,16 @@ from tests.measurements.rrc.gnb import (
     PERIODIC,
     a4,
     aps_of,
+    arrive,
+    as_released,
     beams_of,
     cell,
     configure,
     confirm,
     hand_over,
+    line,
     measure,
+    message,
     report,
     set_up,
 )
@@ -139,6 +144,60 @@ def test_beams_are_scored_only_on_whole_reports_of_the_serving_frequency(saved):
     assert said(recording, "1 event report(s)")
 
 
+@pytest.mark.parametrize("is_configured", [True, False])
+def test_a3_reports_beside_periodic_ones_give_no_cell_a_second_name(saved, is_configured):
+    configured = configure(0, 0, measure([LOW, LOW], [PERIODIC, A3])) * is_configured
+    recording = read_beams(saved(configured, FIRST, report(0.5, 0, 2, cell(1, 60), cell(2, 70))))
+    assert beams_of(recording) == LEVELS[:1]
+    assert said(recording, "1 event report(s)" if is_configured else "1 report(s) that do not say")
+
+
+def test_a_cells_own_level_is_its_only_beams_and_never_one_of_several(saved):
+    only = report(1, 0, 1, SERVING, cell(2, 50), cell(3, 40))
+    several = report(2, 0, 1, cell(1, 70), NEIGHBOUR)
+    recording = read_beams(saved(FIRST, only, several))
+    assert beams_of(recording) == [LEVELS[0], LEVELS[0] | {"2/5": -106, "3/cell": -116}]
+    assert said(recording, "1 report(s) that do not say which")
+
+
+@pytest.mark.parametrize("value", [{"gapOffset": 0, "mgl": "ms6"}, "ms200", 7, [1, 2], {}])
+@pytest.mark.parametrize("resave", [as_released, str], ids=["released", "newest"])
+def test_a_setup_release_is_read_with_its_key_or_without(saved, value, resave):
+    gaps = {"gapFR2": {"setup": value}, "gapUE": {"release": None}}
+    configured = resave(configure(0, 0, measure([LOW, FR2]) | {"measGapConfig": gaps}))
+    recording = read_decoupling(saved(configured, both_bands(1, 0)))
+    assert aps_of(recording.mmwave) == [{"1": -106}]
+    assert not said(recording, "damaged")
+
+
+def test_what_else_the_rrc_layer_logs_is_not_called_damaged(saved):
+    others = line(0, "Containerized MasterCellGroup", {"cellGroupId": 0})
+    others += line(0, "ue=0 c-rnti=0x4601: Containerized UE capabilities", {"rf": {}})
+    assert read_beams(saved(others, configure(0, 0, measure([LOW])), FIRST)).notes == ()
+
+
+def test_a_message_over_the_limit_is_said_to_be(saved):
+    huge = FIRST.replace("{", "{" + " " * gnb_log.MAX_MESSAGE_BYTES, 1)
+    assert said(read_beams(saved(huge, SECOND)), "1 RRC message(s) over the limit of 2 MiB")
+
+
+def test_reports_for_a_secondary_node_are_counted(saved):
+    fields = {"c1": {"ulInformationTransferMRDC": {"ul-DCCH-MessageNR": "0004015f"}}}
+    dual = message(0.5, 0, "UL-DCCH", "ulInformationTransferMRDC", {"criticalExtensions": fields})
+    recording = read_beams(saved(FIRST, dual, dual, SECOND))
+    assert (beams_of(recording), set(recording.ue)) == (LEVELS, {"ue0-0x4601"})
+    assert said(recording, "2 message(s): dual connectivity")
+
+
+def test_a_ue_from_another_gnb_is_configured_by_its_hand_over_command(saved, monkeypatch):
+    path = saved(DUAL_BAND, both_bands(1, 0), arrive(2, 0, [LOW, FR2]), both_bands(3, 0, 40))
+    recording = read_decoupling(path)
+    assert aps_of(recording.mmwave) == [{"1": -106}, {"1": -116}]
+    assert recording.ue == ["ue0-0x4601", "ue0-0x4601#2"]
+    monkeypatch.setattr(asn1, "installed", lambda: False)
+    assert said(read_decoupling(path), "1 UE(s) from another gNB, pip install")
+
+
 def test_fr2_is_heard_not_heard_or_not_measured(saved):
     recording = read_decoupling(
         saved(
@@ -163,7 +222,7 @@ def test_silence_means_not_heard_only_under_a_low_threshold(saved, threshold_dbm
     quiet = [report(time_s, 0, 1, cell(1, 70)) for time_s in (2, 3, 4)]
     recording = read_decoupling(saved(configured, both_bands(1, 0, 60), *quiet))
     assert aps_of(recording.mmwave) == [{"1": -96}, None, None, at_last]
-    assert said(recording, "not measured in 3 row(s)") == (at_last is None)
+    assert said(recording, "not measured in 3 report(s)") == (at_last is None)
 
 
 def test_a_secondary_cell_on_fr2_is_a_measurement(saved):

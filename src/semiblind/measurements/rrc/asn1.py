@@ -1,5 +1,6 @@
 """RRC (TS 38.331) and F1AP (TS 38.473) to and from bytes, through pycrate."""
 
+import logging
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from typing import Any
@@ -8,6 +9,9 @@ from semiblind.errors import UserError
 from semiblind.measurements.rrc.messages import Sent, as_json
 
 PDCP_HEADER_BYTES, PDCP_MAC_BYTES = 2, 4
+
+# pycrate logs each field that it does not know. We count what cannot be decoded instead.
+logging.getLogger("pycrate.asn1rt").disabled = True
 
 
 @cache
@@ -68,9 +72,9 @@ def without_pdcp(pdu: bytes) -> bytes:
 
 
 @lru_cache(maxsize=64)
-def decode_cell_group(hexadecimal: str) -> Any:
-    """The CellGroupConfig that a log shows only as octets. Empty if it cannot be decoded."""
-    return as_json(_decode(_rrc("CellGroupConfig"), bytes.fromhex(hexadecimal)) or {})
+def decode_octets(name: str, hexadecimal: str) -> Any:
+    """A value of this type that a log shows only as octets. Empty if it cannot be decoded."""
+    return as_json(_decode(_rrc(name), bytes.fromhex(hexadecimal)) or {})
 
 
 def decode_f1ap(data: bytes) -> tuple[str, dict[int, Any]] | None:

@@ -127,7 +127,7 @@ def _without(entries: dict[int, Any], removed: Any) -> dict[int, Any]:
 def _serving(before: dict[int, int], fields: Any) -> dict[int, int]:
     given = cell_group(fields) or {}
     if isinstance(given, str):
-        group = asn1.decode_cell_group(given) if asn1.installed() else {}
+        group = asn1.decode_octets("CellGroupConfig", given) if asn1.installed() else {}
     else:
         group = given.get("CellGroupConfig", {})
     cells = {0: group.get("spCellConfig", {}).get("spCellConfigDedicated", {})}

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from semiblind.measurements.rrc import asn1
 from semiblind.measurements.rrc.configuration import (
     FIRST_FR2_ARFCN,
     INDEX_OF_0_DBM,
@@ -15,10 +16,12 @@ from semiblind.measurements.rrc.configuration import (
     cell_group,
 )
 from semiblind.measurements.rrc.messages import (
+    ARRIVAL,
     CONFIGURING,
     CONFIRMING,
     DAMAGED,
     MALFORMED,
+    OTHER_NODE,
     REPORT,
     Message,
     Notes,
@@ -36,6 +39,8 @@ _NO_VALUE = "Left out {:,} RSRP value(s) of index 127, which is no valid measure
 _NO_PCI = "Left out {:,} cell result(s) without a physCellId."
 _NO_FREQUENCY = "Left out {:,} result(s) of secondary cells whose frequency is not known."
 _OTHER_RADIO = "Left out {:,} report(s) on LTE or another radio."
+_DUAL = "Left out the secondary node's part of {:,} message(s): dual connectivity is not read."
+_NO_DECODER = "To read the set-up of {:,} UE(s) from another gNB, pip install 'semiblind[rrc]'."
 _GUESSED = (
     "For {:,} report(s) no servingCellMO could be read, so the primary cell was taken to be on the "
     "lowest frequency with periodic reports; see docs/testbed.md."
@@ -119,10 +124,21 @@ class Connections:
             self._configure(message)
         elif message.name in CONFIRMING:
             self._confirm(message)
+        elif message.name == OTHER_NODE:
+            self._notes.add(_DUAL)
         else:
             self._open.pop(message.context, None)
             self._unconfirmed.pop(message.context, None)
+        if message.name == ARRIVAL:
+            self._arrive(message)
         return None
+
+    def _arrive(self, message: Message) -> None:
+        if not asn1.installed():
+            return self._notes.add(_NO_DECODER)
+        command = message.body["criticalExtensions"]["c1"]["handoverCommand"]
+        body = asn1.decode_octets("RRCReconfiguration", command["handoverCommandMessage"])
+        return self._configure(message._replace(name=CONFIGURING[0], body=body))
 
     def _connection(self, context: str) -> _Connection:
         if context not in self._open:
@@ -187,6 +203,7 @@ class Connections:
             configuration = sent.before
         task = configuration.tasks.get(id_, Task(UNKNOWN, Trigger(periodic=True)))
         self.reports_seen += 1
+        self._notes.add(_DUAL, "measResultServFreqListNR-SCG" in results)
         neighbours = results.get("measResultNeighCells", {"measResultListNR": ()})
         if "measResultListNR" not in neighbours:
             self._notes.add(_OTHER_RADIO)

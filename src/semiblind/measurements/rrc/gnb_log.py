@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from semiblind.measurements.rrc.messages import (
+    ARRIVAL,
     DAMAGED,
     MALFORMED,
     NEEDED,
@@ -26,12 +27,15 @@ _MAX_HEADING_BYTES = 512
 _STAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+"
 _ANY_LINE = re.compile(rb"T\d\d:\d\d:\d\d\.\d+ \[[\w /-]+\] \[[DIWE]\] ")
 _MARK = "Containerized "
-_NAME = re.compile(r"(\w+): (?=\[)")
+_NAME = re.compile(r"([^:\n]+): ")
+_KEYLESS = re.compile(r'\{(?=\s*+(?:[^\s"}]|"[^"]*+"\s*+\}))')
+"""Released gNBs write a SetupRelease without its key, as in `"gapFR2": { { ... } }`."""
 _SENDER = re.compile(
     rf"({_STAMP}) \[RRC *\] \[D\] .*?\bue=(\d{{1,20}})(?:[ ,]+c-rnti=(\w{{1,10}}))?", re.IGNORECASE
 )
 _NEXT_LINE = "] ["
 """Stands in each line of the log, between its layer and its level, and never in the JSON."""
+_TOO_LONG = f"Left out {{:,}} RRC message(s) over the limit of {MAX_MESSAGE_BYTES // 2**20} MiB."
 _JSON = json.JSONDecoder()
 
 
@@ -65,7 +69,7 @@ class Scanner:
                 if end == len(text) and not last:
                     self._rest = text[line:]
                     return
-                self._notes.add(DAMAGED)
+                self._notes.add(_TOO_LONG if end - mark == MAX_MESSAGE_BYTES else DAMAGED)
             done = mark + len(_MARK)
         self._rest = text[max(done, len(text) - _MAX_HEADING_BYTES) :]
 
@@ -82,10 +86,13 @@ def _parse(heading: str, text: str) -> Message | None:
     if prefix := heading[: sender.start()]:
         # `docker compose logs` puts the container's name before every line.
         text = text.replace("\n" + prefix, "\n")
-    [whole_message] = _JSON.raw_decode(text, named.end())[0][0].values()
+    body = _JSON.raw_decode(_KEYLESS.sub('{"setup":', text), named.end())[0]
+    if named[1] != ARRIVAL:
+        [whole_message] = body[0].values()
+        body = whole_message["message"]["c1"][named[1]]
     time_s = datetime.fromisoformat(sender[1]).replace(tzinfo=UTC).timestamp()
     context = f"ue{sender[2]}-{sender[3]}" if sender[3] else f"ue{sender[2]}"
-    return Message(time_s, context, named[1], whole_message["message"]["c1"][named[1]])
+    return Message(time_s, context, named[1], body)
 
 
 def read(stream: BinaryIO, source: str, notes: Notes) -> Iterator[Message]:
@@ -97,11 +104,12 @@ def read(stream: BinaryIO, source: str, notes: Notes) -> Iterator[Message]:
 
 
 def write(messages: Iterable[Sent], path: Path) -> None:
-    """With gzip if the name ends in .gz."""
+    """As released gNBs do, with no key for a SetupRelease. With gzip if the name ends in .gz."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "wt", encoding="ascii") as file:
         for sent in messages:
             stamp = f"{datetime.fromtimestamp(sent.time_s, UTC):%Y-%m-%dT%H:%M:%S.%f}"
             sender = f"ue={sent.context} c-rnti={0x4601 + sent.context % 0xB000:#x}"
             content = json.dumps([{f"{sent.channel}-Message": as_json(sent.value)}], indent=2)
+            content = content.replace('"setup": ', "")
             file.write(f"{stamp} [RRC     ] [D] {sender}: {_MARK}{sent.name}: {content}\n")

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Set
 import numpy as np
 import pandas as pd
 
-from semiblind.arrays import IntArray
 from semiblind.measurements.rrc.configuration import FIRST_FR2_ARFCN, SILENCE_DBM, UNKNOWN
 from semiblind.measurements.rrc.connections import MAX_SSB, Cell, UeReport
 from semiblind.measurements.rrc.messages import Notes
@@ -17,7 +16,7 @@ ROUND_S = 0.6
 """Reports on different frequencies this close are of one moment. Two bands that are each reported
 every 1,024 ms, at whatever phase, come closer than that."""
 
-_WHOLE_CELL = -1
+_WHOLE_CELL, _SEVERAL = -1, -2
 _SSB_NAMES = np.array([*map(str, range(MAX_SSB + 1)), "cell"], object)
 _ONE_FREQUENCY = "{:,} report(s) came with no configuration, and were taken as on one frequency."
 _NO_CONFIGURATION = (
@@ -25,10 +24,11 @@ _NO_CONFIGURATION = (
 )
 _NO_SERVING = "Left out {:,} report(s) with no serving cell on the frequency that they are about."
 _PARTIAL = "Left out {:,} event report(s), which list only the cells that set them off."
+_NO_BEAMS = "Left out {:,} report(s) that do not say which of a cell's beams was measured."
 _NO_SUB6 = "Left out {:,} FR2 report(s) with no low-band report at about the same time."
-_NOT_ASKED = "In {:,} row(s) the gNB had not told the UE to report FR2."
+_NOT_ASKED = "In {:,} report(s) the gNB had not told the UE to report FR2."
 _EVENTS_ONLY = (
-    "FR2 counts as not measured in {:,} row(s), as it was reported only on an event. So the "
+    "FR2 counts as not measured in {:,} report(s), as it was reported only on an event. So the "
     f"figures may cover only where it was good; use event A4 at {SILENCE_DBM} dBm or less."
 )
 
@@ -48,9 +48,15 @@ class Rows(ABC):
     def __len__(self) -> int:
         return len(self._ues)
 
-    @abstractmethod
     def add(self, report: UeReport) -> None:
         """Reports come in the order in which they were sent."""
+        arfcn, trigger = report.task
+        if not trigger.periodic and arfcn in report.configuration.periodic_frequencies:
+            return self._notes.add(_PARTIAL)
+        return self._add(report)
+
+    @abstractmethod
+    def _add(self, report: UeReport) -> None: ...
 
     def close(self) -> None:  # noqa: B027
         """Stop waiting for the rest of any row."""
@@ -102,9 +108,10 @@ class BeamRows(Rows):
 
     def __init__(self, notes: Notes) -> None:
         super().__init__(notes)
-        self._has_ssbs = False
+        self._ssb_of_cell: dict[str, int] = {}
+        """Its only beam so far, or `_SEVERAL`."""
 
-    def add(self, report: UeReport) -> None:
+    def _add(self, report: UeReport) -> None:
         cells = [cell for cell in report.cells if cell.arfcn == report.task.arfcn]
         if not cells or not cells[0].serving:
             return self._notes.add(_NO_SERVING)
@@ -125,14 +132,27 @@ class BeamRows(Rows):
         self._notes.add(_NO_CONFIGURATION if several else _ONE_FREQUENCY, count)
         if several:
             table = table[~unknown].copy()
-        cells = self._cell_names(table, by_band=False)
-        ssb: IntArray = table["ssb"].to_numpy()
-        self._has_ssbs = self._has_ssbs or bool((ssb != _WHOLE_CELL).any())
-        if self._has_ssbs:
-            table["cell"], table["beam"] = cells, _SSB_NAMES[ssb]
+        table["cell"] = self._cell_names(table, by_band=False)
+        beams = table.loc[table["ssb"] != _WHOLE_CELL, ["cell", "ssb"]].drop_duplicates()
+        for cell, ssb in beams.to_numpy():
+            if self._ssb_of_cell.setdefault(cell, ssb) != ssb:
+                self._ssb_of_cell[cell] = _SEVERAL
+        if self._ssb_of_cell:
+            table = self._by_beam(table)
         else:
-            table["cell"], table["beam"] = "cell", cells
+            table["cell"], table["beam"] = "cell", table["cell"]
         return table.drop(columns=["arfcn", "pci", "ssb"]).reset_index(drop=True)
+
+    def _by_beam(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A cell's own level is that of its only beam, and must not be a candidate beside it."""
+        is_cell = table["ssb"] == _WHOLE_CELL
+        only = table["cell"].map(self._ssb_of_cell).fillna(_WHOLE_CELL).astype(int)
+        ssb = only.where(is_cell, table["ssb"])
+        # Such reports are sent on an event, where the configuration that says so is missing.
+        has_no_beam = is_cell.groupby(table["report"]).transform("all")
+        is_open = has_no_beam | (ssb == _SEVERAL).groupby(table["report"]).transform("any")
+        self._notes.add(_NO_BEAMS, int((is_open & table["serving"]).sum()))
+        return table.assign(beam=_SSB_NAMES[ssb])[~is_open]
 
     def problem(self, table: pd.DataFrame) -> str | None:
         if table["serving"].all():
@@ -152,12 +172,10 @@ class DecouplingRows(Rows):
         self._rounds: OrderedDict[str, list[UeReport]] = OrderedDict()
         self._measured: list[bool] = []
 
-    def add(self, report: UeReport) -> None:
-        (arfcn, trigger), configuration = report.task, report.configuration
+    def _add(self, report: UeReport) -> None:
+        arfcn, configuration = report.task.arfcn, report.configuration
         if arfcn == UNKNOWN:
             return self._notes.add(_NO_CONFIGURATION)
-        if not trigger.periodic and arfcn in configuration.periodic_frequencies:
-            return self._notes.add(_PARTIAL)
         while self._rounds:
             oldest = next(iter(self._rounds.values()))[0]
             if abs(report.time_s - oldest.time_s) <= ROUND_S:

@@ -35,6 +35,8 @@ _PERIODIC = {
     "includeBeamMeasurements": True,
     "useAllowedCellList": False,
 }
+_GAP = {"gapOffset": 0, "mgl": "ms6", "mgrp": "ms80", "mgta": "ms0"}
+"""A UE needs one to measure another frequency than its own."""
 
 _Result = dict[str, Any]
 
@@ -83,7 +85,7 @@ def _transaction(time_s: float, context: int, channel: str, name: str, fields: A
 def _meas_config(arfcns: Sequence[int]) -> dict[str, Any]:
     rest = {"referenceSignalConfig": {}, "quantityConfigIndex": 1, "offsetMO": {}}
     periodic = "reportConfigNR", {"reportType": ("periodical", _PERIODIC)}
-    return {
+    config: dict[str, Any] = {
         "measObjectToAddModList": [
             {"measObjectId": id_, "measObject": ("measObjectNR", {"ssbFrequency": arfcn, **rest})}
             for id_, arfcn in enumerate(arfcns, 1)
@@ -94,6 +96,7 @@ def _meas_config(arfcns: Sequence[int]) -> dict[str, Any]:
             for id_ in range(1, len(arfcns) + 1)
         ],
     }
+    return config | {"measGapConfig": {"gapFR2": ("setup", _GAP)}} if len(arfcns) > 1 else config
 
 
 def _beam_rows(recording: BeamRecording) -> Iterator[_Row]:
