@@ -22,8 +22,8 @@ def test_a_mark_stops_decoupling_until_it_is_declared(save, mark):
     with pytest.raises(UserError, match=f'row 3: P_mmw_cell_1 is "{mark}".*--not-heard'):
         read_decoupling(save(walk(mark)))
     band = read_decoupling(save(walk(mark)), FileSettings(not_heard=[mark])).mmwave
-    assert_array_equal(band.rsrp_dbm.ravel(), [-90, nan, -95])
-    assert_array_equal(band.k_db.ravel(), [0, nan, 4])
+    assert_array_equal(band.rsrp_dbm[:].ravel(), [-90, nan, -95])
+    assert_array_equal(band.k_db[:].ravel(), [0, nan, 4])
     assert band.measured.all()
 
 
@@ -46,7 +46,7 @@ def test_a_mark_is_never_the_best_beam(save, mark):
 )
 def test_real_levels_are_not_taken_for_marks(save, rows):
     recording = read_beams(save("\n".join(["rsrp_a/1,rsrp_a/2,rsrp_a/3", *rows])))
-    assert recording.rsrp_dbm.tolist() == [list(map(float, row.split(","))) for row in rows]
+    assert recording.rsrp_dbm[:].tolist() == [list(map(float, row.split(","))) for row in rows]
 
 
 def test_zeros_among_relative_levels_are_marks(save):

@@ -53,7 +53,9 @@ def test_only_feedback_on_a_whole_sweep_counts_as_one(tmp_path):
     recording = read_beams(save_rows(collector, tmp_path / "live.csv", False))
     assert_array_equal(recording.swept, [True, False, False, True])
     assert recording.site == ["s0", "s0", "s0", "east"]
-    assert_array_equal(recording.rsrp_dbm[:, recording.beams.index("s1/4")], [-91, -91, -91, -70])
+    assert_array_equal(
+        recording.rsrp_dbm[:][:, recording.beams.index("s1/4")], [-91, -91, -91, -70]
+    )
     assert recording.features.keys() == {"serving_rsrp_dbm", "x_m", "y_m"}
 
 

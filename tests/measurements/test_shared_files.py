@@ -64,7 +64,7 @@ def test_a_file_that_would_be_misread_is_refused(read, name, settings, message):
         ("serving_pci_as_float.csv", 20, lambda r: {*r.serving_beam} == {"a/1"}),
         ("time_dots_underscore.csv", 20, lambda r: {*np.diff(r.time_s)} == {1}),
         ("time_epoch_ms.csv", 20, lambda r: {*np.diff(r.time_s)} == {1}),
-        ("time_unsorted.csv", 20, lambda r: r.rsrp_dbm[:2, 0].tolist() == [-81, -80]),
+        ("time_unsorted.csv", 20, lambda r: r.rsrp_dbm[:][:2, 0].tolist() == [-81, -80]),
         ("two_walks.zip", 20, lambda r: {*r.ue} == {"walk1", "walk2"}),
     ],
 )

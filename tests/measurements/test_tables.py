@@ -191,6 +191,35 @@ def test_a_small_file_that_unpacks_to_a_huge_one_is_refused_within_64_mib(save):
         assert message in line
 
 
+READ_UNDER_A_CAP = """
+import resource, sys
+from semiblind.measurements.beams import read_beams
+from semiblind.measurements.decoupling import read_decoupling
+in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (in_use + 2**26,) * 2)
+long, wide = sys.argv[1:]
+print(read_beams(long).heard_dbm(11_999), read_beams(wide).heard_dbm(2_999))
+print(read_decoupling(long).mmwave.rsrp_dbm[11_999][-1])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap is set through /proc")
+def test_a_route_past_thousands_of_cells_is_read_within_64_mib(save):
+    """As arrays of rows times cells, these would take 384 and 96 MB."""
+    long = "time,band,cell,rsrp\n" + "".join(
+        f"{row},n78,a/{row // 6},-80\n{row},n260,b/{row // 6},-90\n" for row in range(12_000)
+    )
+    wide = ",".join(f"rsrp_a/{cell}" for cell in range(4000)) + "".join(
+        f"\n{',' * row}-80,-90{',' * (3998 - row)}" for row in range(3000)
+    )
+    command = [sys.executable, "-c", READ_UNDER_A_CAP, save(long, "long"), save(wide, "wide")]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert said.splitlines() == [
+        "{'a/1999': -80.0, 'b/1999': -90.0} {'a/2999': -80.0, 'a/3000': -90.0}",
+        "-90.0",
+    ]
+
+
 def test_a_number_like_1_234_needs_the_file_to_settle_its_mark(save):
     header = "x_m;y_m;P_sub6_cell_1;Class\n"
     assert read_decoupling(save(header + "1,234;0;-90,5;1")).position_m[0, 0] == 1.234

@@ -1,5 +1,5 @@
 import csv
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import openpyxl
@@ -31,11 +31,13 @@ def assert_same(read, written):
 
 
 def plain(recording):
-    """With what None stands for filled in."""
-    fields = asdict(recording)
-    for band in filter(None, map(fields.get, ["sub6", "mmwave"])):
-        if band["measured"] is None:
-            band["measured"] = ~np.isnan(band["rsrp_dbm"]).all(axis=1)
+    """As arrays, with what None stands for filled in."""
+    fields = {
+        name: plain(v) if isinstance(v, RecordedLevels) else v[:] if hasattr(v, "shape") else v
+        for name, v in vars(recording).items()
+    }
+    if fields.get("measured", True) is None:
+        fields["measured"] = ~np.isnan(fields["rsrp_dbm"]).all(axis=1)
     return fields
 
 

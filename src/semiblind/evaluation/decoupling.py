@@ -12,7 +12,7 @@ from semiblind.contracts.decoupling import Decision
 from semiblind.errors import UserError
 from semiblind.evaluation.class_rivals import rival_classes
 from semiblind.evaluation.result import Evaluation, Scorer, line_style, mean
-from semiblind.measurements.records import DecouplingRecording
+from semiblind.measurements.records import DecouplingRecording, highest
 from semiblind.models.decoupling.classes import CLASSES, MMWAVE_DOWNLINK, MMWAVE_UPLINK, classify
 from semiblind.models.decoupling.levels import Levels
 from semiblind.models.decoupling.settings import DecouplingSettings
@@ -185,9 +185,9 @@ def true_classes(recording: DecouplingRecording, settings: DecouplingSettings) -
     given = np.zeros(len(recording), dtype=int) if recording.classes is None else recording.classes
     if (mmwave := recording.mmwave) is None:
         return given
-    derived = classify(Levels.of_table(mmwave.rsrp_dbm, mmwave.k_db), settings)
-    heard = ~np.isnan(mmwave.rsrp_dbm).all(axis=1)
-    return np.where(heard if mmwave.measured is None else mmwave.measured, derived, given)
+    k_db = None if mmwave.k_db is None else highest(mmwave.k_db)[:, None]
+    derived = classify(Levels.of_table(highest(mmwave.rsrp_dbm)[:, None], k_db), settings)
+    return np.where(mmwave.is_measured(), derived, given)
 
 
 def _switches_per_100(rows: pd.DataFrame, column: str) -> float | None:

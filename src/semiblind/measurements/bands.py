@@ -1,23 +1,25 @@
 """The two bands of a decoupling table in any layout, as levels by AP."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from semiblind.arrays import BoolArray
+from semiblind.arrays import BoolArray, FloatArray, IntArray
 from semiblind.contracts.limits import MAX_APS
 from semiblind.errors import UserError
 from semiblind.measurements.columns import Column, fold, tidy
-from semiblind.measurements.readings import Readings, picked, read_readings
+from semiblind.measurements.readings import Readings, read_readings
 from semiblind.measurements.records import RecordedLevels
 from semiblind.measurements.reports import Lines
-from semiblind.measurements.table import Table, empty_rows
+from semiblind.measurements.sparse import SparseLevels
+from semiblind.measurements.table import Table
 from semiblind.names import natural_order
 
 MAX_NAMED_APS = 4096
 """In a file. One report still has at most `MAX_APS`."""
 
+_QUANTITIES = {"cell": "ID", "rsrp": "P", "k_db": "K"}
 _NUMBERED = re.compile(r"(k|p|id)_(sub6|mmw)_cell_(\d{1,18})")
 _NAMED = re.compile(r"(k|p)[\s_-](sub6|mmw)[\s_-]cell[\s_-](.+)", re.IGNORECASE)
 
@@ -53,7 +55,7 @@ def read_bands(lines: Lines) -> Bands:
         table = lines.reports()
         aps = {band: _aps(table, band) for band in ("sub6", "mmw")}
         is_named = aps["mmw"] not in ([], aps["sub6"]) or not all(map(str.isdigit, aps["sub6"]))
-        is_named |= any(name.startswith("ID_") for name in table.values)
+        is_named |= any(name.startswith("ID_") for name in table.cells)
         return Bands(table, *(_from_columns(table, band, aps[band], is_named) for band in aps))
     table, readings = read_readings(lines, with_bands=True)
     is_unplaced = np.isnan(readings.is_mmwave) & np.isfinite(readings.rsrp_dbm)
@@ -74,7 +76,7 @@ def read_bands(lines: Lines) -> Bands:
 def _aps(table: Table, band: str) -> list[str]:
     """Those that have a column of levels, in the order of their numbers."""
     aps = {
-        quantity: [n.split("_", 3)[3] for n in table.values if n.startswith(f"{quantity}_{band}_")]
+        quantity: [n.split("_", 3)[3] for n in table.cells if n.startswith(f"{quantity}_{band}_")]
         for quantity in "PK"
     }
     for ap in aps["K"]:
@@ -89,25 +91,32 @@ def _aps(table: Table, band: str) -> list[str]:
 def _from_columns(table: Table, band: str, aps: list[str], is_named: bool) -> RecordedLevels | None:
     if not aps:
         return None
-    rsrp_dbm, k_db = (table.matrix([f"{part}_{band}_cell_{ap}" for ap in aps]) for part in "PK")
-    ids = [f"ID_{band}_cell_{ap}" for ap in aps]
-    if any(name in table for name in ids):
-        # An AP with no column of ids goes by its number.
-        cells = [
-            table[i] if i in table else [ap] * len(table) for i, ap in zip(ids, aps, strict=True)
-        ]
-        cell, rows = np.array(cells, dtype=object).T.ravel(), np.arange(len(table)).repeat(len(aps))
-        nothing = np.full(len(rows), np.nan)
-        no_beam = np.full(len(rows), "", dtype=object)
-        places = Readings(
-            rows, cell, no_beam, rsrp_dbm.ravel(), k_db.ravel(), rows < 0, nothing, nothing
-        )
-        return _from_readings(table, places[~np.isnan(places.rsrp_dbm)])
-    measured = ~empty_rows(rsrp_dbm)
-    k_db[np.isinf(rsrp_dbm)] = rsrp_dbm[np.isinf(rsrp_dbm)] = np.nan
+    if any(f"ID_{band}_cell_{ap}" in table for ap in aps):
+        return _from_readings(table, Readings.joined([_place(table, band, ap) for ap in aps]))
+    levels = [f"P_{band}_cell_{ap}" for ap in aps]
+    k_db = SparseLevels.of_columns(len(table), (_k_db(table, name) for name in levels))
     return RecordedLevels(
-        rsrp_dbm, None if np.isnan(k_db).all() else k_db, aps if is_named else None, measured
+        table.matrix(levels),
+        k_db if len(k_db.values) else None,
+        aps if is_named else None,
+        table.any_filled(levels),
     )
+
+
+def _k_db(table: Table, level: str) -> tuple[IntArray, FloatArray]:
+    """An AP's rows and K-factors. One that was not heard has none."""
+    rows = np.flatnonzero(~np.isinf(table[level]))
+    return rows, table.numbers(f"K{level[1:]}")[rows]
+
+
+def _place(table: Table, band: str, place: str) -> Readings:
+    """The readings of one place in the rows' lists of APs."""
+    ours = {part: f"{q}_{band}_cell_{place}" for part, q in _QUANTITIES.items()}
+    readings = Readings.of(table, np.arange(len(table)), ours.get)
+    # An AP goes by its number where it has no column of ids, or `record` saved a list.
+    is_numbered = table.any_filled(["mmw_measured"]) | (ours["cell"] not in table)
+    cell = np.where(is_numbered & ~readings.is_named, place, readings.cell)
+    return replace(readings, cell=cell)[~np.isnan(readings.rsrp_dbm)]
 
 
 def _from_readings(table: Table, readings: Readings) -> RecordedLevels:
@@ -116,12 +125,10 @@ def _from_readings(table: Table, readings: Readings) -> RecordedLevels:
     measured[readings.report] = True
     readings = readings.by_carrier().heard(table)
     names = np.where(readings.cell != "", readings.cell, "1")
-    aps, index = readings.spread(table, names, MAX_NAMED_APS, "APs in one band")
-    if not aps:
-        return RecordedLevels(np.full((len(table), 1), np.nan), None, ["1"], measured)
-    if (crowded := (index >= 0).sum(axis=1) > MAX_APS).any():
-        raise UserError(
-            f"{table.place(int(crowded.argmax()))}: more than {MAX_APS} APs in one band"
-        )
-    k_db = None if np.isnan(readings.k_db).all() else picked(readings.k_db, index)
-    return RecordedLevels(picked(readings.rsrp_dbm, index), k_db, aps, measured)
+    aps = readings.by_name(table, names, MAX_NAMED_APS, "APs in one band") or {"1": readings.report}
+    rsrp_dbm = readings.matrix(table, readings.rsrp_dbm, aps.values())
+    if (crowded := rsrp_dbm.counts() > MAX_APS).any():
+        place = table.place(int(crowded.argmax()))
+        raise UserError(f"{place}: the report has more than {MAX_APS} APs in one band, the limit")
+    k_db = readings.matrix(table, readings.k_db, aps.values())
+    return RecordedLevels(rsrp_dbm, k_db if len(k_db.values) else None, list(aps), measured)

@@ -19,8 +19,8 @@ from semiblind.measurements.readings import SERVING_COLUMNS, long_layout, ranked
 from semiblind.measurements.records import BeamRecording
 from semiblind.measurements.reports import UE_COLUMNS, common_fields, order_lines
 from semiblind.measurements.settings import DEFAULTS, FileSettings
-from semiblind.measurements.sweeps import read_sweeps
-from semiblind.measurements.table import Table, each
+from semiblind.measurements.sweeps import Sweeps, read_sweeps
+from semiblind.measurements.table import each
 from semiblind.measurements.times import TIME_COLUMNS
 from semiblind.measurements.writing import write_recording
 
@@ -69,26 +69,25 @@ def read_beams(data: Data, settings: FileSettings = DEFAULTS) -> BeamRecording:
     """From a path, several paths or a DataFrame. History without a column is derived per UE."""
     table = read_table(data, _FORMAT, settings)
     refuse_undeclared(table, in_dbm=False)
-    recording = _recording(table, settings)
-    levels = recording.rsrp_dbm
-    if table.layout is _BY_NUMBER and not ((levels < 0) | (levels % 1 > 0)).any():
+    sweeps = read_sweeps(order_lines(table, settings.time_format))
+    levels = sweeps.rsrp_dbm
+    if table.layout is _BY_NUMBER and not ((levels.values < 0) | (levels.values % 1 > 0)).any():
         raise UserError(
-            f"{table.source}: {table.headings[table.levels()[-1]]} and the like hold beams' "
+            f"{table.source}: {table.cells[table.levels()[-1]].heading} and the like hold beams' "
             f"numbers and no levels; expected {_EXPECTED}, or neighbour_N and neighbour_rsrp_N. "
             "Name your columns with --column OURS=THEIRS"
         )
-    has_choice = (~np.isnan(levels)).sum(axis=1) + table.has("serving_rsrp_dbm") > 1
+    has_choice = levels.counts() + table.has("serving_rsrp_dbm") > 1
     if table.layout.shape == "long" and has_choice.mean() < 0.02:
         raise UserError(
             f"{table.source}: hardly a report has more than one cell or beam, so there is none to "
             "choose from. If rows of different times belong together, name the column that "
             "numbers them with --column report=THEIRS"
         )
-    return recording
+    return _recording(sweeps, settings)
 
 
-def _recording(table: Table, settings: FileSettings) -> BeamRecording:
-    sweeps = read_sweeps(order_lines(table, settings.time_format))
+def _recording(sweeps: Sweeps, settings: FileSettings) -> BeamRecording:
     has_serving = bool((sweeps.serving_beam != "").any())
     sweeps = sweeps.served() if has_serving else sweeps.scanned()
     table, serving_beam = sweeps.table, sweeps.serving_beam
@@ -97,7 +96,7 @@ def _recording(table: Table, settings: FileSettings) -> BeamRecording:
             "no serving beam is given, so each UE is kept on the best beam that it has measured; "
             "if a column names it, give --column serving_beam=THEIRS"
         )
-        table.values.pop("serving_rsrp_dbm", None)
+        table.cells.pop("serving_rsrp_dbm", None)
     serving_rsrp_dbm = sweeps.serving_rsrp_dbm()
     site = each(serving_beam, lambda beam: beam.partition("/")[0])
     site = np.where(table.texts("serving_site") != "", table.texts("serving_site"), site)
@@ -151,7 +150,9 @@ def write_beams(recording: BeamRecording, path: Path) -> None:
     swept = np.ones(len(recording), bool) if recording.swept is None else recording.swept
     cells["reported"] = np.where(swept, recording.reported, "offered")
     names = (f"rsrp_{beam}" for beam in recording.beams)
-    write_recording(recording, cells | dict(zip(names, recording.rsrp_dbm.T, strict=True)), path)
+    write_recording(
+        recording, cells | dict(zip(names, np.transpose(recording.rsrp_dbm), strict=True)), path
+    )
 
 
 def _reported(word: str) -> int | None:

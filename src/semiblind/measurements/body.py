@@ -71,7 +71,7 @@ class Body:
         if width <= len(row) <= len(cells):
             return number, row
         if self.sheet.name is not None or self._lacks_only_neighbours(row, width):
-            return number, row + [""] * (width - len(row))
+            return number, row
         if len(row) > width and not any(map(str.strip, row[len(cells) :])):
             return number, row
         if len(row) < width and _is_remark(row):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from semiblind.arrays import BoolArray, IntArray
+from semiblind.arrays import IntArray
 from semiblind.errors import UserError
 from semiblind.measurements.bands import per_named_ap, per_numbered_ap, read_bands
 from semiblind.measurements.columns import Column, Layout, spellings
@@ -18,7 +18,7 @@ from semiblind.measurements.readings import long_layout, ranked_layout, yes_or_n
 from semiblind.measurements.records import DecouplingRecording, RecordedLevels
 from semiblind.measurements.reports import UE_COLUMNS, common_fields, names, order_lines
 from semiblind.measurements.settings import DEFAULTS, FileSettings
-from semiblind.measurements.table import Table, each, empty_rows
+from semiblind.measurements.table import Table, each
 from semiblind.measurements.times import TIME_COLUMNS
 from semiblind.measurements.writing import write_recording
 
@@ -49,10 +49,10 @@ def read_decoupling(data: Data, settings: FileSettings = DEFAULTS) -> Decoupling
     refuse_undeclared(table, in_dbm=True)
     table.refuse(table.numbers("Class") % 1 > 0, "Class", "1, 2, 3 or 4")
     recording = _recording(table, settings)
-    if np.isnan(recording.sub6.rsrp_dbm).all():
+    if not recording.sub6.is_heard().any():
         raise _no_sub6(table)
-    is_heard = ~empty_rows((recording.mmwave or recording.sub6).rsrp_dbm)
-    if is_heard.any() and empty_rows(recording.sub6.rsrp_dbm[is_heard]).all():
+    is_heard = (recording.mmwave or recording.sub6).is_heard()
+    if is_heard.any() and not recording.sub6.is_heard()[is_heard].any():
         raise UserError(
             f"{table.source}: no report has levels of both bands, so one cannot be learned from "
             "the other. Rows make one report only if their UE and time are the same"
@@ -74,11 +74,11 @@ def _recording(table: Table, settings: FileSettings) -> DecouplingRecording:
     table, sub6, mmwave = bands.table, bands.sub6, bands.mmwave
     if sub6 is None:
         raise _no_sub6(table)
-    is_empty = ~(_measured(sub6) | table.any_filled(["mmw_measured"]))
-    is_empty &= mmwave is None or ~_measured(mmwave)
+    is_empty = ~(sub6.is_measured() | table.any_filled(["mmw_measured"]))
+    is_empty &= mmwave is None or ~mmwave.is_measured()
     table, kept = table.without(is_empty, "no measurement"), np.flatnonzero(~is_empty)
-    sub6, mmwave = _rows(sub6, kept), mmwave and _rows(mmwave, kept)
-    table.note(empty_rows(sub6.rsrp_dbm), "with nothing heard at 2.6 GHz")
+    sub6, mmwave = sub6.take(kept), mmwave and mmwave.take(kept)
+    table.note(~sub6.is_heard(), "with nothing heard at 2.6 GHz")
 
     classes = np.nan_to_num(table.numbers("Class")).astype(np.int64)
     mmwave = mmwave and _settle_empty_rows(table, mmwave, classes, settings)
@@ -105,7 +105,7 @@ def write_decoupling(recording: DecouplingRecording, path: Path) -> None:
         cells["x_m"], cells["y_m"] = recording.position_m.T
     for name, band in (("sub6", recording.sub6), ("mmw", recording.mmwave)):
         cells |= _band_cells(name, band) if band else {}
-    cells["mmw_measured"] = _measured(recording.mmwave).astype(int) if recording.mmwave else 0
+    cells["mmw_measured"] = recording.mmwave.is_measured().astype(int) if recording.mmwave else 0
     if recording.classes is not None:
         cells["Class"] = np.where(recording.classes > 0, recording.classes, np.nan)
     write_recording(recording, cells, path)
@@ -113,27 +113,18 @@ def write_decoupling(recording: DecouplingRecording, path: Path) -> None:
 
 def _band_cells(name: str, band: RecordedLevels) -> dict[str, Any]:
     """Named APs move to the left, each with its name beside it, so that few columns hold them."""
-    parts: dict[str, Any] = {"K": band.k_db, "P": band.rsrp_dbm}
+    given = {"K": band.k_db, "P": band.rsrp_dbm}
+    parts = {q: np.asarray(values) for q, values in given.items() if values is not None}
     if band.aps is not None:
-        is_absent = np.isnan(band.rsrp_dbm)
+        is_absent = np.isnan(parts["P"])
         order = np.argsort(is_absent, axis=1, kind="stable")[:, : max((~is_absent).sum(1).max(), 1)]
         parts = {"ID": np.where(is_absent, "", np.array(band.aps, dtype=object)), **parts}
-        parts = {q: np.take_along_axis(v, order, axis=1) for q, v in parts.items() if v is not None}
+        parts = {q: np.take_along_axis(v, order, axis=1) for q, v in parts.items()}
     return {
         f"{quantity}_{name}_cell_{ap}": column
         for quantity, values in parts.items()
-        if values is not None
         for ap, column in enumerate(values.T, 1)
     }
-
-
-def _measured(band: RecordedLevels) -> BoolArray:
-    return ~empty_rows(band.rsrp_dbm) if band.measured is None else band.measured
-
-
-def _rows(band: RecordedLevels, rows: IntArray) -> RecordedLevels:
-    k_db = None if band.k_db is None else band.k_db[rows]
-    return RecordedLevels(band.rsrp_dbm[rows], k_db, band.aps, _measured(band)[rows])
 
 
 def _settle_empty_rows(
@@ -141,14 +132,15 @@ def _settle_empty_rows(
 ) -> RecordedLevels | None:
     """Says of every row whether it measured 28 GHz. None if no row did."""
     says = yes_or_no(table, "mmw_measured")
-    is_heard = ~empty_rows(band.rsrp_dbm)
-    measured = is_heard | (says == 1) | (_measured(band) & (says != 0))
+    is_heard = band.is_heard()
+    measured = is_heard | (says == 1) | (band.is_measured() & (says != 0))
     is_open = ~measured & np.isnan(says) & (classes == 0)
     if is_open.any() and settings.empty is None and measured.any():
         raise UserError(
             f"{table.place(int(is_open.argmax()))}: there is no 28 GHz value, as in "
-            f"{is_open.sum():,} of {len(table):,} rows. Give --empty not-heard if there was no "
-            "coverage, which makes them class 1, or --empty not-measured if the UE did not look"
+            f"{is_open.sum():,} of {len(table):,} {table.noun}s. Give --empty not-heard if there "
+            "was no coverage, which makes them class 1, or --empty not-measured if the UE did not "
+            "look"
         )
     if settings.empty == "not-heard":
         measured |= is_open

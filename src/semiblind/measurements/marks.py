@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from semiblind.arrays import BoolArray, FloatArray
 from semiblind.measurements.cells import as_text, number_or_nan
@@ -54,7 +53,7 @@ class Marks:
 def refuse_undeclared(table: Table, *, in_dbm: bool) -> None:
     """Stops at a level that is plainly a mark. Unless `in_dbm`, levels may be relative."""
     names = table.levels()
-    distinct = np.unique(np.concatenate([np.zeros(0), *(pd.unique(table[n]) for n in names)]))
+    distinct = np.unique(np.concatenate([np.zeros(0), *(table.cells[n].values for n in names)]))
     distinct = distinct[np.isfinite(distinct)]
     if not len(distinct):
         return
@@ -92,5 +91,6 @@ def _zero_stands_out(table: Table, distinct: FloatArray) -> bool:
     others = np.abs(distinct[distinct != 0])
     if len(others) == len(distinct) or (len(others) and others.min() < 3):
         return False
-    zeros = np.sum([table[name] == 0 for name in table.levels()], axis=0)
+    levels = table.matrix(table.levels())
+    zeros = np.bincount(levels.rows[levels.values == 0], minlength=len(table))
     return bool(zeros.sum() >= 3 and (zeros != 1).any())

@@ -17,7 +17,7 @@ from semiblind.errors import UserError
 from semiblind.measurements.history import DERIVED, FEATURES
 from semiblind.measurements.sheets import NoTableError
 from semiblind.measurements.sources import MAX_FILE_BYTES, MAX_LINES, Source
-from semiblind.measurements.table import MAX_VALUES
+from semiblind.measurements.sparse import MAX_VALUES
 from semiblind.names import natural_order
 
 Cells = Mapping[str, str | float | None]

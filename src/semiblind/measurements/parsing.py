@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 from unicodedata import normalize
 
@@ -22,7 +23,7 @@ from semiblind.measurements.cells import (
 )
 from semiblind.measurements.columns import DECIBELS, Column, Header
 from semiblind.measurements.marks import Marks
-from semiblind.measurements.table import Values, cell_error
+from semiblind.measurements.table import Cells, Table, Values, cell_error
 
 _WHOLE = re.compile(r"(\d+)[.,]0+")
 _IN_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.'\s]\d{3})+")
@@ -37,42 +38,44 @@ class _CellError(Exception):
 class Parser:
     """The same for text files, workbooks and DataFrames."""
 
-    def __init__(self, source: str, header: Header, marks: Marks, *, is_text: bool) -> None:
-        self._source, self._header, self._marks, self._is_text = source, header, marks, is_text
-        self._blocks: dict[str, list[Values]] = {c.name: [] for c in header.columns.values()}
+    def __init__(self, source: str, marks: Marks, *, is_text: bool) -> None:
+        self._source, self._marks, self._is_text = source, marks, is_text
+        self._blocks: dict[str, list[Cells]] = defaultdict(list)
         self._commas = False
         self._doubts: dict[bool, tuple[str, str, str]] = {}
 
-    def add(self, rows: Sequence[int] | IntArray, columns: Sequence[Values]) -> None:
-        """Each of our columns in the header's order, as floats or as objects that are not NA."""
-        for (index, column), cells in zip(self._header.columns.items(), columns, strict=True):
-            heading = self._header.cells[index].strip()
-            if cells.dtype == float and column.is_numeric:
-                codes, distinct = np.arange(len(cells)), cells
-            else:
-                codes, distinct = pd.factorize(cells, use_na_sentinel=cells.dtype == object)
-            place = partial(self._place, rows, codes, distinct)
-            try:
-                if not column.is_numeric:
-                    values = np.array([self._text(column, cell) for cell in distinct], object)
-                else:
-                    values = self._numbers(column, distinct)
-                    if doubt := distinct.dtype == object and self._doubt(column, distinct):
-                        self._doubts.setdefault("," in doubt, (place(doubt), heading, doubt))
-            except _CellError as error:
-                raise cell_error(place(error.args[0]), heading, *error.args) from None
-            self._blocks[column.name].append(values[codes])
+    def add(self, column: Column, heading: str, rows: IntArray, cells: Values) -> None:
+        """Further cells, as floats or as objects that are not NA, and the user's row numbers."""
+        if cells.dtype == float and column.is_numeric:
+            codes, distinct = np.arange(len(cells)), cells
+        else:
+            codes, distinct = pd.factorize(cells, use_na_sentinel=cells.dtype == object)
 
-    def finish(self) -> dict[str, Values]:
-        """1,234 m is read as 1.234 m only in a file whose other numbers have decimal commas."""
+        def place(cell: object) -> str:
+            return f"{self._source}, row {rows[int((distinct == cell)[codes].argmax())]}"
+
+        try:
+            if not column.is_numeric:
+                values = np.array([self._text(column, cell) for cell in distinct], object)
+            else:
+                values = self._numbers(column, distinct)
+                if doubt := distinct.dtype == object and self._doubt(column, distinct):
+                    self._doubts.setdefault("," in doubt, (place(doubt), heading, doubt))
+        except _CellError as error:
+            raise cell_error(place(error.args[0]), heading, *error.args) from None
+        self._blocks[column.name].append(Cells.of(column, heading, rows, values[codes]))
+
+    def finish(self, header: Header, rows: IntArray) -> Table:
+        """A table of the rows that the user numbers so."""
+        # 1,234 m is read as 1.234 m only in a file whose other numbers have decimal commas.
         if doubt := self._doubts.get(not self._commas):
             raise cell_error(*doubt, "one decimal mark in the file, and no thousands separator")
-        return {name: np.concatenate(self._blocks.pop(name)) for name in list(self._blocks)}
-
-    def _place(
-        self, rows: Sequence[int] | IntArray, codes: IntArray, distinct: Values, cell: object
-    ) -> str:
-        return f"{self._source}, row {rows[int((distinct == cell)[codes].argmax())]}"
+        joined = (Cells.joined(self._blocks.pop(name)) for name in list(self._blocks))
+        cells = {c.column.name: replace(c, rows=np.searchsorted(rows, c.rows)) for c in joined}
+        places = np.column_stack([np.zeros_like(rows), rows])
+        return Table(
+            self._source, [self._source], header.layout, cells, places, np.arange(len(rows))
+        )
 
     def _text(self, column: Column, cell: object) -> str:
         text = (

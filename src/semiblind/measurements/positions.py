@@ -30,7 +30,7 @@ def read_position_m(table: Table) -> FloatArray | None:
     degrees = _degrees(table)
     if degrees is None:
         return _pair(table, "x_m", "y_m")
-    table.note((table.matrix(["lon", "lat"]) == 0).all(axis=1), "at 0 N 0 E, taken as no position")
+    table.note((table["lon"] == 0) & (table["lat"] == 0), "at 0 N 0 E, taken as no position")
     tile = np.floor((degrees - _CORNER_LON_LAT_DEG) / _TILE_DEG)
     tile[:, 0] %= 360 / _TILE_DEG
     known = np.isfinite(tile).all(axis=1)
@@ -75,7 +75,11 @@ def _pair(table: Table, first: str, second: str) -> FloatArray | None:
     for present, absent in ((first, second), (second, first)):
         if present in table and absent not in table:
             raise UserError(f"{table.source} has the column {present} but not {absent}")
-    return table.matrix([first, second]) if table.has(first) or table.has(second) else None
+    return (
+        np.column_stack([table[first], table[second]])
+        if table.has(first) or table.has(second)
+        else None
+    )
 
 
 def _east_north_m(lon_lat_deg: FloatArray, origin_deg: FloatArray) -> FloatArray:

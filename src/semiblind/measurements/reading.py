@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import compress, count
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +17,19 @@ from semiblind.errors import UserError
 from semiblind.measurements import rrc
 from semiblind.measurements.body import Body, find_body, no_header
 from semiblind.measurements.cells import as_text
-from semiblind.measurements.columns import Header, Headings, Layout, fold
+from semiblind.measurements.columns import Headings, Layout, fold
 from semiblind.measurements.marks import Marks
 from semiblind.measurements.messages import Collector, is_json, read_messages
 from semiblind.measurements.parsing import Parser
 from semiblind.measurements.settings import FileSettings
 from semiblind.measurements.sheets import NoTableError, open_sheets
 from semiblind.measurements.sources import Source, intact, open_sources
-from semiblind.measurements.table import Table, Values, blank, check_values, counted
+from semiblind.measurements.sparse import check_values
+from semiblind.measurements.table import Cells, Table, Values, counted, indices
 
 Data = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame
 
-_BLOCK_CELLS = 1_000_000
+_BLOCK_CELLS = 500_000
 
 
 @dataclass(frozen=True)
@@ -97,19 +99,24 @@ def _from_source(
 
 
 def _from_body(body: Body, marks: Marks) -> Table:
-    header, ours = body.header, list(body.header.columns)
-    check_values(body.source, body.sheet.lines, len(ours))
-    parser = Parser(body.source, header, marks, is_text=body.sheet.name is None)
+    header = body.header
+    check_values(body.source, body.sheet.lines, len(header.columns))
+    parser = Parser(body.source, marks, is_text=body.sheet.name is None)
     numbers, row_of_input = array("q"), array("q")
     left_out: dict[str, list[int]] = defaultdict(list)
-    # One flat list, as the garbage collector would walk a list for each row again and again.
+    # Flat lists, as the garbage collector would walk a list for each row again and again.
     block: list[str] = []
+    places: list[int] = []
+    ends: list[int] = []
 
     def parse_block() -> None:
-        check_values(body.source, len(numbers), len(ours))
-        grid = np.array(block, dtype=object).reshape(-1, len(ours))
-        parser.add(numbers[len(numbers) - len(grid) :], list(grid.T))
-        block.clear()
+        check_values(body.source, len(numbers), len(header.columns))
+        rows = np.repeat(numbers[-len(ends) :], np.diff(ends, prepend=0))
+        cells, by_place = np.array(block, object), indices(np.array(places))
+        for place, column in header.columns.items():
+            own = by_place.get(place, rows[:0])
+            parser.add(column, header.cells[place].strip(), rows[own], cells[own])
+        del block[:], places[:], ends[:]
 
     for number, cells in body.rows():
         if isinstance(cells, str):
@@ -120,7 +127,9 @@ def _from_body(body: Body, marks: Marks) -> Table:
             parse_block()
         row_of_input.append(len(numbers))
         numbers.append(number)
-        block += map(cells.__getitem__, ours)
+        block += filter(None, cells)
+        places += compress(count(), cells)
+        ends.append(len(block))
     if not numbers:
         raise NoTableError(f"{body.source} has no rows under its header")
     parse_block()
@@ -128,7 +137,7 @@ def _from_body(body: Body, marks: Marks) -> Table:
         counted(len(found), f"left out: {reason}", f"{body.source}, row {found[0]}")
         for reason, found in left_out.items()
     ]
-    table = _table(body.source, header, parser, np.asarray(numbers))
+    table = parser.finish(header, np.asarray(numbers))
     return replace(table, row_of_input=np.asarray(row_of_input), notes=notes)
 
 
@@ -149,9 +158,10 @@ def _from_frame(source: str, frame: pd.DataFrame, headings: Headings, marks: Mar
     headings.check(header, source)
     if frame.empty:
         raise NoTableError(f"{source} has no rows under its header")
-    parser, rows = Parser(source, header, marks, is_text=False), np.arange(len(frame))
-    parser.add(rows, [_cells(columns[index][1]) for index in header.columns])
-    return _table(source, header, parser, rows)
+    parser, rows = Parser(source, marks, is_text=False), np.arange(len(frame))
+    for place, column in header.columns.items():
+        parser.add(column, cells[place].strip(), rows, _cells(columns[place][1]))
+    return parser.finish(header, rows)
 
 
 def _cells(column: pd.Series) -> Values:
@@ -164,19 +174,6 @@ def _cells(column: pd.Series) -> Values:
     cells = column.map(as_text) if column.dtype == object else column
     cells = cells.astype(str if column.dtype.kind == "M" else object)
     return np.where(column.isna().to_numpy(), "", cells.to_numpy(object))
-
-
-def _table(source: str, header: Header, parser: Parser, rows: Values) -> Table:
-    return Table(
-        source,
-        [source],
-        header.layout,
-        {column.name: column for column in header.columns.values()},
-        {column.name: header.cells[index].strip() for index, column in header.columns.items()},
-        parser.finish(),
-        places=np.column_stack([np.zeros_like(rows), rows]),
-        row_of_input=np.arange(len(rows)),
-    )
 
 
 _ALIKE: dict[str, Callable[[Table], object]] = {
@@ -193,29 +190,18 @@ def _joined(tables: list[Table]) -> Table:
         if other := next((table for table in tables if trait(table) != trait(first)), None):
             raise UserError(f"{first.source} and {other.source} differ; expected {expected}")
     spelled: dict[str, str] = {}
-    parts: dict[str, dict[int, Values]] = defaultdict(dict)
-    columns, headings = {}, {}
-    for file, table in enumerate(tables):
-        for name, values in table.values.items():
-            ours = spelled.setdefault(name.casefold(), name)
-            parts[ours][file] = values
-            columns[ours], headings[ours] = table.columns[name], table.headings[name]
-    source = f"{first.source} and {len(tables) - 1:,} more"
+    parts: dict[str, list[Cells]] = defaultdict(list)
     starts = np.cumsum([0, *map(len, tables)])
-    check_values(source, starts[-1], len(parts))
-    joined = {}
-    for name, by_file in parts.items():
-        joined[name] = blank(next(iter(by_file.values())), starts[-1])
-        for file, values in by_file.items():
-            joined[name][starts[file] : starts[file + 1]] = values
+    for table, start in zip(tables, starts, strict=False):
+        for name, cells in table.cells.items():
+            ours = spelled.setdefault(name.casefold(), name)
+            parts[ours].append(replace(cells, rows=cells.rows + start))
     inputs = (table.row_of_input for table in tables)
     return Table(
-        source,
+        f"{first.source} and {len(tables) - 1:,} more",
         [table.source for table in tables],
         first.layout,
-        columns,
-        headings,
-        joined,
+        {name: Cells.joined(cells) for name, cells in parts.items()},
         np.concatenate([table.places + np.array([file, 0]) for file, table in enumerate(tables)]),
         np.concatenate([np.where(rows < 0, -1, rows + starts[i]) for i, rows in enumerate(inputs)]),
         [note for table in tables for note in table.notes],

@@ -1,10 +1,10 @@
 """Layouts that name a cell beside each level: long tables, and ranked neighbours."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,8 @@ from semiblind.errors import UserError
 from semiblind.measurements.cells import MISSING, as_text
 from semiblind.measurements.columns import Column, Layout, fold, spellings
 from semiblind.measurements.reports import Lines, codes
-from semiblind.measurements.table import Table, Values, check_values, counted, each
+from semiblind.measurements.sparse import SparseLevels
+from semiblind.measurements.table import Table, Values, counted, each, indices
 from semiblind.names import natural_order
 
 FR2_FROM_MHZ, FR2_FROM_ARFCN, FR2_BANDS = 24_250, 2_016_667, range(257, 513)
@@ -94,6 +95,22 @@ class Readings:
     is_mmwave: FloatArray
     """1, 0, or NaN if the file does not say."""
 
+    @classmethod
+    def of(cls, table: Table, report: IntArray, column: Callable[[str], Any]) -> Self:
+        """One from each row. `column` names this table's for each of a long table's."""
+        arfcn, mhz = table.numbers(column("arfcn")), table.numbers(column("frequency_mhz"))
+        is_mmwave = np.where(arfcn >= 0, arfcn >= FR2_FROM_ARFCN, np.nan)
+        return cls(
+            report,
+            table.texts(column("cell")),
+            table.texts(column("beam")),
+            table.numbers(column("rsrp")),
+            table.numbers(column("k_db")),
+            yes_or_no(table, column("serving")) == 1,
+            np.where(arfcn >= 0, arfcn, mhz),
+            np.where(mhz > 0, mhz >= FR2_FROM_MHZ, is_mmwave),
+        )
+
     def __getitem__(self, which: BoolArray | IntArray) -> Self:
         return type(self)(*(getattr(self, part.name)[which] for part in fields(self)))
 
@@ -118,47 +135,34 @@ class Readings:
     def heard(self, table: Table) -> Self:
         """Those with a level and a name."""
         is_heard = np.isfinite(self.rsrp_dbm)
-        if (nameless := is_heard & ~self.is_named).any():
-            first = table.place(int(self.report[nameless].min()))
-            what = "left out: no cell is named beside it"
-            table.notes.append(counted(int(nameless.sum()), what, first, "level"))
-        return self[is_heard & ~nameless]
+        self._note(table, is_heard & ~self.is_named, "no cell is named beside it")
+        return self[is_heard & self.is_named]
 
-    def spread(self, table: Table, name: Values, most: int, noun: str) -> tuple[list[str], Values]:
-        """The names in order, and (reports, names): the index of the strongest reading, or -1."""
-        column, distinct = pd.factorize(name)
-        if len(distinct) > most:
-            raise UserError(f"{table.source} has {len(distinct):,} {noun}; the limit is {most:,}")
-        check_values(table.source, len(table), len(distinct))
-        self._note_repeats(table, name)
-        ordered = natural_order(distinct)
-        column = pd.Index(ordered).get_indexer(pd.Index(distinct))[column]
-        weakest_first = np.argsort(self.rsrp_dbm, kind="stable")
-        index = np.full((len(table), len(ordered)), -1, np.int32)
-        index[self.report[weakest_first], column[weakest_first]] = weakest_first
-        return ordered, index
-
-    def _note_repeats(self, table: Table, name: Values) -> None:
+    def by_name(self, table: Table, name: Values, most: int, noun: str) -> dict[str, IntArray]:
+        """For each name in order: the strongest of its readings in each report that has one."""
+        if (count := len(pd.unique(name))) > most:
+            raise UserError(f"{table.source} has {count:,} {noun}; the limit is {most:,}")
         repeats = pd.Index(codes(self.report, name, self.beam)).duplicated()
-        if repeats.any():
-            first = table.place(int(self.report[repeats].min()))
-            what = "left out: the report has a stronger one for the same cell or beam"
-            table.notes.append(counted(int(repeats.sum()), what, first, "level"))
+        self._note(table, repeats, "the report has a stronger one for the same cell or beam")
+        order = np.argsort(-self.rsrp_dbm, kind="stable")
+        kept = order[~pd.Index(codes(self.report, name)[order]).duplicated()]
+        found = indices(name[kept])
+        return {each: kept[found[each]] for each in natural_order(found)}
 
+    def matrix(self, table: Table, values: FloatArray, columns: Iterable[IntArray]) -> SparseLevels:
+        """(reports, columns): the values of the readings that each column lists."""
+        return SparseLevels.of_columns(len(table), ((self.report[c], values[c]) for c in columns))
 
-def picked(values: FloatArray, index: Values) -> FloatArray:
-    """The values of the readings that `Readings.spread` chose, and NaN elsewhere."""
-    return np.asarray(np.append(values, np.nan)[index])
+    def _note(self, table: Table, which: BoolArray, reason: str) -> None:
+        if which.any():
+            first = table.place(int(self.report[which].min()))
+            table.notes.append(counted(int(which.sum()), f"left out: {reason}", first, "level"))
 
 
 def read_readings(lines: Lines, *, with_bands: bool) -> tuple[Table, Readings]:
     """A row for each report, and the readings in them."""
     if lines.table.layout.shape == "long":
-        table = lines.table
-        is_serving = yes_or_no(table, "serving") == 1
-        own = ("cell", "beam", "rsrp", "k_db", "serving", *_CARRIER)
-        reports = lines.reports([name for name in table.values if name not in own])
-        return reports, _readings(table, lines.report, is_serving, str, with_bands)
+        return lines.reports(), _readings(lines.table, lines.report, str, with_bands)
     table = lines.reports()
     rows, parts = np.arange(len(table)), []
     ours = {"cell": "serving_beam", "beam": "serving_ssb", "rsrp": "serving_rsrp_dbm"}
@@ -168,16 +172,19 @@ def read_readings(lines: Lines, *, with_bands: bool) -> tuple[Table, Readings]:
                 f"{table.source} has the serving cell's level but not its name; give that column "
                 "with --column serving_beam=THEIRS"
             )
-        parts.append(_readings(table, rows, rows >= 0, lambda p: ours.get(p, p), with_bands))
-    places = {int(match[2]) for name in table.values if (match := _NEIGHBOUR.fullmatch(name))}
+        serving = _readings(table, rows, lambda part: ours.get(part, part), with_bands)
+        parts.append(replace(serving, is_serving=rows >= 0))
+    places = {int(match[2]) for name in table.cells if (match := _NEIGHBOUR.fullmatch(name))}
     for place in sorted(places):
         column = partial(_neighbour, place=place)
         if column("rsrp") in table and column("cell") not in table:
             raise UserError(
-                f"{table.source} has {table.headings[column('rsrp')]} but no {column('cell')}, "
-                "which says whose level it is; give it with --column 'neighbour_*=THEIRS*'"
+                f"{table.source} has {table.cells[column('rsrp')].heading} but no "
+                f"{column('cell')}, which says whose level it is; give it with "
+                "--column 'neighbour_*=THEIRS*'"
             )
-        parts.append(_readings(table, rows, rows < 0, column, with_bands))
+        listed = _readings(table, rows, column, with_bands)
+        parts.append(listed[table.any_filled([column("cell"), column("rsrp")])])
     return table, Readings.joined(parts)
 
 
@@ -188,29 +195,14 @@ def yes_or_no(table: Table, name: str) -> FloatArray:
 
 
 def _readings(
-    table: Table,
-    report: IntArray,
-    is_serving: BoolArray,
-    column: Callable[[str], str],
-    with_bands: bool,
+    table: Table, report: IntArray, column: Callable[[str], str], with_bands: bool
 ) -> Readings:
-    arfcn, mhz = table.numbers(column("arfcn")), table.numbers(column("frequency_mhz"))
-    is_mmwave = np.where(arfcn >= 0, arfcn >= FR2_FROM_ARFCN, np.nan)
-    is_mmwave = np.where(mhz > 0, mhz >= FR2_FROM_MHZ, is_mmwave)
-    if with_bands and np.isnan(is_mmwave).any():
-        expected = "sub6 or mmwave, a 3GPP band such as n78 or n260, or a frequency such as 28 GHz"
-        band = table.meanings(column("band"), _is_mmwave, expected)
-        is_mmwave = np.where(np.isnan(is_mmwave), band, is_mmwave)
-    return Readings(
-        report,
-        table.texts(column("cell")),
-        table.texts(column("beam")),
-        table.numbers(column("rsrp")),
-        table.numbers(column("k_db")),
-        is_serving,
-        np.where(arfcn >= 0, arfcn, mhz),
-        is_mmwave,
-    )
+    readings = Readings.of(table, report, column)
+    if not with_bands or not (is_open := np.isnan(readings.is_mmwave)).any():
+        return readings
+    expected = "sub6 or mmwave, a 3GPP band such as n78 or n260, or a frequency such as 28 GHz"
+    band = table.meanings(column("band"), _is_mmwave, expected)
+    return replace(readings, is_mmwave=np.where(is_open, band, readings.is_mmwave))
 
 
 def _is_mmwave(band: str) -> float | None:

@@ -6,19 +6,45 @@ from typing import Literal
 import numpy as np
 
 from semiblind.arrays import BoolArray, FloatArray, IntArray
+from semiblind.measurements.sparse import SparseLevels
+
+Matrix = FloatArray | SparseLevels
+"""Sparse if it is from a file, as a long route meets thousands of cells and hears few at a time."""
 
 
 @dataclass(frozen=True)
 class RecordedLevels:
     """One band's values, each (rows, APs)."""
 
-    rsrp_dbm: FloatArray
-    k_db: FloatArray | None
+    rsrp_dbm: Matrix
+    k_db: Matrix | None
     aps: list[str] | None = None
     """The columns' names, where APs are reported by name. Then NaN is an AP that a row left out."""
     measured: BoolArray | None = None
     """(rows,): whether the band was measured, even if nothing was heard. None: where a row has a
     value."""
+
+    def is_heard(self) -> BoolArray:
+        """(rows,): which have a level."""
+        return ~np.isnan(highest(self.rsrp_dbm))
+
+    def is_measured(self) -> BoolArray:
+        """(rows,)."""
+        return self.is_heard() if self.measured is None else self.measured
+
+    def take(self, rows: IntArray) -> "RecordedLevels":
+        """Only these rows."""
+
+        def taken(values: Matrix) -> Matrix:
+            return values.take(rows) if isinstance(values, SparseLevels) else values[rows]
+
+        k_db = None if self.k_db is None else taken(self.k_db)
+        return RecordedLevels(taken(self.rsrp_dbm), k_db, self.aps, self.is_measured()[rows])
+
+
+def highest(values: Matrix) -> FloatArray:
+    """(rows,), with NaN for a row that has no value."""
+    return values.highest() if isinstance(values, SparseLevels) else np.fmax.reduce(values, axis=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +89,7 @@ class BeamRecording(Recording):
     features: dict[str, FloatArray]
     """(rows,) by the name of a numeric request field. `serving_rsrp_dbm` is always whole."""
     beams: list[str]
-    rsrp_dbm: FloatArray
+    rsrp_dbm: Matrix
     """(rows, beams)."""
     source: str = ""
     """The file and sheet that it was read from, if any."""

@@ -11,7 +11,7 @@ import pandas as pd
 from semiblind.arrays import BoolArray, FloatArray, IntArray
 from semiblind.errors import UserError
 from semiblind.measurements.columns import Column, spellings
-from semiblind.measurements.table import Table, Values, blank, each, filled
+from semiblind.measurements.table import Table, Values, each, filled
 from semiblind.measurements.times import read_time_s
 
 UE_COLUMNS = spellings(Column("ue"), "ue_id")
@@ -30,22 +30,15 @@ class Lines:
     table: Table
     report: IntArray
 
-    def reports(self, names: list[str] | None = None) -> Table:
-        """A row for each, with the last value that its lines give in each column."""
-        table = self.table
-        first = np.flatnonzero(~pd.Index(self.report).duplicated())
+    def reports(self) -> Table:
+        """A row for each, with its first line's time and the last value in each other column."""
+        table, first = self.table, np.flatnonzero(~pd.Index(self.report).duplicated())
         if len(first) == len(table):
             return table
-        values = {}
-        for name in table.values if names is None else table.values.keys() & names:
-            # A report is as old as its first line.
-            lines = first if name == "time" else np.flatnonzero(filled(table[name]))
-            values[name] = blank(table[name], len(first))
-            values[name][self.report[lines]] = table[name][lines]
         if table.layout.shape != "long":
             table.notes.append(f"{len(table):,} rows make {len(first):,} reports, one per instant")
-        row_of_input = np.append(self.report, -1)[table.row_of_input]
-        return replace(table, values=values, places=table.places[first], row_of_input=row_of_input)
+        reports = replace(table.moved(self.report, first), noun="report")
+        return reports.with_column("time", table["time"][first]) if "time" in table else reports
 
 
 def order_lines(table: Table, time_format: str | None) -> Lines:
@@ -55,14 +48,11 @@ def order_lines(table: Table, time_format: str | None) -> Lines:
     is_nobodys = ~table.any_filled(["ue"]) & table.has("ue")
     table = table.without(is_bare & (is_idle | is_nobodys), "no measurement")
     time_s = read_time_s(table, time_format)
-    values = {name: v for name, v in table.values.items() if name not in ("time", "date")}
-    values["ue"] = _ues(table)
-    columns = {"ue": Column("ue"), **table.columns}
+    timeless = {name: cells for name, cells in table.cells.items() if name != "time"}
+    table = replace(table, cells=timeless).with_column("ue", _ues(table))
     if time_s is not None:
         table.note(np.isnan(time_s), "with no time, given that of the row before")
-        values["time"] = pd.Series(time_s).ffill().bfill().to_numpy()
-    table = replace(table, values=values, columns=columns)
-    if time_s is not None:
+        table = table.with_column("time", pd.Series(time_s).ffill().bfill().to_numpy())
         steps_s = pd.Series(table["time"]).groupby(codes(table["ue"])).diff()
         if table.layout.shape != "long":
             table.note(np.asarray(steps_s < 0), "older than the UE's row before, put in time order")
@@ -110,7 +100,7 @@ def common_fields(table: Table) -> Mapping[str, Any]:
     is_one_to_one = np.array_equal(table.row_of_input, np.arange(len(table)))
     return {
         "ue": table["ue"].tolist(),
-        "time_s": table.values.get("time"),
+        "time_s": table.numbers("time") if table.has("time") else None,
         "row_of_input": table.row_of_input if table.is_users and not is_one_to_one else None,
         "notes": tuple(table.notes),
         "source": table.source,
@@ -132,8 +122,9 @@ def _ues(table: Table) -> Values:
 
 
 def _carried(table: Table, ue: IntArray, held: tuple[str, ...]) -> Table:
-    carried = {name: carry(table[name], ue) for name in held if name in table}
-    return replace(table, values=table.values | carried)
+    for name in table.cells.keys() & held:
+        table = table.with_column(name, carry(table[name], ue))
+    return table
 
 
 def _long_reports(table: Table, ue: IntArray) -> IntArray:
@@ -161,7 +152,7 @@ def _spread_reports(table: Table, ue: IntArray, is_whole: BoolArray) -> IntArray
     turn = pd.Series(turn).groupby(instant).cummax().to_numpy()
     report = codes(instant, turn)
     again = (turn > 0) & ~pd.Index(report).duplicated()
-    hint = "" if "ue" in table.headings else "; if they are other UEs', give --column ue=THEIRS"
+    hint = "" if table.cells["ue"].heading else "; if they are other UEs', give --column ue=THEIRS"
     table.note(again, f"with the time of an earlier report of that UE, kept as further ones{hint}")
     return report
 

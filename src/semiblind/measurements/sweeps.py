@@ -11,9 +11,10 @@ from semiblind.contracts.limits import MAX_BEAMS
 from semiblind.errors import UserError
 from semiblind.measurements.beam_names import CELL, Spelling, is_full, only_site, short_names
 from semiblind.measurements.history import rows_before
-from semiblind.measurements.readings import Readings, picked, read_readings
+from semiblind.measurements.readings import Readings, read_readings
 from semiblind.measurements.reports import Lines, carry, codes
-from semiblind.measurements.table import Table, Values, empty_rows
+from semiblind.measurements.sparse import SparseLevels
+from semiblind.measurements.table import Table, Values, each, indices
 from semiblind.names import natural_order
 
 
@@ -22,31 +23,30 @@ class Sweeps:
     table: Table
     """A row for each report."""
     beams: list[str]
-    rsrp_dbm: FloatArray
-    """(rows, beams), with NaN where a beam has no level."""
+    rsrp_dbm: SparseLevels
+    """(rows, beams)."""
     serving_beam: Values
     """(rows,), with "" where it is not known."""
     spelling: Spelling
 
     def serving_rsrp_dbm(self) -> FloatArray:
         """From the column of that name, or else from the serving beam's own."""
-        index = pd.Index(self.beams).get_indexer(pd.Index(self.serving_beam))
-        swept = np.where(index >= 0, self.rsrp_dbm[np.arange(len(index)), index], np.nan)
+        swept = self.rsrp_dbm.at(pd.Index(self.beams).get_indexer(pd.Index(self.serving_beam)))
         given = self.table.numbers("serving_rsrp_dbm")
         return np.where(np.isfinite(given), given, swept)
 
     def served(self) -> Self:
         """The rows that have a serving beam and its level."""
-        kept = self._without(empty_rows(self.rsrp_dbm) & np.isnan(self.serving_rsrp_dbm()))
+        kept = self._without((self.rsrp_dbm.counts() == 0) & np.isnan(self.serving_rsrp_dbm()))
         kept = kept._without(kept.serving_beam == "", "no serving beam has been named yet")
         reason = "the serving beam has no level, in its own column or in serving_rsrp_dbm"
         return kept._without(np.isnan(kept.serving_rsrp_dbm()), reason)
 
     def scanned(self) -> Self:
         """Served by the best beam of the UE's row before or, if that is lost, of this row."""
-        kept = self._without(empty_rows(self.rsrp_dbm))
-        best, before = np.nanargmax(kept.rsrp_dbm, axis=1), rows_before(kept.table["ue"])
-        is_heard = (before >= 0) & ~np.isnan(kept.rsrp_dbm[np.arange(len(best)), best[before]])
+        kept = self._without(self.rsrp_dbm.counts() == 0)
+        best, before = kept.rsrp_dbm.best(range(len(kept.beams))), rows_before(kept.table["ue"])
+        is_heard = (before >= 0) & ~np.isnan(kept.rsrp_dbm.at(best[before]))
         serving = np.where(is_heard, best[before], best)
         return replace(kept, serving_beam=np.array(kept.beams, dtype=object)[serving])
 
@@ -57,16 +57,14 @@ class Sweeps:
         """
         short, site = short_names(self.beams), only_site(self.beams)
         full = np.full(len(names), "", dtype=object)
-        for key, group in pd.Series(names).groupby(names, sort=False).indices.items():
-            name, rows = str(key), np.asarray(group)
+        for name, rows in indices(names).items():
             if not name:
                 continue
             if is_full(name):
                 full[rows] = self.spelling(name)
             elif columns := short.get(name.casefold()):
-                levels = np.nan_to_num(self.rsrp_dbm[rows[:, None], columns], nan=-np.inf)
-                meant = np.array([self.spelling(self.beams[index]) for index in columns], object)
-                full[rows] = meant[levels.argmax(axis=1)]
+                meant = {index: self.spelling(self.beams[index]) for index in columns}
+                full[rows] = each(self.rsrp_dbm.take(rows).best(columns), meant.get)
             elif site or column is None:
                 full[rows] = self.spelling(f"{site}/{name}" if site else f"{name}/{CELL}")
             else:
@@ -80,7 +78,7 @@ class Sweeps:
         return replace(
             self,
             table=self.table.without(rows, reason),
-            rsrp_dbm=self.rsrp_dbm[~rows],
+            rsrp_dbm=self.rsrp_dbm.take(np.flatnonzero(~rows)),
             serving_beam=self.serving_beam[~rows],
         )
 
@@ -96,7 +94,6 @@ def _from_columns(table: Table) -> Sweeps:
     if len(columns) > MAX_BEAMS:
         raise UserError(f"{table.source} has {len(columns)} beams; the limit is {MAX_BEAMS}")
     rsrp_dbm = table.matrix(columns)
-    rsrp_dbm[np.isinf(rsrp_dbm)] = np.nan
     beams = [name.removeprefix("rsrp_") for name in columns]
     draft = Sweeps(table, beams, rsrp_dbm, table.texts("serving_beam"), Spelling(table.source))
     # The cells' spelling wins, as tools change the case of a header.
@@ -115,7 +112,8 @@ def _refuse_places_in_a_list(sweeps: Sweeps) -> None:
     if not serving or serving & set(sweeps.beams):
         return
     sites = {beam.partition("/")[0] for beam in sweeps.beams}
-    steps = np.diff(sweeps.rsrp_dbm, axis=1)
+    levels = sweeps.rsrp_dbm
+    steps = np.diff(levels.values)[(np.diff(levels.rows) == 0) & (np.diff(levels.columns) == 1)]
     is_ranked = (steps < 0).sum() >= max(20, 50 * (steps > 0).sum())
     is_bare = not any(map(is_full, set(sweeps.table["serving_beam"])))
     if is_ranked or is_bare or sites.isdisjoint(beam.partition("/")[0] for beam in serving):
@@ -137,16 +135,17 @@ def _from_readings(table: Table, readings: Readings) -> Sweeps:
     cell = codes(readings.report, readings.cell)
     readings = readings[(readings.beam != "") | ~np.isin(cell, cell[readings.beam != ""])]
     names = spelling.of_pairs(readings.cell, readings.beam, with_beams=with_beams)
-    beams, index = readings.spread(table, names, MAX_BEAMS, "beams")
+    beams = readings.by_name(table, names, MAX_BEAMS, "beams")
+    rsrp_dbm = readings.matrix(table, readings.rsrp_dbm, beams.values())
 
     # Of several serving lines in a report the last one counts: a beam's, and the strongest.
     level = np.nan_to_num(serving.rsrp_dbm, nan=-np.inf)
     serving = serving[np.lexsort([level, serving.beam != ""])]
-    named = table.texts("serving_beam").copy()
+    named = table.texts("serving_beam")
     named[serving.report] = np.where(
         (serving.beam == "") & with_beams,
         serving.cell,
         spelling.of_pairs(serving.cell, serving.beam, with_beams=with_beams),
     )
-    draft = Sweeps(table, beams, picked(readings.rsrp_dbm, index), named, spelling)
+    draft = Sweeps(table, list(beams), rsrp_dbm, named, spelling)
     return replace(draft, serving_beam=draft.in_full(carry(named, codes(table["ue"]))))

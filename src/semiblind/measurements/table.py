@@ -1,6 +1,6 @@
 """Our columns of the user's files, with where each row came from and what became of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -12,9 +12,8 @@ from semiblind.arrays import BoolArray, FloatArray, IntArray
 from semiblind.errors import UserError
 from semiblind.measurements.cells import as_text, printable
 from semiblind.measurements.columns import Column, Layout
+from semiblind.measurements.sparse import SparseLevels
 
-MAX_VALUES = 200_000_000
-"""Rows times columns in memory, at 8 bytes each."""
 NOT_HEARD = -np.inf
 """The level where a file has a mark for no signal. NaN is an empty cell."""
 
@@ -23,16 +22,41 @@ Values = NDArray[Any]
 
 
 @dataclass(frozen=True)
+class Cells:
+    """Those of a column that are not empty. Most are, where each beam has a column."""
+
+    column: Column
+    heading: str
+    """The file's own name for it."""
+    rows: IntArray
+    """Rising."""
+    values: Values
+
+    @classmethod
+    def of(cls, column: Column, heading: str, rows: IntArray, values: Values) -> Self:
+        return cls(column, heading, rows[filled(values)], values[filled(values)])
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        rows, values = [part.rows for part in parts], [part.values for part in parts]
+        return replace(parts[0], rows=np.concatenate(rows), values=np.concatenate(values))
+
+    def moved(self, new_row: IntArray) -> Self:
+        """Each to its row's new one, or out at -1. Of several in one row, the last stays."""
+        rows = new_row[self.rows]
+        order = np.argsort(rows, kind="stable")
+        kept = order[(rows[order] >= 0) & (np.diff(rows[order], append=-1) != 0)]
+        return replace(self, rows=rows[kept], values=self.values[kept])
+
+
+@dataclass(frozen=True)
 class Table:
     source: str
     """All of the input, for messages."""
     files: list[str]
     layout: Layout
-    columns: dict[str, Column]
-    """By our names, like the next two."""
-    headings: dict[str, str]
-    """The file's own name for each column."""
-    values: dict[str, Values]
+    cells: dict[str, Cells]
+    """By our names for the columns."""
     places: IntArray
     """(rows, 2): the index into `files`, and the row as the user's editor numbers it."""
     row_of_input: IntArray
@@ -41,19 +65,34 @@ class Table:
     """Shared with the tables that are made from this one."""
     is_users: bool = True
     """False if we made the rows, as of a gNB's log, so that the user cannot count them."""
+    noun: str = "row"
+    """Or "report", once it has a row for each of those and no longer for each of the user's."""
 
     def __len__(self) -> int:
         return len(self.places)
 
     def __contains__(self, name: str) -> bool:
-        return name in self.values
+        return name in self.cells
 
     def __getitem__(self, name: str) -> Values:
-        return self.values[name]
+        cells = self.cells[name]
+        values = np.full(
+            len(self), "" if cells.values.dtype == object else np.nan, cells.values.dtype
+        )
+        values[cells.rows] = cells.values
+        return values
+
+    def with_column(self, name: str, values: Values) -> Self:
+        """With these values in it, whether or not the file has that column."""
+        column, heading = (
+            (old.column, old.heading) if (old := self.cells.get(name)) else (Column(name), "")
+        )
+        cells = Cells.of(column, heading, np.arange(len(self)), values)
+        return replace(self, cells=self.cells | {name: cells})
 
     def has(self, name: str) -> bool:
         """Whether the column is there, and not empty."""
-        return name in self and bool(filled(self[name]).any())
+        return name in self and len(self.cells[name].rows) > 0
 
     def texts(self, name: str) -> Values:
         """A column of text, which is empty if the file lacks it."""
@@ -63,12 +102,13 @@ class Table:
         """A column of numbers, which is empty if the file lacks it."""
         return self[name] if name in self else np.full(len(self), np.nan)
 
-    def matrix(self, names: list[str]) -> FloatArray:
+    def matrix(self, names: Iterable[str]) -> SparseLevels:
         """(rows, names)."""
-        return np.column_stack([self.numbers(name) for name in names])
+        columns = ((self.cells[name].rows, self.cells[name].values) for name in names)
+        return SparseLevels.of_columns(len(self), columns)
 
     def of_kind(self, kind: str) -> list[str]:
-        return [name for name in self.values if self.columns[name].kind == kind]
+        return [name for name, cells in self.cells.items() if cells.column.kind == kind]
 
     def levels(self) -> list[str]:
         """The names of the columns that hold an RSRP."""
@@ -77,8 +117,8 @@ class Table:
     def any_filled(self, names: list[str]) -> BoolArray:
         """(rows,)."""
         found = np.zeros(len(self), bool)
-        for name in self.values.keys() & names:
-            found |= filled(self[name])
+        for name in self.cells.keys() & names:
+            found[self.cells[name].rows] = True
         return found
 
     def place(self, index: int) -> str:
@@ -87,7 +127,7 @@ class Table:
 
     def error(self, index: int, name: str, value: object, expected: str) -> UserError:
         """About the cell of column `name` in the row at `index`."""
-        return cell_error(self.place(index), self.headings[name], value, expected)
+        return cell_error(self.place(index), self.cells[name].heading, value, expected)
 
     def refuse(self, wrong: BoolArray, name: str, expected: str) -> None:
         """Raises at the first of these rows, if there is one."""
@@ -104,20 +144,22 @@ class Table:
     def note(self, rows: BoolArray, what: str) -> None:
         """Counts rows for the user, with the first as an example."""
         if rows.any():
-            self.notes.append(counted(int(rows.sum()), what, self.place(int(rows.argmax()))))
+            first = self.place(int(rows.argmax()))
+            self.notes.append(counted(int(rows.sum()), what, first, self.noun))
+
+    def moved(self, new_row: IntArray, first: IntArray) -> Self:
+        """With each row in its new one, or left out at -1. `first`: where each new one began."""
+        if np.array_equal(new_row, np.arange(len(self))):
+            return self
+        cells = {name: cells.moved(new_row) for name, cells in self.cells.items()}
+        row_of_input = np.append(new_row, -1)[self.row_of_input]
+        return replace(self, cells=cells, places=self.places[first], row_of_input=row_of_input)
 
     def take(self, rows: IntArray) -> Self:
         """Only these rows, in this order."""
-        if np.array_equal(rows, np.arange(len(self))):
-            return self
-        moved = np.full(len(self) + 1, -1)
-        moved[rows] = np.arange(len(rows))
-        return replace(
-            self,
-            values={name: values[rows] for name, values in self.values.items()},
-            places=self.places[rows],
-            row_of_input=moved[self.row_of_input],
-        )
+        new_row = np.full(len(self), -1)
+        new_row[rows] = np.arange(len(rows))
+        return self.moved(new_row, rows)
 
     def without(self, rows: BoolArray, reason: str) -> Self:
         """Leaves rows out, and notes how many of the input's those were."""
@@ -134,20 +176,16 @@ def filled(values: Values) -> BoolArray:
     return np.asarray(values != "" if values.dtype == object else ~np.isnan(values))
 
 
-def empty_rows(levels: FloatArray) -> BoolArray:
-    """(rows,): which have no value."""
-    return np.asarray(np.isnan(levels).all(axis=1))
-
-
-def blank(like: Values, rows: int) -> Values:
-    """An empty column of the same kind."""
-    return np.full(rows, "" if like.dtype == object else np.nan, dtype=like.dtype)
-
-
 def each(values: Values, function: Callable[[Any], Any]) -> Values:
     """The function of every value as objects, computed once for each distinct one."""
     codes, distinct = pd.factorize(values, use_na_sentinel=values.dtype == object)
     return np.fromiter(map(function, distinct), object, len(distinct))[codes]
+
+
+def indices(values: Values) -> dict[Any, IntArray]:
+    """Where each distinct value stands, in the order of first appearance."""
+    groups = pd.Series(values).groupby(values, sort=False).indices
+    return {value: np.asarray(rows) for value, rows in groups.items()}
 
 
 def counted(count: int, what: str, first: str, noun: str = "row") -> str:
@@ -158,11 +196,3 @@ def counted(count: int, what: str, first: str, noun: str = "row") -> str:
 def cell_error(place: str, heading: str, value: object, expected: str) -> UserError:
     shown = f'"{printable(as_text(value))}"' if as_text(value) not in ("", "nan") else "empty"
     return UserError(f"{place}: {printable(heading)} is {shown}; expected {expected}")
-
-
-def check_values(source: str, rows: int, columns: int) -> None:
-    if rows * columns > MAX_VALUES:
-        raise UserError(
-            f"{source} has {rows:,} rows of {columns:,} values; the limit is {MAX_VALUES:,} in "
-            "all, so split it"
-        )

@@ -10,6 +10,7 @@ from semiblind.arrays import FloatArray, IntArray
 from semiblind.errors import UserError
 from semiblind.evaluation.decoupling import true_classes
 from semiblind.measurements.records import DecouplingRecording, RecordedLevels
+from semiblind.measurements.sparse import SparseLevels
 from semiblind.models.decoupling.levels import Levels
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.studies.decoupling.settings import MIN_ROWS
@@ -75,9 +76,13 @@ def choose_subject(
         rows_elsewhere=len(recording) - len(own),
         relabelled_rows=int(((given > 0) & (given != classes)).sum()),
         classes=classes[classes > 0],
-        sub6=Levels.of_table(labelled.sub6.rsrp_dbm, labelled.sub6.k_db),
-        mmwave=None if mmwave is None else Levels.of_table(mmwave.rsrp_dbm, mmwave.k_db),
+        sub6=_levels(labelled.sub6),
+        mmwave=None if mmwave is None else _levels(mmwave),
     )
+
+
+def _levels(band: RecordedLevels) -> Levels:
+    return Levels.of_table(band.rsrp_dbm[:], None if band.k_db is None else band.k_db[:])
 
 
 def take_rows(table: Table, rows: IntArray) -> Table:
@@ -86,7 +91,7 @@ def take_rows(table: Table, rows: IntArray) -> Table:
     for name, value in vars(table).items():
         if isinstance(value, RecordedLevels):
             changes[name] = take_rows(value, rows)
-        elif isinstance(value, np.ndarray):
+        elif isinstance(value, np.ndarray | SparseLevels):
             changes[name] = value[rows]
         elif name in ("ue", "cluster"):
             changes[name] = [value[row] for row in rows]
