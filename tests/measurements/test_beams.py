@@ -91,10 +91,16 @@ def test_a_place_has_the_same_metres_in_every_file(save):
         assert_array_equal(one[name], other[name][:0:-1])
 
 
-def test_speed_is_right_across_the_edge_of_a_tile(save):
-    recording = read_beams(save(at("46.7499,8", "46.7501,8")))
-    assert_allclose(recording.features["speed_mps"][1], 22.23, atol=0.01)
-    assert "another tile" in recording.notes[0]
+@pytest.mark.parametrize(
+    ("places", "apart_m"),
+    [(("50.7499,7.1", "50.7501,7.1"), 22.25), (("0,6.5499", "0,6.5501"), 22.26)],
+)
+def test_positions_do_not_jump_at_the_edge_of_a_tile(save, places, apart_m):
+    features = read_beams(save(at(*places))).features
+    assert_allclose(
+        np.hypot(np.diff(features["x_m"]), np.diff(features["y_m"])), apart_m, atol=0.03
+    )
+    assert_allclose(features["speed_mps"][1], apart_m, atol=0.01)
 
 
 def test_a_receiver_with_no_fix_gives_no_position(save):

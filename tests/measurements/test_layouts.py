@@ -63,6 +63,56 @@ def test_a_line_may_end_after_the_last_neighbour_heard(save):
     assert recording.notes[0].startswith("1 level left out: no cell is named")
 
 
+RANKED = "serving_pci,serving_rsrp,neighbour_1,neighbour_rsrp_1,neighbour_rsrq_1"
+MORE = [[1, -80, 2, -85, -9], [1, -81, 3, -86, -9, 2, -90, -9, 4, -95, -9]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"{RANKED}\n1,-80,2,-85,-9\n1,-81,3,-86,-9,2,-90,-9,4,-95,\n",
+        f"{RANKED},,,,,,\n1,-80,2,-85,-9,,,,,,\n1,-81,3,-86,-9,2,-90,-9,4,-95,-9\n",
+        {"Data": [RANKED.split(","), *MORE]},
+    ],
+    ids=["as written", "from a spreadsheet", "workbook"],
+)
+def test_the_last_neighbours_columns_may_repeat_past_the_header(save, content):
+    assert_array_equal(
+        read_beams(save(content)).rsrp_dbm, [[-80, -85, nan, nan], [-81, -90, -86, -95]]
+    )
+
+
+@pytest.mark.parametrize("row", ["1,-80,2,-85,-9,3", "1,-80,5,2,-85,5,-9,5"])
+def test_other_cells_past_the_header_are_refused(save, row):
+    with pytest.raises(UserError, match="row 2: it goes on after neighbour_rsrq_1"):
+        read_beams(save(f"{RANKED}\n{row}\n"))
+
+
+@pytest.mark.parametrize("serving_dbm", ["-80", ""])
+@pytest.mark.parametrize(("heading", "a", "b"), [("arfcn", 1850, 3050), ("band", "n3", "n7")])
+def test_ranked_neighbours_are_on_the_carrier_of_their_row(save, serving_dbm, heading, a, b):
+    header = f"{heading},serving_pci,serving_rsrp,neighbour_1,neighbour_rsrp_1"
+    rows = [f"{carrier},1,{serving_dbm},2,-90,1,-80" for carrier in (a, b)]
+    recording = read_beams(save("\n".join([header, *rows])))
+    assert recording.serving_beam == [f"cell/1@{a}", f"cell/1@{b}"]
+    assert recording.heard_dbm(1) == {f"cell/1@{b}": -80, f"cell/2@{b}": -90}
+
+
+def test_a_missing_carrier_or_beam_is_the_cells_only_one(save):
+    rows = ["0,1,0,1850,-80", "0,2,4,3050,-90", "1,1,0,,-81", "1,2,,3050,-91"]
+    recording = read_beams(save("\n".join(["time,pci,ssb,arfcn,rsrp", *rows])))
+    assert recording.beams == ["1@1850/0", "2@3050/4"]
+    assert_array_equal(recording.rsrp_dbm, [[-80, -90], [-81, -91]])
+
+
+def test_two_columns_that_could_name_the_cell_need_a_choice(save):
+    path = save("time,Cell,PCI,rsrp\n0,serving,4,-80\n0,neighbour,9,-90\n")
+    with pytest.raises(UserError, match="--column cell=Cell or --column cell=PCI"):
+        read_beams(path)
+    recording = read_beams(path, FileSettings(columns={"cell": "PCI", "serving": "Cell"}))
+    assert (recording.beams, recording.serving_beam) == (["cell/4", "cell/9"], ["cell/4"])
+
+
 def test_a_long_table_in_any_order_gives_a_sweep_for_each_ue_and_time(save):
     rows = ["b,1,47,0,-70,1", "a,0,31,,-77,1", "a,0,31,0,-82,0", "a,1,31,1,-85,0"]
     rows += ["a,0,31,1,-78,0", "a,0,47,0,-90,0", "a,1,31,0,-79,0", "b,1,31,0,-95,0"]
@@ -133,9 +183,11 @@ def test_a_scanner_is_served_by_the_best_beam_of_the_row_before(save):
         "12,-80,FR1,7,-100,FR2,40,-90,FR1\n40,-85,,7,-999,FR2,,,\n",
         "ID_sub6_cell_1,P_sub6_cell_1,ID_sub6_cell_2,P_sub6_cell_2,ID_mmw_cell_1,P_mmw_cell_1\n"
         "12,-80,40,-90,7,-100\n40,-85,,,,-999\n",
+        "time,frequency_mhz,pci,rsrp\n0,3.5e9,12,-80\n0,3500,40,-90\n0,28000000000,7,-100\n"
+        "1,3500000000,40,-85\n1,28000000000,,\n",
         "P_sub6_cell_40,P_sub6_cell_12,P_mmw_cell_7\n-90,-80,-100\n-85,,-999\n",
     ],
-    ids=["long by band", "long by ARFCN", "ranked", "ranked in each band", "unequal"],
+    ids=["long by band", "long by ARFCN", "ranked", "ranked in each band", "in hertz", "unequal"],
 )
 def test_decoupling_takes_aps_by_name_in_every_layout(save, text):
     recording = read_decoupling(save(text), FileSettings(not_heard=-999))
@@ -171,6 +223,23 @@ def test_each_of_several_files_is_a_ue(save):
         assert_array_equal(recording.rsrp_dbm, [[-80, -90, nan], [nan, -70, -75], [-81, -91, nan]])
         assert_array_equal(recording.row_of_input, [0, 2, 1, -1])
     assert "README.md" in recording.notes[1]
+
+
+@pytest.mark.parametrize("nothing", ["", MORNING.splitlines()[0]])
+def test_one_of_several_files_may_have_no_rows_but_must_not_be_misread(save, nothing):
+    morning = save(MORNING, "morning.csv")
+    recording = read_beams([save(nothing, "idle.csv"), morning])
+    assert (len(recording), "idle.csv" in recording.notes[0]) == (2, True)
+    with pytest.raises(UserError, match="found no header"):
+        read_beams([save("a,b\n1,2\n"), morning])
+
+
+def test_notes_count_reports_once_rows_have_been_joined(save):
+    path = save("time,band,pci,rsrp\n0,n78,1,-80\n0,n258,2,-99\n1,n78,1,-80\n1,n78,3,-85\n")
+    with pytest.raises(UserError, match="1 of 2 reports"):
+        read_decoupling(path)
+    [note] = read_decoupling(path, FileSettings(empty="not-measured")).notes
+    assert note.startswith("1 report with 28 GHz not measured")
 
 
 def test_ues_of_one_name_in_two_files_stay_apart(save):
@@ -218,7 +287,7 @@ def test_a_dataframe_of_any_types_is_read_like_its_file(save):
         (pd.DataFrame({"rsrp_a/1": [-80, [1]]}), r'DataFrame, row 1: rsrp_a/1 is "\[1\]"'),
         (pd.DataFrame({"rsrp_a/1": [-80, -np.inf]}), "row 1: .* --not-heard -inf"),
         (pd.DataFrame({"rsrp_a/1": []}), "no rows"),
-        (pd.DataFrame([[1, 2]]), "found no header"),
+        (pd.DataFrame([[1, 2]]), "has no header"),
         ({"rsrp_a/1": [-80]}, "a path, a list of paths or a DataFrame, not dict"),
     ],
 )

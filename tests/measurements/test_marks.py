@@ -2,8 +2,10 @@
 
 from math import nan
 
+import numpy as np
+import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from semiblind.errors import UserError
 from semiblind.measurements.beams import read_beams
@@ -41,12 +43,60 @@ def test_a_mark_is_never_the_best_beam(save, mark):
         ["0,-7.5,-12", "-9,0,-14.5", "-11,-6,0"],
         ["2,0,-1", "0,0,-3", "1,-2,0"],
         ["-175.2,-140,-88", "-230.4,-150,-90", "-156,-156,-40"],
+        ["31.5,12,8.25", "29,17.5,9", "11,35,14"],
     ],
-    ids=["normalised", "relative", "very weak"],
+    ids=["normalised", "relative", "very weak", "above the noise"],
 )
 def test_real_levels_are_not_taken_for_marks(save, rows):
     recording = read_beams(save("\n".join(["rsrp_a/1,rsrp_a/2,rsrp_a/3", *rows])))
     assert recording.rsrp_dbm[:].tolist() == [list(map(float, row.split(","))) for row in rows]
+
+
+def sweeps(floor=nan, share=0.0):
+    rng = np.random.default_rng(0)
+    levels = rng.integers(-110, -70, (60, 5)).astype(float)
+    levels[:, 1:][rng.random((60, 4)) < share] = floor
+    return pd.DataFrame(levels).add_prefix("rsrp_a/")
+
+
+@pytest.mark.parametrize(("floor", "share"), [(-140, 0.8), (-120, 0.8), (-156, 0.3)])
+def test_a_floor_is_not_heard(floor, share):
+    recording = read_beams(sweeps(floor, share))
+    assert_array_equal(recording.rsrp_dbm, sweeps(nan, share))
+    assert f"floor of {floor} count as not heard" in recording.notes[0]
+
+
+@pytest.mark.parametrize(("lowest", "read"), [(-140, nan), (-100, -100)])
+def test_in_dbm_only_the_bottom_of_the_reporting_range_is_a_floor(lowest, read):
+    walk = pd.DataFrame({"P_sub6_cell_1": range(-90, -60), "P_mmw_cell_1": lowest})
+    band = read_decoupling(walk.assign(P_mmw_cell_2=lowest)).mmwave
+    assert_array_equal(band.rsrp_dbm, np.full((30, 2), read))
+    assert band.is_measured().all()
+
+
+@pytest.mark.parametrize("gain_db", [0, 70, 95, 150])
+def test_linear_powers_are_refused_until_their_unit_is_given(gain_db):
+    levels = sweeps(nan, 0.2) + gain_db
+    powers = (10 ** (levels / 10)).fillna(0)
+    with pytest.raises(UserError, match="--level-unit linear"):
+        read_beams(powers)
+    assert_allclose(
+        read_beams(powers, FileSettings(level_unit="linear")).rsrp_dbm, levels, atol=1e-9
+    )
+
+
+def test_watts_become_dbm_and_are_never_negative(save):
+    path = save("P_sub6_cell_1,P_mmw_cell_1\n1e-11,1e-13\n1e-12,-1\n")
+    with pytest.raises(UserError, match=r'row 3: P_mmw_cell_1 is "-1"; expected a linear power'):
+        read_decoupling(path, FileSettings(level_unit="watts"))
+    recording = read_decoupling(path, FileSettings(level_unit="watts", not_heard=-1))
+    assert_allclose(recording.sub6.rsrp_dbm, [[-80], [-90]])
+    assert_allclose(recording.mmwave.rsrp_dbm, [[-100], [nan]])
+
+
+def test_small_levels_may_be_declared_as_db(save):
+    path = save("rsrp_a/1,rsrp_a/2\n0.5,2.25\n")
+    assert_array_equal(read_beams(path, FileSettings(level_unit="db")).rsrp_dbm, [[0.5, 2.25]])
 
 
 def test_zeros_among_relative_levels_are_marks(save):
@@ -68,12 +118,6 @@ def test_an_empty_28_ghz_row_needs_its_meaning(save):
     skipped = read_decoupling(path, FileSettings(empty="not-measured"))
     assert skipped.mmwave.measured is None
     assert skipped.notes[0].startswith("1 row with 28 GHz not measured")
-
-
-def test_bands_that_never_meet_in_a_report_are_refused(save):
-    path = save("time,P_sub6_cell_1,P_mmw_cell_1\n0,-70,\n0.1,,-90\n1,-71,\n1.1,,-91\n")
-    with pytest.raises(UserError, match="no report has levels of both bands"):
-        read_decoupling(path, FileSettings(empty="not-heard"))
 
 
 def test_one_empty_ap_among_heard_ones_raises_no_question(save):

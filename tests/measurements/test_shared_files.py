@@ -79,6 +79,77 @@ def test_each_ranked_level_goes_with_its_id(read):
     assert recording.rsrp_dbm[:2].tolist() == [[-80, -85, -92, -101], [-81, -101, -93, -86]]
 
 
+@pytest.fixture
+def exports(data):
+    return data.parent / "exports"
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "twin", "declared"),
+    [
+        ("sweep_over_2ms.csv", {}, "sweep_over_2ms.twin.csv", {}),
+        ("linear_power.csv", {"level_unit": "linear"}, "linear_power.twin.csv", {}),
+        ("floor_everywhere.csv", {}, "floor_everywhere.csv", {"not_heard": -140}),
+    ],
+)
+def test_an_export_gives_the_reports_of_its_twin(exports, name, settings, twin, declared):
+    ours = read_beams(exports / name, FileSettings(**settings))
+    theirs = read_beams(exports / twin, FileSettings(**declared))
+    assert ours.serving_beam == theirs.serving_beam
+    # The twin in dB has two decimals, and the powers three digits.
+    np.testing.assert_allclose(ours.rsrp_dbm, theirs.rsrp_dbm, atol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "reports"),
+    [
+        ("bands_40ms_apart.csv", {"empty": "not-measured"}, 500),
+        ("frequency_in_hz.csv", {"columns": {"frequency_mhz": "Frequency"}}, 260),
+    ],
+)
+def test_an_export_has_both_bands_in_every_report(exports, name, settings, reports):
+    recording = read_decoupling(exports / name, FileSettings(**settings))
+    assert (recording.sub6.is_heard() & recording.mmwave.is_heard()).tolist() == [True] * reports
+
+
+@pytest.mark.parametrize(
+    ("names", "columns", "reports", "holds"),
+    [
+        ("sweep_over_2ms.csv", {}, 300, lambda r: {*r.rsrp_dbm.counts()} == {len(r.beams)}),
+        (
+            "ranked_row_arfcn.csv",
+            {},
+            600,
+            lambda r: sum("/2" in b and "@" in b for b in r.beams) == 6,
+        ),
+        ("header_after_300_lines.csv", {}, 260, lambda r: len(r.beams) == 3),
+        ("neighbours_past_header.csv", {}, 300, lambda r: {*r.rsrp_dbm.counts()} == {3, 4}),
+        ("per_cell/*.csv", {}, 260, lambda r: "quiet.csv" in r.notes[0]),
+        ("keyed_by_place.csv", {"report": "lat", "lat": "lat"}, 260, lambda r: "x_m" in r.features),
+    ],
+)
+def test_an_export_gives_its_reports(exports, names, columns, reports, holds):
+    recording = read_beams(sorted(exports.glob(names)), FileSettings(columns=columns))
+    assert len(recording) == reports
+    assert holds(recording)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("linear_power.csv", "--level-unit linear"),
+        ("cell_is_a_role.csv", "--column cell=cell or --column cell=pci"),
+        ("no_header.csv", "has no header.* Add a first line"),
+        ("spaced_headings.csv", '"time, own cell id,( [a-z 12]+,){4} other cell level 2"'),
+        ("f1ap_unknown_field.pcap", "has no measurement report"),
+    ],
+)
+def test_an_export_that_leaves_a_question_is_refused_with_it(exports, name, message, caplog):
+    with pytest.raises(UserError, match=message):
+        read_beams(exports / name)
+    assert not caplog.records
+
+
 def test_the_field_measurements_are_read_whole_with_no_flag(data):
     assert len(read_beams(data / "field" / "uav_lte_cells.csv")) == 6000
     assert len(read_decoupling(data / "field" / "city_walks.csv")) == 6000

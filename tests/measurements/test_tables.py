@@ -34,6 +34,7 @@ SAVED_DIFFERENTLY = {
     "spaces": CLEAN.replace(",", " , "),
     "units in the header": CLEAN.replace("P_sub6_cell_1", "P sub6 cell 1 (dBm)"),
     "title": 'Drive test, 5" mast; day 2\n\n' + CLEAN,
+    "a long preamble": "".join(f"Gain {n}: 0 dB{',' * 99}\n" for n in range(3000)) + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n"),
     "two files joined": CLEAN.replace("b,", f"\ufeff{HEADER}\nb,"),
     "extra columns": "".join(f'x,{line},"a, b"\n' for line in CLEAN.splitlines()),
@@ -81,6 +82,26 @@ def test_users_can_name_their_own_columns(save):
 def test_a_wrong_column_mapping_is_explained(save, columns, message):
     with pytest.raises(UserError, match=message):
         read_decoupling(save(CLEAN), FileSettings(columns=columns))
+
+
+def test_one_column_may_be_mapped_to_two_of_ours(save):
+    settings = FileSettings(columns={"ue": "ue", "cluster": "ue"})
+    recording = read_decoupling(save(CLEAN), settings)
+    assert recording.cluster == recording.ue == ["José", "b"]
+
+
+def test_the_longer_of_two_patterns_wins(save):
+    settings = FileSettings(columns={"P_mmw_cell_*": "RSRP NR *", "P_sub6_cell_*": "RSRP *"})
+    recording = read_decoupling(save("RSRP a,RSRP NR b\n-80,-90\n"), settings)
+    assert (recording.sub6.aps, recording.mmwave.aps) == (["a"], ["b"])
+
+
+def test_a_column_that_we_know_and_do_not_use_is_named(save):
+    header = "time,Timestamp,x_m,y_m,lat,lon,PCI,remark,P_sub6_cell_1,Class"
+    path = save(f"{header}\n0,5,1,2,50,7,12,ok,-80,1\n")
+    assert read_decoupling(path).notes == ("columns not used: Timestamp, PCI, lat, lon",)
+    ignored = FileSettings(columns={"time": "-", "cell": "-", "lat": "-", "lon": "-"})
+    assert read_decoupling(path, ignored).notes == ()
 
 
 def test_two_sheets_with_measurements_need_a_choice(save):
@@ -131,7 +152,12 @@ def test_an_error_cell_in_an_old_workbook_is_not_read_as_its_code(tmp_path):
     [
         ("", "is empty"),
         (HEADER, "no rows under its header"),
-        ("a,b\n1,2\n", 'found no header .* widest row is "a, b"'),
+        ("a,b\n1,2\n", 'found no header .* likeliest header is "a, b"'),
+        ("id,own cell,next cell\n1,-80,-90\n", 'likeliest header is "id, own cell, next cell"'),
+        ("-80.5;-90\n-81;-91.5\n", 'has no header, only rows such as "-80.5, -90". Add a first'),
+        pytest.param(
+            "Note\n" * 10_000 + CLEAN, "within the limit of 10,000 rows", id="late header"
+        ),
         (CLEAN.replace("cell_2", "CELL_1"), "columns 2 and 3 are both P_sub6_cell_1"),
         (CLEAN.encode("cp1252"), "row 2: ue .* UTF-8"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "not a table"),
@@ -215,7 +241,7 @@ def test_a_route_past_thousands_of_cells_is_read_within_64_mib(save):
     command = [sys.executable, "-c", READ_UNDER_A_CAP, save(long, "long"), save(wide, "wide")]
     said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert said.splitlines() == [
-        "{'a/1999': -80.0, 'b/1999': -90.0} {'a/2999': -80.0, 'a/3000': -90.0}",
+        "{'a/1999@n78': -80.0, 'b/1999@n260': -90.0} {'a/2999': -80.0, 'a/3000': -90.0}",
         "-90.0",
     ]
 

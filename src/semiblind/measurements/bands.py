@@ -9,9 +9,9 @@ from semiblind.arrays import BoolArray, FloatArray, IntArray
 from semiblind.contracts.limits import MAX_APS
 from semiblind.errors import UserError
 from semiblind.measurements.columns import Column, fold, tidy
+from semiblind.measurements.joining import Lines
 from semiblind.measurements.readings import Readings, read_readings
 from semiblind.measurements.records import RecordedLevels
-from semiblind.measurements.reports import Lines
 from semiblind.measurements.sparse import SparseLevels
 from semiblind.measurements.table import Table
 from semiblind.names import natural_order
@@ -60,13 +60,13 @@ def read_bands(lines: Lines) -> Bands:
     table, readings = read_readings(lines, with_bands=True)
     is_unplaced = np.isnan(readings.is_mmwave) & np.isfinite(readings.rsrp_dbm)
     if is_unplaced.any():
-        ranked = ", and for each neighbour the same as neighbour_band_N and so on"
         raise UserError(
             f"{table.place(int(readings.report[is_unplaced].min()))}: nothing says which band a "
-            "level is of; expected a column band, arfcn or frequency_mhz"
-            + ranked
-            * (table.layout.shape == "ranked")
+            "level is of; expected it in a column band, arfcn or frequency_mhz, or in a "
+            "neighbour's own, such as neighbour_band_N"
         )
+    if table.layout.shape == "long":
+        table.pass_over("serving", "serving_beam", "serving_rsrp_dbm")
     # Unlike an unused place in a list, a line of its own says that the band was measured.
     is_given = ~np.isnan(readings.rsrp_dbm) | (table.layout.shape == "long")
     bands = (readings[is_given & (readings.is_mmwave == band)] for band in (0, 1))

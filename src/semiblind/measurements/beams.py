@@ -11,13 +11,14 @@ from semiblind.errors import UserError
 from semiblind.measurements.beam_names import ONE_SITE
 from semiblind.measurements.columns import BOUNDS, Column, Layout, fold, spellings
 from semiblind.measurements.history import DERIVED, FEATURES, derive_history
-from semiblind.measurements.marks import refuse_undeclared
+from semiblind.measurements.joining import join_lines
+from semiblind.measurements.marks import settle_levels
 from semiblind.measurements.messages import FeedbackCollector
 from semiblind.measurements.positions import POSITION_COLUMNS, read_position_m
 from semiblind.measurements.reading import Data, Format, read_table, within_memory
 from semiblind.measurements.readings import SERVING_COLUMNS, long_layout, ranked_layout
 from semiblind.measurements.records import BeamRecording
-from semiblind.measurements.reports import UE_COLUMNS, common_fields, order_lines
+from semiblind.measurements.reports import UE_COLUMNS, common_fields, order_rows
 from semiblind.measurements.settings import DEFAULTS, FileSettings
 from semiblind.measurements.sweeps import Sweeps, read_sweeps
 from semiblind.measurements.table import each
@@ -67,9 +68,9 @@ _FORMAT = Format(
 @within_memory()
 def read_beams(data: Data, settings: FileSettings = DEFAULTS) -> BeamRecording:
     """From a path, several paths or a DataFrame. History without a column is derived per UE."""
-    table = read_table(data, _FORMAT, settings)
-    refuse_undeclared(table, in_dbm=False)
-    sweeps = read_sweeps(order_lines(table, settings.time_format))
+    table = settle_levels(read_table(data, _FORMAT, settings), settings, in_dbm=False)
+    table = order_rows(table, settings.time_format)
+    sweeps = read_sweeps(join_lines(table, settings.join_window_s, across_carriers=False))
     levels = sweeps.rsrp_dbm
     if table.layout is _BY_NUMBER and not ((levels.values < 0) | (levels.values % 1 > 0)).any():
         raise UserError(
@@ -81,8 +82,8 @@ def read_beams(data: Data, settings: FileSettings = DEFAULTS) -> BeamRecording:
     if table.layout.shape == "long" and has_choice.mean() < 0.02:
         raise UserError(
             f"{table.source}: hardly a report has more than one cell or beam, so there is none to "
-            "choose from. If rows of different times belong together, name the column that "
-            "numbers them with --column report=THEIRS"
+            "choose from. If rows of different times belong together, give --join-window-s "
+            "SECONDS, or name the column that numbers them with --column report=THEIRS"
         )
     return _recording(sweeps, settings)
 
@@ -96,6 +97,7 @@ def _recording(sweeps: Sweeps, settings: FileSettings) -> BeamRecording:
             "no serving beam is given, so each UE is kept on the best beam that it has measured; "
             "if a column names it, give --column serving_beam=THEIRS"
         )
+        table.pass_over("serving_rsrp_dbm", "previous_beam")
         table.cells.pop("serving_rsrp_dbm", None)
     serving_rsrp_dbm = sweeps.serving_rsrp_dbm()
     site = each(serving_beam, lambda beam: beam.partition("/")[0])

@@ -4,17 +4,19 @@ import math
 import re
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice, pairwise
 
 from semiblind.errors import UserError
 from semiblind.measurements.cells import MISSING, number_or_nan, printable
-from semiblind.measurements.columns import Header, Headings
-from semiblind.measurements.sheets import NoTableError, Row, Sheet
+from semiblind.measurements.columns import Column, Header, Headings
+from semiblind.measurements.sheets import EmptyError, NoTableError, Row, Sheet
 
-HEADER_WITHIN_ROWS = 200
+HEADER_WITHIN_ROWS = 10_000
 MAX_COLUMNS = 16_384
 
+_USUALLY_WITHIN_ROWS = 200
 _HEADER_ROWS = 5
 """A title that happens to name a column stands at most this far above the real header."""
 _CELLS_DOWN_TO_HEADER = 250_000
@@ -35,14 +37,39 @@ class Body:
     header: Header
     after: int
 
+    def columns(self, width: int) -> list[tuple[int, Column]]:
+        """Ours in rows this wide. Past the header's end, the last neighbour's columns repeat."""
+        group, columns = self._last_neighbour, list(self.header.columns)
+        size = self._width - group[0][0] if group else 0
+        for more in range(1, math.ceil((width - self._width) / size) + 1) if group else ():
+            columns += [(index + more * size, _later(column, more)) for index, column in group]
+        return [(index, column) for index, column in columns if index < max(width, self._width)]
+
+    @cached_property
+    def _width(self) -> int:
+        return _filled_width(self.header.cells)
+
+    @cached_property
+    def _last_fixed(self) -> int:
+        fixed = self.header.layout.fixed
+        return max((i for i, column in self.header.columns if column.name in fixed), default=0)
+
+    @cached_property
+    def _last_neighbour(self) -> list[tuple[int, Column]]:
+        """Its columns, if none of ours stands among them or after them."""
+        if self.header.layout.shape != "ranked":
+            return []
+        numbers = [column.name.rpartition("_")[2] for _, column in self.header.columns]
+        last = max(filter(str.isdigit, numbers), key=int)
+        start = numbers.index(last)
+        return self.header.columns[start:] if set(numbers[start:]) == {last} else []
+
     def rows(self) -> Iterator[tuple[int, list[str] | str]]:
         """Each row's number with its cells, or with the reason why it holds no data.
 
         Only empty rows and repeats of the header are passed over.
         """
-        cells = self.header.cells
-        width = max(index for index, cell in enumerate(cells) if cell.strip()) + 1
-        first = min(self.header.columns)
+        cells, width, first = self.header.cells, self._width, self.header.columns[0][0]
         heading = cells[first].strip().casefold()
         held: deque[Row] = deque()
         is_top = True
@@ -59,21 +86,19 @@ class Body:
             is_top = False
             held.append((number, row))
             if len(held) > _CLOSING_LINES:
-                yield self._checked(*held.popleft(), width)
+                yield self._checked(*held.popleft())
         data = len(held)
         while data > 1 and _is_closing(held[data - 1][1], width):
             data -= 1
-        yield from (self._checked(number, row, width) for number, row in islice(held, data))
+        yield from (self._checked(*each) for each in islice(held, data))
         yield from ((number, "closing lines") for number, _ in islice(held, data, None))
 
-    def _checked(self, number: int, row: list[str], width: int) -> tuple[int, list[str] | str]:
-        cells = self.header.cells
-        if width <= len(row) <= len(cells):
+    def _checked(self, number: int, row: list[str]) -> tuple[int, list[str] | str]:
+        cells, width, is_workbook = self.header.cells, self._width, self.sheet.name is not None
+        if len(row) == width or self._differs_by_neighbours(row):
             return number, row
-        if self.sheet.name is not None or self._lacks_only_neighbours(row, width):
-            return number, row
-        if len(row) > width and not any(map(str.strip, row[len(cells) :])):
-            return number, row
+        if is_workbook or (len(row) > width and _filled_width(row) <= len(cells)):
+            return number, row[:width]
         if len(row) < width and _is_remark(row):
             return number, "lines of text between the rows"
         # A cell too few or too many would shift values into the wrong columns.
@@ -87,66 +112,111 @@ class Body:
             f"{width}; expected one cell for each column"
         )
 
-    def _lacks_only_neighbours(self, row: list[str], width: int) -> bool:
-        """Some tools end a line after the last neighbour that they heard."""
-        layout, columns = self.header.layout, self.header.columns
-        fixed = [index for index, column in columns.items() if column.name in layout.fixed]
-        return layout.shape == "ranked" and max(fixed, default=0) < len(row) < width
+    def _differs_by_neighbours(self, row: list[str]) -> bool:
+        """Some tools end a line after the last neighbour that they heard, early or late."""
+        if self.header.layout.shape != "ranked":
+            return False
+        if len(row) < self._width:
+            return self._last_fixed < len(row)
+        if not (group := self._last_neighbour) or _filled_width(row) > MAX_COLUMNS:
+            return False
+        size = self._width - group[0][0]
+        is_whole = any((end - self._width) % size == 0 for end in (len(row), _filled_width(row)))
+        # Decimal commas in a comma-separated file add cells too, and shift ids among the levels.
+        levels = (cell for at, column in group if column.kind == "level" for cell in row[at::size])
+        return is_whole and len({n > 0 for n in map(number_or_nan, levels) if 0 < abs(n) < 500}) < 2
 
 
 def find_body(name: str, sheets: list[Sheet], sheet_name: str | None, headings: Headings) -> Body:
     """Under the row with the most of our columns. Another sheet may only hold a part of them."""
-    bodies: list[Body] = []
-    widest: list[str] = []
-    for sheet in _named(name, sheets, sheet_name):
-        source = name if sheet.name is None else f"{name}, sheet {sheet.name}"
-        found: list[Body] = []
-        room = _CELLS_DOWN_TO_HEADER
-        for number, cells in islice(sheet.rows(0), HEADER_WITHIN_ROWS):
-            if len(cells) > MAX_COLUMNS:
-                raise UserError(f"{source}, row {number} has more than {MAX_COLUMNS:,} columns")
-            room -= len(cells)
-            if room < 0 or (found and number > found[0].after + _HEADER_ROWS):
-                break
-            if header := headings.match(cells):
-                found.append(Body(source, sheet, header, number))
-            widest = max(widest, [cell for cell in cells if cell.strip()], key=_likeness)
-        bodies += [max(found, key=_size)] if found else []
-    if not bodies:
-        raise no_header(name, widest, headings)
+    sheets = _named(name, sheets, sheet_name)
+    # Every wrong separator is searched to the end, so the search is first a short one.
+    for rows in (_USUALLY_WITHIN_ROWS, HEADER_WITHIN_ROWS):
+        if bodies := [body for sheet in sheets if (body := _body(name, sheet, rows, headings))]:
+            break
+    else:
+        tops = [[cells for _, cells in _top(name, sheet, rows)] for sheet in sheets]
+        likeliest = max(
+            (pair for top in tops for pair in pairwise([*top, []])), key=_likeness, default=([], [])
+        )
+        raise no_header(name, likeliest[0], headings)
     chosen = max(bodies, key=_size)
-    columns = set(chosen.header.columns.values())
-    rivals = [b.sheet.name for b in bodies if not set(b.header.columns.values()) < columns]
+    ours = [{column for _, column in body.header.columns} for body in (chosen, *bodies)]
+    rivals = [b.sheet.name for b, own in zip(bodies, ours[1:], strict=True) if not own < ours[0]]
     if chosen.sheet.name is not None and len(rivals) > 1:
         raise UserError(
             f"{name}: the sheets {', '.join(map(str, rivals))} all hold measurements; "
             "choose one with --sheet"
         )
-    headings.check(chosen.header, f"{chosen.source}, row {chosen.after}")
     return chosen
 
 
-def no_header(name: str, widest: list[str], headings: Headings) -> NoTableError:
-    if not widest:
-        return NoTableError(f"{name} is empty")
-    shown = f'Its widest row is "{printable(", ".join(widest), 400)}"'
+def no_header(name: str, likeliest: list[str], headings: Headings) -> NoTableError:
+    if not (cells := [cell for cell in likeliest if cell.strip()]):
+        return EmptyError(f"{name} is empty")
+    shown = f'"{printable(", ".join(cells), 400)}"'
+    if _count_numbers(cells) > len(cells) / 2:
+        return NoTableError(
+            f"{name} has no header, only rows such as {shown}. Add a first line that names the "
+            f"columns, with {headings.expected}"
+        )
     try:
-        headings.check_mapped(widest, name)
+        headings.check_mapped(cells, name)
     except UserError as error:
-        return NoTableError(f"{error}. {shown}")
+        return NoTableError(f"{error}. Its likeliest header is {shown}")
     return NoTableError(
-        f"{name}: found no header with {headings.expected}. {shown}. Name your columns with "
-        "--column OURS=THEIRS"
+        f"{name}: found no header with {headings.expected}, within the limit of "
+        f"{HEADER_WITHIN_ROWS:,} rows and {_CELLS_DOWN_TO_HEADER:,} cells. Its likeliest header is "
+        f"{shown}. Name your columns with --column OURS=THEIRS"
     )
+
+
+def _top(name: str, sheet: Sheet, rows: int) -> Iterator[Row]:
+    """The first rows, but for empty ones."""
+    room = _CELLS_DOWN_TO_HEADER
+    for number, cells in islice(sheet.rows(0), rows):
+        if len(cells) > MAX_COLUMNS:
+            raise UserError(f"{name}, row {number} has more than {MAX_COLUMNS:,} columns")
+        if (room := room - len(cells) + cells.count("")) < 0:
+            return
+        if any(cells):
+            yield number, cells
+
+
+def _body(name: str, sheet: Sheet, rows: int, headings: Headings) -> Body | None:
+    source = name if sheet.name is None else f"{name}, sheet {sheet.name}"
+    found: list[Body] = []
+    for number, cells in _top(source, sheet, rows):
+        if found and number > found[0].after + _HEADER_ROWS:
+            break
+        if header := headings.match(cells):
+            found.append(Body(source, sheet, header, number))
+    return max(found, key=_size, default=None)
+
+
+def _later(column: Column, more: int) -> Column:
+    """The same column of a later neighbour."""
+    stem, _, number = column.name.rpartition("_")
+    return replace(column, name=f"{stem}_{int(number) + more}")
 
 
 def _size(body: Body) -> int:
     return len(body.header.columns)
 
 
-def _likeness(cells: list[str]) -> int:
-    """To a header: the cells that start with a letter, and are short enough for a name."""
-    return 2 * sum(cell.lstrip()[:1].isalpha() and len(cell) < 80 for cell in cells) + bool(cells)
+def _likeness(row_and_next: tuple[list[str], list[str]]) -> tuple[bool, int, int]:
+    """To a header: it stands over numbers in as many cells, and has short words."""
+    cells, below = row_and_next
+    words = sum(cell.lstrip()[:1].isalpha() and len(cell) < 80 for cell in cells)
+    return len(cells) == len(below) > 1 and _count_numbers(below) > 0, words, len(cells)
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(not math.isnan(number_or_nan(cell)) for cell in cells)
+
+
+def _filled_width(cells: list[str]) -> int:
+    return next((end for end in range(len(cells), 0, -1) if cells[end - 1].strip()), 0)
 
 
 def _folded(cells: list[str]) -> list[str]:
@@ -169,7 +239,7 @@ def _named(name: str, sheets: list[Sheet], sheet_name: str | None) -> list[Sheet
 def _is_remark(row: list[str]) -> bool:
     """Words, with no number among them."""
     words = [cell for cell in _folded(row) if cell not in MISSING]
-    return bool(words) and all(map(math.isnan, map(number_or_nan, words)))
+    return bool(words) and not _count_numbers(words)
 
 
 def _is_closing(row: list[str], width: int) -> bool:

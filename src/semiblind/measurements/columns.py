@@ -1,6 +1,8 @@
 """Which of a file's columns is which of ours."""
 
+import math
 import re
+import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -10,13 +12,14 @@ from semiblind.contracts.beams import REQUEST
 from semiblind.contracts.fields import number_bounds
 from semiblind.contracts.limits import MAX_ID_CHARS
 from semiblind.errors import UserError
+from semiblind.measurements.cells import printable
 
 BOUNDS = number_bounds(REQUEST)
 DECIBELS = BOUNDS["serving_rsrp_dbm"]
 IGNORED = "-"
 """As THEIRS in `--column OURS=THEIRS`."""
 
-_UNIT = re.compile(r"\s?[(\[](dbm?|m|[mun]?s|m/s|mhz|deg|°)[)\]]$", re.IGNORECASE)
+_UNIT = re.compile(r"\s?[(\[](dbm?|m|[mun]?s|m/s|m?hz|deg|°)[)\]]$", re.IGNORECASE)
 _SPACING = re.compile(r"[\s_-]+")
 
 
@@ -78,8 +81,8 @@ def fold(heading: str) -> str:
 class Header:
     layout: Layout
     cells: list[str]
-    columns: dict[int, Column]
-    """Ours, by position."""
+    columns: list[tuple[int, Column]]
+    """Ours, each with its position. One position may be mapped to several."""
 
 
 class Headings:
@@ -88,7 +91,7 @@ class Headings:
     def __init__(self, layouts: Sequence[Layout], mapping: Mapping[str, str]) -> None:
         self._mapping = {ours: theirs for ours, theirs in mapping.items() if theirs != IGNORED}
         self._ignored = mapping.keys() - self._mapping.keys()
-        self._layouts = layouts
+        self._known = layouts
         self.expected = "; or ".join(dict.fromkeys(layout.expected for layout in layouts))
         for ours, theirs in mapping.items():
             if theirs != IGNORED and not ours.count("*") == theirs.count("*") <= 1:
@@ -115,49 +118,64 @@ class Headings:
         }
         for layout in self._layouts:
             columns = self._columns(layout, named)
-            if layout.is_whole({column.name for column in columns.values()}):
+            if layout.is_whole({column.name for _, column in columns}):
                 return Header(layout, cells, columns)
         return None
 
     def check_mapped(self, cells: list[str], place: str) -> None:
         """Refuses a header that lacks a column of the user's."""
         for ours, theirs in self._mapping.items():
-            if not any(_mapped(self._layouts[0], ours, theirs, cell) for cell in cells):
+            if not any(_mapped(each, ours, theirs, c) for each in self._layouts for c in cells):
                 raise UserError(
                     f'{place}: no column is named "{theirs}" (--column {ours}={theirs})'
                 )
 
-    def check(self, header: Header, place: str) -> None:
-        """Also refuses a header that has one of our columns twice."""
+    def check(self, header: Header, place: str) -> list[str]:
+        """Also refuses one of our columns twice. Returns the known headings that are not used."""
         self.check_mapped(header.cells, place)
         seen: dict[str, int] = {}
-        for index, column in header.columns.items():
+        for index, column in header.columns:
             first = seen.setdefault(column.name.casefold(), index)
             if first != index:
+                mappings = (printable(f"{column.name}={header.cells[i]}") for i in (first, index))
+                either = " or ".join(f"--column {shlex.quote(each)}" for each in mappings)
                 raise UserError(
-                    f"{place}: columns {first + 1} and {index + 1} are both {column.name}; "
-                    f"rename one, or choose with --column {column.name}=THEIRS"
+                    f"{place}: columns {first + 1} and {index + 1} are both {column.name}; rename "
+                    f"one, or say which is meant with {either}"
                 )
+        used = dict(header.columns)
+        others = (cell.strip() for index, cell in enumerate(header.cells) if index not in used)
+        return [cell for cell in others if any(self._column(each, cell) for each in self._known)]
 
-    def _columns(self, layout: Layout, named: dict[int, str]) -> dict[int, Column]:
+    def _column(self, layout: Layout, cell: str) -> Column | None:
+        column = layout.column(cell)
+        return column if column and column not in map(layout.column, self._ignored) else None
+
+    def _columns(self, layout: Layout, named: dict[int, str]) -> list[tuple[int, Column]]:
         """The user's names win over ours, and ours over their other spellings."""
-        mapped = {
-            index: column
-            # A name in full wins over a pattern that fits it too.
-            for ours, theirs in sorted(self._mapping.items(), key=lambda pair: "*" not in pair[0])
-            for index, cell in named.items()
-            if (column := _mapped(layout, ours, theirs, cell))
-        }
-        taken = {*mapped.values(), *map(layout.column, self._ignored)}
+        mapped = [(i, column) for i, cell in named.items() for column in self._meant(layout, cell)]
+        taken, places = {column for _, column in mapped}, dict(mapped)
         found = {
             index: column
             for index, cell in named.items()
-            if index not in mapped and (column := layout.column(cell)) and column not in taken
+            if index not in places
+            and (column := self._column(layout, cell))
+            and column not in taken
         }
         exact = {i: column for i, column in found.items() if fold(named[i]) == fold(column.name)}
-        taken |= set(exact.values())
+        # Which of `cell` and `pci` names the cell is too weighty to guess, so both stay.
+        taken = {c for c in exact.values() if not any(c.name in group for group in layout.needs)}
         others = {index: column for index, column in found.items() if column not in taken}
-        return dict(sorted((others | exact | mapped).items()))
+        return sorted([*(others | exact).items(), *mapped], key=lambda pair: pair[0])
+
+    def _meant(self, layout: Layout, cell: str) -> list[Column]:
+        """A name in full wins over a pattern, and a longer pattern over a shorter."""
+        fits = {
+            column: len(theirs) if "*" in theirs else math.inf
+            for ours, theirs in self._mapping.items()
+            if (column := _mapped(layout, ours, theirs, cell))
+        }
+        return [column for column, rank in fits.items() if rank == max(fits.values())]
 
 
 def _knows(layout: Layout, ours: str) -> bool:

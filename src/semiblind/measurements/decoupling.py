@@ -10,13 +10,14 @@ from semiblind.arrays import IntArray
 from semiblind.errors import UserError
 from semiblind.measurements.bands import per_named_ap, per_numbered_ap, read_bands
 from semiblind.measurements.columns import Column, Layout, spellings
-from semiblind.measurements.marks import refuse_undeclared
+from semiblind.measurements.joining import join_lines
+from semiblind.measurements.marks import settle_levels
 from semiblind.measurements.messages import ReportCollector
 from semiblind.measurements.positions import POSITION_COLUMNS, read_position_m
 from semiblind.measurements.reading import Data, Format, read_table, within_memory
 from semiblind.measurements.readings import long_layout, ranked_layout, yes_or_no
 from semiblind.measurements.records import DecouplingRecording, RecordedLevels
-from semiblind.measurements.reports import UE_COLUMNS, common_fields, names, order_lines
+from semiblind.measurements.reports import UE_COLUMNS, common_fields, names, order_rows
 from semiblind.measurements.settings import DEFAULTS, FileSettings
 from semiblind.measurements.table import Table, each
 from semiblind.measurements.times import TIME_COLUMNS
@@ -45,35 +46,15 @@ _FORMAT = Format(
 @within_memory()
 def read_decoupling(data: Data, settings: FileSettings = DEFAULTS) -> DecouplingRecording:
     """From a path, several paths or a DataFrame. APs are ordered by their number or name."""
-    table = read_table(data, _FORMAT, settings)
-    refuse_undeclared(table, in_dbm=True)
+    table = settle_levels(read_table(data, _FORMAT, settings), settings, in_dbm=True)
     table.refuse(table.numbers("Class") % 1 > 0, "Class", "1, 2, 3 or 4")
-    recording = _recording(table, settings)
-    if not recording.sub6.is_heard().any():
-        raise _no_sub6(table)
-    is_heard = (recording.mmwave or recording.sub6).is_heard()
-    if is_heard.any() and not recording.sub6.is_heard()[is_heard].any():
-        raise UserError(
-            f"{table.source}: no report has levels of both bands, so one cannot be learned from "
-            "the other. Rows make one report only if their UE and time are the same"
-        )
-    if recording.mmwave is None and recording.classes is None:
-        raise UserError(
-            f"{table.source} has nothing to learn from; expected classes in a column Class, "
-            "or 28 GHz values in P_mmw_cell_N or in rows of that band"
-        )
-    return recording
-
-
-def _no_sub6(table: Table) -> UserError:
-    return UserError(f"{table.source} has no 2.6 GHz RSRP; expected P_sub6_cell_N for each AP")
-
-
-def _recording(table: Table, settings: FileSettings) -> DecouplingRecording:
-    bands = read_bands(order_lines(table, settings.time_format))
+    table = order_rows(table, settings.time_format)
+    bands = read_bands(join_lines(table, settings.join_window_s, across_carriers=True))
     table, sub6, mmwave = bands.table, bands.sub6, bands.mmwave
-    if sub6 is None:
-        raise _no_sub6(table)
+    if sub6 is None or not sub6.is_heard().any():
+        raise UserError(f"{table.source} has no 2.6 GHz RSRP; expected P_sub6_cell_N for each AP")
+    if mmwave:
+        _refuse_bands_apart(table, sub6, mmwave, settings)
     is_empty = ~(sub6.is_measured() | table.any_filled(["mmw_measured"]))
     is_empty &= mmwave is None or ~mmwave.is_measured()
     table, kept = table.without(is_empty, "no measurement"), np.flatnonzero(~is_empty)
@@ -82,6 +63,11 @@ def _recording(table: Table, settings: FileSettings) -> DecouplingRecording:
 
     classes = np.nan_to_num(table.numbers("Class")).astype(np.int64)
     mmwave = mmwave and _settle_empty_rows(table, mmwave, classes, settings)
+    if mmwave is None and not classes.any():
+        raise UserError(
+            f"{table.source} has nothing to learn from; expected classes in a column Class, "
+            "or 28 GHz values in P_mmw_cell_N or in rows of that band"
+        )
     spelled: dict[str, str] = {}
     cluster = each(
         names(table, "cluster", "cluster-0"), lambda n: spelled.setdefault(n.casefold(), n)
@@ -125,6 +111,22 @@ def _band_cells(name: str, band: RecordedLevels) -> dict[str, Any]:
         for quantity, values in parts.items()
         for ap, column in enumerate(values.T, 1)
     }
+
+
+def _refuse_bands_apart(
+    table: Table, sub6: RecordedLevels, mmwave: RecordedLevels, settings: FileSettings
+) -> None:
+    """Rows that were not joined would count as reports that heard only one band."""
+    is_alone = ~sub6.is_heard()[mmwave.is_heard()]
+    may_be_apart = (
+        settings.join_window_s is None and "time" in table and not table.has("mmw_measured")
+    )
+    if is_alone.any() and (is_alone.all() or (may_be_apart and is_alone.mean() > 0.5)):
+        raise UserError(
+            f"{table.source}: {is_alone.sum():,} of the {len(is_alone):,} reports with 28 GHz "
+            "levels have none at 2.6 GHz. If the bands are on rows of their own, say how far apart "
+            "those may be with --join-window-s SECONDS"
+        )
 
 
 def _settle_empty_rows(

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from semiblind.arrays import FloatArray, IntArray
+from semiblind.arrays import FloatArray
 from semiblind.measurements.columns import BOUNDS
 from semiblind.measurements.positions import read_steps_m
-from semiblind.measurements.reports import codes, latest_row
+from semiblind.measurements.reports import codes, latest_row, rows_before
 from semiblind.measurements.table import Table, Values
 
 FEATURES = [name for name in BOUNDS if name not in ("time", "confidence")]
@@ -31,16 +31,12 @@ class History:
     """(rows,) by request field."""
 
 
-def rows_before(ue: Values) -> IntArray:
-    """Each row's previous row of the same UE; -1 at its first."""
-    return pd.Series(np.arange(len(ue))).groupby(codes(ue)).shift(fill_value=-1).to_numpy()
-
-
 def derive_history(
     table: Table, site: Values, serving_beam: Values, serving_rsrp_dbm: FloatArray
 ) -> History:
     """Without a `time` column, a UE's rows are a second apart."""
-    ue, before = codes(table["ue"]), rows_before(table["ue"])
+    ue = codes(table["ue"])
+    before = rows_before(ue)
     time_s: FloatArray = (
         table["time"]
         if "time" in table

@@ -1,28 +1,36 @@
-"""Values that tools write for "no signal": those that the user declared, and those plainly so."""
+"""Values that are no level in dB: marks for no signal, a floor, and linear powers."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from semiblind.arrays import BoolArray, FloatArray
+from semiblind.arrays import BoolArray, FloatArray, IntArray
+from semiblind.errors import UserError
 from semiblind.measurements.cells import as_text, number_or_nan
 from semiblind.measurements.columns import Column
+from semiblind.measurements.settings import FileSettings
 from semiblind.measurements.table import NOT_HEARD, Table
 
 _NEVER_REAL_DB = 500
 _APART_DB = 20
 _LOWEST_REAL_DBM, _HIGHEST_REAL_DBM = -199, -10
 """A whole number beyond these is a mark, if it also lies apart from all other levels."""
+_USUAL_FLOOR_DBM = -140
+"""The bottom of LTE's reporting range. NR's lies lower."""
+_FEWEST_AT_FLOOR = 20
+_MILLIWATTS = {"linear": 1, "watts": 1000}
+_IF_LINEAR = "If these are linear powers, give --level-unit linear, or --level-unit watts"
 
 
 class Marks:
-    """The values of `--not-heard`."""
+    """The values of `--not-heard`, and the unit of the other levels."""
 
     WORD = -1e300
     """Stands for a mark that is no number, such as "no signal"."""
 
-    def __init__(self, declared: Sequence[float | str]) -> None:
-        self._words = {as_text(mark).strip().casefold() for mark in declared}
+    def __init__(self, settings: FileSettings) -> None:
+        self._milliwatts = _MILLIWATTS.get(settings.level_unit or "db")
+        self._words = {as_text(mark).strip().casefold() for mark in settings.not_heard}
         self._numbers = [*map(number_or_nan, self._words), self.WORD]
 
     def is_word(self, cell: str) -> bool:
@@ -33,37 +41,81 @@ class Marks:
 
         Beside levels, a mark counts only where it cannot be meant: 0 is a fine K-factor.
         """
-        low, high = column.bounds
-        wrong = (numbers < low) | (numbers > high)
+        marked = np.isin(numbers, self._numbers)
+        if column.kind == "level" and self._milliwatts:
+            marked |= numbers == 0
+            with np.errstate(all="ignore"):
+                numbers = np.where(numbers < 0, np.inf, 10 * np.log10(numbers * self._milliwatts))
+        elif "frequency_mhz" in column.name:
+            numbers = np.where(
+                (numbers >= 1e6 * column.bounds[0]) & ~marked, numbers / 1e6, numbers
+            )
+        wrong = (numbers < column.bounds[0]) | (numbers > column.bounds[1])
         if column.kind == "level" or column.name.startswith("K_"):
             wrong |= np.abs(numbers) >= _NEVER_REAL_DB
-        marked = np.isin(numbers, self._numbers) & (wrong | (column.kind == "level"))
+        marked &= wrong | (column.kind == "level")
         absent = NOT_HEARD if column.kind == "level" else np.nan
         return np.where(marked, absent, numbers), wrong & ~marked
 
     def expected(self, column: Column, number: float) -> str:
-        if column.kind == "level" or column.name.startswith("K_"):
-            return _declare(number, "a level" if column.kind == "level" else "a K-factor")
+        if column.kind == "level" and self._milliwatts:
+            return _declare(number, "a linear power, from 0 up")
+        if column.kind == "level":
+            return _declare(number, "a level") + f". {_IF_LINEAR}" * bool(number > 0)
+        if column.name.startswith("K_"):
+            return _declare(number, "a K-factor")
         low, high = column.bounds
         is_mark = (abs(float(number)) >= 999 or float(number) == -1) and column.name != "Class"
         hint = f". If it marks a missing value, give --not-heard {as_text(number)}" * is_mark
         return f"a number from {low:g} to {high:g}{column.hint}{hint}"
 
 
-def refuse_undeclared(table: Table, *, in_dbm: bool) -> None:
-    """Stops at a level that is plainly a mark. Unless `in_dbm`, levels may be relative."""
-    names = table.levels()
-    distinct = np.unique(np.concatenate([np.zeros(0), *(table.cells[n].values for n in names)]))
-    distinct = distinct[np.isfinite(distinct)]
+def settle_levels(table: Table, settings: FileSettings, *, in_dbm: bool) -> Table:
+    """Refuses levels that are plainly none, and takes a floor as not heard.
+
+    Unless `in_dbm`, levels may be relative.
+    """
+    levels = np.concatenate([np.zeros(0), *(table.cells[name].values for name in table.levels())])
+    distinct, counts = np.unique(levels[np.isfinite(levels)], return_counts=True)
     if not len(distinct):
-        return
+        return table
+    if settings.level_unit is None and _look_linear(distinct, counts):
+        raise UserError(
+            f"{table.source}: the levels, from {distinct[0]:g} to {distinct[-1]:g}, do not look "
+            f"like dB. {_IF_LINEAR}. If they are dB, give --level-unit db"
+        )
+    if settings.level_unit not in _MILLIWATTS or in_dbm:
+        _refuse_undeclared(table, distinct, in_dbm)
+    is_floor = counts[0] > counts[1:].sum() and not in_dbm
+    is_floor |= distinct[0] <= _USUAL_FLOOR_DBM and counts[0] > counts[1:].max(initial=0)
+    if not is_floor or counts[0] < _FEWEST_AT_FLOOR or len(distinct) == 1 or not table.is_users:
+        return table
+    table.notes.append(f"{counts[0]:,} levels at the floor of {distinct[0]:g} count as not heard")
+    cells = {
+        name: replace(each, values=np.where(each.values == distinct[0], NOT_HEARD, each.values))
+        for name, each in table.cells.items()
+        if each.column.kind == "level"
+    }
+    return replace(table, cells=table.cells | cells)
+
+
+def _look_linear(distinct: FloatArray, counts: IntArray) -> bool:
+    """None is negative, but for a mark of -1, and most are tiny or far below the highest."""
+    is_power = distinct > 0
+    if not is_power.any() or (distinct[distinct < 0] != -1).any():
+        return False
+    median = np.median(distinct[is_power].repeat(counts[is_power]))
+    return bool(median < 3 or distinct[-1] > 4 * median)
+
+
+def _refuse_undeclared(table: Table, distinct: FloatArray, in_dbm: bool) -> None:
     mark = _apart(distinct)
     if in_dbm and distinct[-1] >= 0:
         mark = distinct[-1]
     elif mark is None and _zero_stands_out(table, distinct):
         mark = 0.0
     if mark is not None:
-        for name in names:
+        for name in table.levels():
             what = "an RSRP in dBm, below 0" if in_dbm and mark >= 0 else "a level like the others"
             table.refuse(table[name] == mark, name, _declare(mark, what))
 

@@ -1,6 +1,7 @@
 """Positions in metres, from `x_m` and `y_m` or from `lat` and `lon`."""
 
 import numpy as np
+import pandas as pd
 import pymap3d  # type: ignore[import-untyped]
 
 from semiblind.arrays import FloatArray, IntArray
@@ -24,27 +25,21 @@ _CORNER_LON_LAT_DEG = np.array([2.55, 2.75])
 def read_position_m(table: Table) -> FloatArray | None:
     """(rows, 2), east and north.
 
-    Degrees count from the middle of their tile of a fixed grid. So a place has the same metres
-    in every file, and they are small enough for float32.
+    Degrees count from the middle of one tile of a fixed grid, that with the most rows. So a place
+    has the same metres in every file of its region, and they are small enough for float32.
     """
     degrees = _degrees(table)
     if degrees is None:
+        table.pass_over("lat", "lon")
         return _pair(table, "x_m", "y_m")
     table.note((table["lon"] == 0) & (table["lat"] == 0), "at 0 N 0 E, taken as no position")
-    tile = np.floor((degrees - _CORNER_LON_LAT_DEG) / _TILE_DEG)
-    tile[:, 0] %= 360 / _TILE_DEG
-    known = np.isfinite(tile).all(axis=1)
-    table.note(
-        known & (tile != tile[known.argmax()]).any(axis=1),
-        "in another tile of the map than the first, where x_m and y_m have another origin",
-    )
-    middle = _CORNER_LON_LAT_DEG + (tile + 0.5) * _TILE_DEG
-    middle[:, 1] = middle[:, 1].clip(-90, 90)
-    return _east_north_m(degrees, middle)
+    tiles = pd.DataFrame(np.floor((degrees - _CORNER_LON_LAT_DEG) / _TILE_DEG))
+    lon, lat = _CORNER_LON_LAT_DEG + (np.array(tiles.value_counts().idxmax()) + 0.5) * _TILE_DEG
+    return _east_north_m(degrees, np.array([lon, np.clip(lat, -90, 90)]))
 
 
 def read_steps_m(table: Table, before: IntArray) -> FloatArray | None:
-    """(rows, 2): the way east and north from each row's `before`, also across a tile's edge."""
+    """(rows, 2): the way east and north from each row's `before`."""
     if (degrees := _degrees(table)) is not None:
         steps_m = _east_north_m(degrees, degrees[before])
     elif (metres := _pair(table, "x_m", "y_m")) is not None:

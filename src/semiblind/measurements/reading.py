@@ -22,7 +22,7 @@ from semiblind.measurements.marks import Marks
 from semiblind.measurements.messages import Collector, is_json, read_messages
 from semiblind.measurements.parsing import Parser
 from semiblind.measurements.settings import FileSettings
-from semiblind.measurements.sheets import NoTableError, open_sheets
+from semiblind.measurements.sheets import EmptyError, NoTableError, open_sheets
 from semiblind.measurements.sources import Source, intact, open_sources
 from semiblind.measurements.sparse import check_values
 from semiblind.measurements.table import Cells, Table, Values, counted, indices
@@ -42,7 +42,7 @@ class Format:
 
 
 def read_table(data: Data, form: Format, settings: FileSettings) -> Table:
-    headings, marks = Headings(form.layouts, settings.columns), Marks(settings.not_heard)
+    headings, marks = Headings(form.layouts, settings.columns), Marks(settings)
     if isinstance(data, pd.DataFrame):
         return _from_frame("the DataFrame", data, headings, marks)
     tables, skipped = [], []
@@ -50,7 +50,7 @@ def read_table(data: Data, form: Format, settings: FileSettings) -> Table:
         try:
             tables.append(_from_source(source, form, settings, headings, marks))
         except NoTableError as error:
-            if not source.in_zip:
+            if not source.in_zip and not isinstance(error, EmptyError):
                 raise
             skipped.append((source.name, error))
     if not tables:
@@ -94,12 +94,13 @@ def _from_source(
         frame = read_messages(source, form.collector())
     else:
         body = find_body(source.name, open_sheets(source), settings.sheet, headings)
-        return _from_body(body, marks)
+        return _from_body(body, headings, marks)
     return replace(_from_frame(source.name, frame, headings, marks), notes=notes, is_users=False)
 
 
-def _from_body(body: Body, marks: Marks) -> Table:
+def _from_body(body: Body, headings: Headings, marks: Marks) -> Table:
     header = body.header
+    unused = headings.check(header, f"{body.source}, row {body.after}")
     check_values(body.source, body.sheet.lines, len(header.columns))
     parser = Parser(body.source, marks, is_text=body.sheet.name is None)
     numbers, row_of_input = array("q"), array("q")
@@ -110,12 +111,13 @@ def _from_body(body: Body, marks: Marks) -> Table:
     ends: list[int] = []
 
     def parse_block() -> None:
-        check_values(body.source, len(numbers), len(header.columns))
+        columns = body.columns(max(places) + 1)
+        check_values(body.source, len(numbers), len(columns))
         rows = np.repeat(numbers[-len(ends) :], np.diff(ends, prepend=0))
         cells, by_place = np.array(block, object), indices(np.array(places))
-        for place, column in header.columns.items():
-            own = by_place.get(place, rows[:0])
-            parser.add(column, header.cells[place].strip(), rows[own], cells[own])
+        for place, column in columns:
+            own, heading = by_place.get(place, rows[:0]), "".join(header.cells[place : place + 1])
+            parser.add(column, heading.strip() or column.name, rows[own], cells[own])
         del block[:], places[:], ends[:]
 
     for number, cells in body.rows():
@@ -131,14 +133,14 @@ def _from_body(body: Body, marks: Marks) -> Table:
         places += compress(count(), cells)
         ends.append(len(block))
     if not numbers:
-        raise NoTableError(f"{body.source} has no rows under its header")
+        raise EmptyError(f"{body.source} has no rows under its header")
     parse_block()
     notes = [
         counted(len(found), f"left out: {reason}", f"{body.source}, row {found[0]}")
         for reason, found in left_out.items()
     ]
     table = parser.finish(header, np.asarray(numbers))
-    return replace(table, row_of_input=np.asarray(row_of_input), notes=notes)
+    return replace(table, row_of_input=np.asarray(row_of_input), notes=notes, unused=unused)
 
 
 def _from_frame(source: str, frame: pd.DataFrame, headings: Headings, marks: Marks) -> Table:
@@ -155,13 +157,13 @@ def _from_frame(source: str, frame: pd.DataFrame, headings: Headings, marks: Mar
     header = headings.match(cells)
     if header is None:
         raise no_header(source, cells, headings)
-    headings.check(header, source)
+    unused = headings.check(header, source)
     if frame.empty:
-        raise NoTableError(f"{source} has no rows under its header")
+        raise EmptyError(f"{source} has no rows under its header")
     parser, rows = Parser(source, marks, is_text=False), np.arange(len(frame))
-    for place, column in header.columns.items():
+    for place, column in header.columns:
         parser.add(column, cells[place].strip(), rows, _cells(columns[place][1]))
-    return parser.finish(header, rows)
+    return replace(parser.finish(header, rows), unused=unused)
 
 
 def _cells(column: pd.Series) -> Values:
@@ -205,5 +207,6 @@ def _joined(tables: list[Table]) -> Table:
         np.concatenate([table.places + np.array([file, 0]) for file, table in enumerate(tables)]),
         np.concatenate([np.where(rows < 0, -1, rows + starts[i]) for i, rows in enumerate(inputs)]),
         [note for table in tables for note in table.notes],
+        [heading for table in tables for heading in table.unused],
         all(table.is_users for table in tables),
     )

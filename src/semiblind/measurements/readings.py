@@ -13,7 +13,8 @@ from semiblind.arrays import BoolArray, FloatArray, IntArray
 from semiblind.errors import UserError
 from semiblind.measurements.cells import MISSING, as_text
 from semiblind.measurements.columns import Column, Layout, fold, spellings
-from semiblind.measurements.reports import Lines, codes
+from semiblind.measurements.joining import Lines
+from semiblind.measurements.reports import codes
 from semiblind.measurements.sparse import SparseLevels
 from semiblind.measurements.table import Table, Values, counted, each, indices
 from semiblind.names import natural_order
@@ -21,10 +22,11 @@ from semiblind.names import natural_order
 FR2_FROM_MHZ, FR2_FROM_ARFCN, FR2_BANDS = 24_250, 2_016_667, range(257, 513)
 """Where mmWave starts (TS 38.104, tables 5.2-2 and 5.4.2.1-1)."""
 
+_IF_NOT_MHZ = ", or the same in hertz. If these are ARFCNs, map the column to arfcn"
 _CARRIER = {
     "band": Column("band"),
     "arfcn": Column("arfcn", "number", (-1, 3_279_165)),
-    "frequency_mhz": Column("frequency_mhz", "number", (100, 300_000)),
+    "frequency_mhz": Column("frequency_mhz", "number", (100, 300_000), _IF_NOT_MHZ),
 }
 SERVING_COLUMNS = {
     **spellings(Column("serving_beam", "id"), "serving", "serving_cell", "serving_pci"),
@@ -49,7 +51,7 @@ def _per_neighbour(heading: str) -> Column | None:
     if not (match := _NEIGHBOUR.fullmatch(fold(heading))):
         return None
     like = (_PER_NEIGHBOUR | _CARRIER)[match[1]]
-    return Column(_neighbour(match[1], int(match[2])), like.kind, like.bounds)
+    return replace(like, name=_neighbour(match[1], int(match[2])))
 
 
 def _neighbour(part: str, place: int) -> str:
@@ -90,8 +92,8 @@ class Readings:
     rsrp_dbm: FloatArray
     k_db: FloatArray
     is_serving: BoolArray
-    carrier: FloatArray
-    """The ARFCN or the frequency, if the file has one."""
+    carrier: Values
+    """The ARFCN, the frequency or the band, as text."""
     is_mmwave: FloatArray
     """1, 0, or NaN if the file does not say."""
 
@@ -107,7 +109,7 @@ class Readings:
             table.numbers(column("rsrp")),
             table.numbers(column("k_db")),
             yes_or_no(table, column("serving")) == 1,
-            np.where(arfcn >= 0, arfcn, mhz),
+            each(np.where(arfcn >= 0, arfcn, mhz), lambda n: "" if np.isnan(n) else as_text(n)),
             np.where(mhz > 0, mhz >= FR2_FROM_MHZ, is_mmwave),
         )
 
@@ -124,13 +126,11 @@ class Readings:
 
     def by_carrier(self) -> Self:
         """With PCI@ARFCN for a cell if there are several carriers: a PCI is unique only on one."""
-        carriers = np.unique(self.carrier[np.isfinite(self.rsrp_dbm) & self.is_named])
-        if len(carriers) < 2 or np.isnan(carriers).any():
+        if len(set(self.carrier[np.isfinite(self.rsrp_dbm) & self.is_named]) - {""}) < 2:
             return self
-        suffix = each(
-            self.carrier, lambda number: "" if np.isnan(number) else f"@{as_text(number)}"
-        )
-        return replace(self, cell=np.where(self.cell != "", self.cell + suffix, ""))
+        carrier = completed(self.carrier, self.cell)
+        is_known = (self.cell != "") & (carrier != "")
+        return replace(self, cell=np.where(is_known, self.cell + "@" + carrier, self.cell))
 
     def heard(self, table: Table) -> Self:
         """Those with a level and a name."""
@@ -159,24 +159,32 @@ class Readings:
             table.notes.append(counted(int(which.sum()), f"left out: {reason}", first, "level"))
 
 
+def completed(values: Values, cell: Values) -> Values:
+    """An empty beam or carrier is the cell's only one, if it has just one elsewhere."""
+    given = pd.Series(codes(values)).where(values != "").groupby(codes(cell))
+    is_only = (given.transform("nunique") == 1).to_numpy()
+    return np.where(
+        is_only, pd.unique(values)[given.transform("first").fillna(0).astype(int)], values
+    )
+
+
 def read_readings(lines: Lines, *, with_bands: bool) -> tuple[Table, Readings]:
     """A row for each report, and the readings in them."""
     if lines.table.layout.shape == "long":
         return lines.reports(), _readings(lines.table, lines.report, str, with_bands)
-    table = lines.reports()
-    rows, parts = np.arange(len(table)), []
+    table, rows, parts = lines.table, lines.report, []
     ours = {"cell": "serving_beam", "beam": "serving_ssb", "rsrp": "serving_rsrp_dbm"}
-    if table.has("serving_rsrp_dbm"):
-        if not table.has("serving_beam"):
-            raise UserError(
-                f"{table.source} has the serving cell's level but not its name; give that column "
-                "with --column serving_beam=THEIRS"
-            )
+    if table.has("serving_rsrp_dbm") and not table.has("serving_beam"):
+        raise UserError(
+            f"{table.source} has the serving cell's level but not its name; give that column "
+            "with --column serving_beam=THEIRS"
+        )
+    if table.any_filled(["serving_rsrp_dbm", "serving_ssb", *_CARRIER]).any():
         serving = _readings(table, rows, lambda part: ours.get(part, part), with_bands)
         parts.append(replace(serving, is_serving=rows >= 0))
     places = {int(match[2]) for name in table.cells if (match := _NEIGHBOUR.fullmatch(name))}
     for place in sorted(places):
-        column = partial(_neighbour, place=place)
+        column = partial(_listed_column, table, place)
         if column("rsrp") in table and column("cell") not in table:
             raise UserError(
                 f"{table.source} has {table.cells[column('rsrp')].heading} but no "
@@ -185,7 +193,13 @@ def read_readings(lines: Lines, *, with_bands: bool) -> tuple[Table, Readings]:
             )
         listed = _readings(table, rows, column, with_bands)
         parts.append(listed[table.any_filled([column("cell"), column("rsrp")])])
-    return table, Readings.joined(parts)
+    return lines.reports(), Readings.joined(parts)
+
+
+def _listed_column(table: Table, place: int, part: str) -> str:
+    """A neighbour with no columns for its own carrier is on that of its row."""
+    has_own = any(_neighbour(each, place) in table for each in _CARRIER)
+    return part if part in _CARRIER and not has_own else _neighbour(part, place)
 
 
 def yes_or_no(table: Table, name: str) -> FloatArray:
@@ -198,6 +212,9 @@ def _readings(
     table: Table, report: IntArray, column: Callable[[str], str], with_bands: bool
 ) -> Readings:
     readings = Readings.of(table, report, column)
+    if not with_bands and not any(map(table.has, map(column, ("arfcn", "frequency_mhz")))):
+        return replace(readings, carrier=each(table.texts(column("band")), fold))
+    table.pass_over(*[column("band")] * (not with_bands))
     if not with_bands or not (is_open := np.isnan(readings.is_mmwave)).any():
         return readings
     expected = "sub6 or mmwave, a 3GPP band such as n78 or n260, or a frequency such as 28 GHz"

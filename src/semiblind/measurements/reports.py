@@ -1,15 +1,15 @@
-"""Puts a table's rows in time order, and joins those of one UE and instant into a report."""
+"""Puts a table's rows in time order, and follows each UE through them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from semiblind.arrays import BoolArray, FloatArray, IntArray
-from semiblind.errors import UserError
+from semiblind.arrays import BoolArray, IntArray
+from semiblind.measurements.cells import printable
 from semiblind.measurements.columns import Column, spellings
 from semiblind.measurements.table import Table, Values, each, filled
 from semiblind.measurements.times import read_time_s
@@ -18,33 +18,15 @@ UE_COLUMNS = spellings(Column("ue"), "ue_id")
 
 _HELD = ("serving_beam", "serving_ssb", "x_m", "y_m", "lat", "lon")
 """Tools write these only when they change."""
-_CARRIER = ("band", "arfcn", "frequency_mhz")
-_WHOLE = ["reported", "mmw_measured"]
+CARRIER = ("band", "arfcn", "frequency_mhz")
+WHOLE = ["reported", "mmw_measured"]
 """A row that says what was measured is a whole report, as those of our own writers are."""
 
 
-@dataclass(frozen=True)
-class Lines:
-    """The input's rows in time order, and the report that each is a part of."""
-
-    table: Table
-    report: IntArray
-
-    def reports(self) -> Table:
-        """A row for each, with its first line's time and the last value in each other column."""
-        table, first = self.table, np.flatnonzero(~pd.Index(self.report).duplicated())
-        if len(first) == len(table):
-            return table
-        if table.layout.shape != "long":
-            table.notes.append(f"{len(table):,} rows make {len(first):,} reports, one per instant")
-        reports = replace(table.moved(self.report, first), noun="report")
-        return reports.with_column("time", table["time"][first]) if "time" in table else reports
-
-
-def order_lines(table: Table, time_format: str | None) -> Lines:
+def order_rows(table: Table, time_format: str | None) -> Table:
     """Afterwards `ue` is whole, and `time` is whole and in seconds or is absent."""
-    is_bare = ~table.any_filled([*table.levels(), "Class", *_WHOLE])
-    is_idle = ~table.any_filled([*_HELD, *_CARRIER, *table.of_kind("id")])
+    is_bare = ~table.any_filled([*table.levels(), "Class", *WHOLE])
+    is_idle = ~table.any_filled([*_HELD, *CARRIER, *table.of_kind("id")])
     is_nobodys = ~table.any_filled(["ue"]) & table.has("ue")
     table = table.without(is_bare & (is_idle | is_nobodys), "no measurement")
     time_s = read_time_s(table, time_format)
@@ -57,22 +39,30 @@ def order_lines(table: Table, time_format: str | None) -> Lines:
         if table.layout.shape != "long":
             table.note(np.asarray(steps_s < 0), "older than the UE's row before, put in time order")
         table = table.take(np.argsort(table["time"], kind="stable"))
-    ue = codes(table["ue"], *([table["cluster"]] if "cluster" in table else []))
-    if table.layout.shape == "long":
-        return Lines(_carried(table, ue, _HELD), _long_reports(table, ue))
-    is_whole = table.any_filled(_WHOLE)
-    if is_whole.all():
-        return Lines(table, np.arange(len(table)))
-    return Lines(_carried(table, ue, _HELD + _CARRIER), _spread_reports(table, ue, is_whole))
+    if table.layout.shape == "long" or not table.any_filled(WHOLE).all():
+        held = _HELD if table.layout.shape == "long" else _HELD + CARRIER
+        for name in table.cells.keys() & held:
+            table = table.with_column(name, carry(table[name], ue_codes(table)))
+    return table
+
+
+def ue_codes(table: Table) -> IntArray:
+    """Numbers the UEs of each cluster."""
+    return codes(table["ue"], table.texts("cluster"))
 
 
 def codes(*columns: Values) -> IntArray:
     """Numbers each distinct combination of values, in the order of first appearance."""
     combined = np.zeros(len(columns[0]), np.int64)
     for column in columns:
-        code, distinct = pd.factorize(column)
+        code, distinct = pd.factorize(column, use_na_sentinel=False)
         combined = pd.factorize(combined * len(distinct) + code)[0]
     return combined
+
+
+def rows_before(group: IntArray) -> IntArray:
+    """Each row's previous row of the same group; -1 at its first."""
+    return pd.Series(np.arange(len(group))).groupby(group).shift(fill_value=-1).to_numpy()
 
 
 def latest_row(counts: BoolArray, ue: IntArray) -> IntArray:
@@ -98,6 +88,10 @@ def names(table: Table, name: str, default: str) -> Values:
 def common_fields(table: Table) -> Mapping[str, Any]:
     """The fields that every kind of recording has."""
     is_one_to_one = np.array_equal(table.row_of_input, np.arange(len(table)))
+    if table.unused and table.is_users:
+        table.notes.append(
+            f"columns not used: {printable(', '.join(dict.fromkeys(table.unused)), 400)}"
+        )
     return {
         "ue": table["ue"].tolist(),
         "time_s": table.numbers("time") if table.has("time") else None,
@@ -119,49 +113,3 @@ def _ues(table: Table) -> Values:
     is_shared = pd.Series(file).groupby(codes(ue)).transform("nunique").to_numpy() > 1
     own = np.where(is_shared, stem + ":" + each(ue, lambda name: name[-99:]), ue)
     return np.where(ue == "", stem, own)
-
-
-def _carried(table: Table, ue: IntArray, held: tuple[str, ...]) -> Table:
-    for name in table.cells.keys() & held:
-        table = table.with_column(name, carry(table[name], ue))
-    return table
-
-
-def _long_reports(table: Table, ue: IntArray) -> IntArray:
-    if table.has("report"):
-        return codes(ue, names(table, "report", ""))
-    if "time" not in table:
-        raise UserError(
-            f"{table.source} has a row for each cell or beam, but nothing says which rows belong "
-            "together; name that column with --column time=THEIRS or --column report=THEIRS"
-        )
-    return codes(ue, table["time"])
-
-
-def _spread_reports(table: Table, ue: IntArray, is_whole: BoolArray) -> IntArray:
-    """Lines of one instant are one report, until one gives a level that the report already has."""
-    lines = np.arange(len(table))
-    if "time" not in table:
-        return lines
-    instant = codes(ue, table["time"], np.where(is_whole, lines, -1))
-    shared = np.flatnonzero(np.bincount(instant)[instant] > 1)
-    turn = np.zeros(len(table), np.int64)
-    for name in table.levels() if len(shared) else ():
-        rows = shared[~np.isnan(table[name][shared])]
-        turn[rows] = np.maximum(turn[rows], _turns(table[name][rows], instant[rows], name))
-    turn = pd.Series(turn).groupby(instant).cummax().to_numpy()
-    report = codes(instant, turn)
-    again = (turn > 0) & ~pd.Index(report).duplicated()
-    hint = "" if table.cells["ue"].heading else "; if they are other UEs', give --column ue=THEIRS"
-    table.note(again, f"with the time of an earlier report of that UE, kept as further ones{hint}")
-    return report
-
-
-def _turns(levels: FloatArray, instant: IntArray, name: str) -> IntArray:
-    """How often the column was given before in that instant."""
-    if name == "serving_rsrp_dbm":
-        # Some tools repeat it on every line.
-        levels_before = pd.Series(levels).groupby(instant).shift()
-        changed = levels_before.notna() & (levels_before != levels)
-        return np.asarray(changed.groupby(instant).cumsum())
-    return pd.Series(instant).groupby(instant).cumcount().to_numpy()

@@ -28,10 +28,22 @@ class FileSettings(BaseModel):
     empty: Literal["not-heard", "not-measured"] | None = Field(
         default=None, description="What a row with no 28 GHz value means."
     )
+    level_unit: Literal["db", "linear", "watts"] | None = Field(
+        default=None,
+        description="What levels are in. For decoupling, linear means milliwatts. By default dB, "
+        "unless they look linear.",
+    )
     time_format: str | None = Field(
         default=None,
         description="How times are written: a pattern such as '%d/%m/%Y %H:%M:%S', or the unit "
         "of numbers: s, ms, us, ns or days.",
+    )
+    join_window_s: float | None = Field(
+        default=None,
+        ge=0,
+        allow_inf_nan=False,
+        description="A UE's rows up to so long after a report's first are part of it. By "
+        "default 0.1, or less for a UE that reports fast.",
     )
 
     @field_validator("not_heard", mode="before")

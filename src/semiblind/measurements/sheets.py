@@ -30,6 +30,10 @@ class NoTableError(UserError):
     """The file holds something else than measurements, as a README in a zip does."""
 
 
+class EmptyError(NoTableError):
+    """It has no rows, as the file of a cell that served nobody."""
+
+
 @dataclass(frozen=True)
 class Sheet:
     """A workbook's sheet, or a text file as split at one of the separators."""

@@ -10,9 +10,9 @@ from semiblind.arrays import BoolArray, FloatArray
 from semiblind.contracts.limits import MAX_BEAMS
 from semiblind.errors import UserError
 from semiblind.measurements.beam_names import CELL, Spelling, is_full, only_site, short_names
-from semiblind.measurements.history import rows_before
-from semiblind.measurements.readings import Readings, read_readings
-from semiblind.measurements.reports import Lines, carry, codes
+from semiblind.measurements.joining import Lines
+from semiblind.measurements.readings import Readings, completed, read_readings
+from semiblind.measurements.reports import carry, codes, rows_before
 from semiblind.measurements.sparse import SparseLevels
 from semiblind.measurements.table import Table, Values, each, indices
 from semiblind.names import natural_order
@@ -45,7 +45,10 @@ class Sweeps:
     def scanned(self) -> Self:
         """Served by the best beam of the UE's row before or, if that is lost, of this row."""
         kept = self._without(self.rsrp_dbm.counts() == 0)
-        best, before = kept.rsrp_dbm.best(range(len(kept.beams))), rows_before(kept.table["ue"])
+        best, before = (
+            kept.rsrp_dbm.best(range(len(kept.beams))),
+            rows_before(codes(kept.table["ue"])),
+        )
         is_heard = (before >= 0) & ~np.isnan(kept.rsrp_dbm.at(best[before]))
         serving = np.where(is_heard, best[before], best)
         return replace(kept, serving_beam=np.array(kept.beams, dtype=object)[serving])
@@ -134,7 +137,9 @@ def _from_readings(table: Table, readings: Readings) -> Sweeps:
     # A cell's own level is a summary of its beams, and no further candidate.
     cell = codes(readings.report, readings.cell)
     readings = readings[(readings.beam != "") | ~np.isin(cell, cell[readings.beam != ""])]
-    names = spelling.of_pairs(readings.cell, readings.beam, with_beams=with_beams)
+    names = spelling.of_pairs(
+        readings.cell, completed(readings.beam, readings.cell), with_beams=with_beams
+    )
     beams = readings.by_name(table, names, MAX_BEAMS, "beams")
     rsrp_dbm = readings.matrix(table, readings.rsrp_dbm, beams.values())
 

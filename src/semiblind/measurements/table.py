@@ -62,7 +62,9 @@ class Table:
     row_of_input: IntArray
     """As in `Recording`."""
     notes: list[str] = field(default_factory=list)
-    """Shared with the tables that are made from this one."""
+    """Shared with the tables that are made from this one, like the next."""
+    unused: list[str] = field(default_factory=list)
+    """The headings of columns that we know, and make no use of."""
     is_users: bool = True
     """False if we made the rows, as of a gNB's log, so that the user cannot count them."""
     noun: str = "row"
@@ -146,6 +148,10 @@ class Table:
         if rows.any():
             first = self.place(int(rows.argmax()))
             self.notes.append(counted(int(rows.sum()), what, first, self.noun))
+
+    def pass_over(self, *names: str) -> None:
+        """These columns will be named as unused."""
+        self.unused.extend(self.cells[name].heading for name in names if self.has(name))
 
     def moved(self, new_row: IntArray, first: IntArray) -> Self:
         """With each row in its new one, or left out at -1. `first`: where each new one began."""
