@@ -1,9 +1,11 @@
 """The `time` column as seconds: since 1970 where it has dates, and else from its own origin."""
 
 import re
+import warnings
 
 import numpy as np
 import pandas as pd
+from pandas.tseries.api import guess_datetime_format
 
 from semiblind.arrays import FloatArray
 from semiblind.contracts.limits import MAX_SECONDS
@@ -22,12 +24,14 @@ _UNITS_PER_S = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9, "days": 1 / _DAY_S}
 _UNIT = re.compile(r"[\s_(\[]([mun]?s)[)\]]?$")
 _YEARS_2000_TO_2100_S = (946_684_800, 4_102_444_800)
 _DAYS_1970_TO_2100 = (25_569, 73_051)
-_CLOCK = re.compile(
-    r"(?:(?P<date>.*?\w),?[\sT_]+)??(?P<h>\d\d?)(?P<mark>[:.])(?P<m>[0-5]\d)"
-    r"(?:(?P=mark)(?P<s>[0-6]\d)(?:[.,:](?P<part>\d+))?)?\s*(?P<half>[ap]m)?"
-    r"(?P<zone>\s*(?:Z|UTC|GMT)?\s*(?:[+-]\d\d:?\d\d)?)",
-    re.IGNORECASE,
-)
+_CLOCK = r"(?i)\d\d?:\d\d(:\d\d([.,:]\d+)?)?\s*([ap]m)?\s*(Z|UTC|GMT)?\s*([+-]\d\d:?\d\d)?"
+_DAY_AND_MONTH = r"(?<!\S)(\d\d?)[ ./-](\d\d?)[ ./-]\d{2,4}(?![\d:])"
+_RESPELLINGS = {
+    r"[\sT_](\d\d?)[.:](\d\d)[.:](\d\d)": r" \1:\2:\3",
+    r"(:\d\d:\d\d)[,:]": r"\1.",
+    r"(UTC|GMT)\s*(?=[+-])": "",
+}
+"""Clocks of drive-test tools that pandas does not read, and an offset that it would reverse."""
 _HOW = "say how they are written with --time-format, such as '%d/%m/%Y %H:%M:%S' or ms"
 
 
@@ -37,7 +41,9 @@ def read_time_s(table: Table, time_format: str | None) -> FloatArray | None:
     given = texts != ""
     if not given.any():
         return None
-    if table.has("date") and (clock := _CLOCK.fullmatch(texts[given][0])) and not clock["date"]:
+    if not re.fullmatch(_CLOCK, texts[given][0]):
+        table.pass_over("date")
+    elif table.has("date"):
         # A workbook's date comes with a midnight.
         dates = each(table["date"], lambda date: date.removesuffix(" 00:00:00"))
         texts = np.where(given, dates + " " + texts, "")
@@ -55,9 +61,9 @@ def read_time_s(table: Table, time_format: str | None) -> FloatArray | None:
     else:
         seconds = _by_pattern(distinct, "ISO8601")
         if np.isnan(seconds).any():
-            seconds, period_s = _dates_s(distinct)
+            seconds, period_s = _dates_s(pd.Series(distinct))
             expected = f"a time like the others, whose day and month cannot be swapped; or {_HOW}"
-        seconds[seconds < 0] = np.nan
+        seconds[(seconds < 0) & (period_s is None)] = np.nan
     time_s[given] = seconds[codes]
     table.refuse(given & ~(np.abs(time_s) <= MAX_SECONDS), "time", expected)
     for file in range(len(table.files)) if period_s else ():
@@ -98,38 +104,24 @@ def _by_pattern(texts: Values, pattern: str, *, day_first: bool = False) -> Floa
     return np.asarray(since_1970 / np.timedelta64(1, "s"))
 
 
-def _dates_s(texts: Values) -> tuple[FloatArray, int | None]:
-    """Times of day after a date in any spelling, and the clock's period if there is no date."""
-    parts = [_split(text) for text in texts]
-    clock_s = np.array([seconds for _, seconds in parts])
-    codes, days = pd.factorize(np.array([day for day, _ in parts], dtype=object))
-    if not days[0]:
-        return np.where(codes == 0, clock_s, np.nan), _DAY_S
-    return _days_s(days)[codes] + clock_s, None
+def _dates_s(texts: "pd.Series[str]") -> tuple[FloatArray, int | None]:
+    """Dates in any spelling, or else times of day and their period."""
+    is_clock = texts.str.fullmatch(_CLOCK)
+    texts = texts.where(~is_clock, "1970-01-01 " + texts).where(is_clock == is_clock[0], "")
+    dates = texts.replace(_RESPELLINGS, regex=True).to_numpy(object)
+    # 01/02/2024 is settled by a day above 12, and does not matter until another day follows.
+    numbers = pd.Series(dates).str.extract(_DAY_AND_MONTH).astype(float).max()
+    if numbers.isna().all() or numbers.max() > 12 >= numbers.min():
+        return _by_guess(dates, day_first=numbers[0] > 12), _DAY_S if is_clock[0] else None
+    by_month, by_day = _by_guess(dates, day_first=False), _by_guess(dates, day_first=True)
+    agree = (abs(by_month - by_month[0] - (by_day - by_day[0])) < 1) & (numbers.max() <= 12)
+    return np.where(agree, by_day, np.nan), None
 
 
-def _split(text: str) -> tuple[str, float]:
-    """The midnight before it as text, and the seconds since."""
-    found = _CLOCK.fullmatch(text)
-    if not found or (found["mark"] == "." and not (found["date"] and found["s"])):
-        return text, 0.0 if re.search(r"\d{4}", text) else np.nan
-    hour = int(found["h"])
-    if found["half"]:
-        hour = hour % 12 + 12 * (found["half"].casefold() == "pm")
-    seconds = hour * 3600 + int(found["m"]) * 60 + float(f"{found['s'] or 0}.{found['part'] or 0}")
-    day = f"{found['date']} 00:00:00{found['zone']}" if found["date"] else ""
-    return day, seconds if hour < 24 else np.nan
-
-
-def _days_s(days: Values) -> FloatArray:
-    """01/02/2024 is settled by a day above 12, and does not matter until another day follows."""
-    month_first = _by_pattern(days, "mixed")
-    numbers = [re.match(r"(\d\d?)\D(\d\d?)\D", day) for day in days]
-    orders = {int(n[1]) > 12 for n in numbers if n and max(int(n[1]), int(n[2])) > 12}
-    if not any(numbers) or orders == {False}:
-        return month_first
-    day_first = _by_pattern(days, "mixed", day_first=True)
-    if orders == {True}:
-        return day_first
-    agree = month_first - month_first[0] == day_first - day_first[0]
-    return np.where(agree, day_first, np.nan)
+def _by_guess(texts: Values, *, day_first: bool) -> FloatArray:
+    """By the first one's pattern, which is fast, and one by one where that does not fit."""
+    with warnings.catch_warnings(action="ignore"):
+        pattern = guess_datetime_format(texts[0], dayfirst=bool(day_first)) or "ISO8601"
+    seconds = _by_pattern(texts, pattern)
+    seconds[np.isnan(seconds)] = _by_pattern(texts[np.isnan(seconds)], "mixed", day_first=day_first)
+    return seconds
