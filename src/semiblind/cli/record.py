@@ -2,11 +2,8 @@
 
 import logging
 import math
-import signal
 import time
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
-from itertools import count
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,11 +19,13 @@ from semiblind.kafka.settings import KafkaSettings
 
 if TYPE_CHECKING:
     from semiblind.kafka.reader import Reader
+    from semiblind.measurements.growing import GrowingTable
     from semiblind.measurements.messages import Collector
 
 log = logging.getLogger(__name__)
 
 _SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_FLUSH_EVERY_S = 1.0
 
 
 def record(
@@ -52,98 +51,80 @@ def record(
     from semiblind.kafka.connection import PATIENCE_S, connect
     from semiblind.kafka.reader import Reader
     from semiblind.kafka.topics import exists
+    from semiblind.measurements.growing import GrowingTable
     from semiblind.measurements.messages import COLLECTORS
     from semiblind.measurements.writing import check_writable
 
-    # A workbook's limits could lose the traffic at the end.
+    # A workbook cannot be written bit by bit.
     if not file.name.lower().endswith(_SUFFIXES):
         raise UserError(f"cannot write {file}: expected a name ending in {', '.join(_SUFFIXES)}")
     check_writable(file)
     if file.exists() and not overwrite:
         raise UserError(f"{file} is there already; choose another name, or give --overwrite")
-    collector = COLLECTORS[app.name]()
+    collector, table = COLLECTORS[app.name](), GrowingTable(file, overwrite)
     topic = kafka.topic(collector.channel.topic)
     if not exists(connect(kafka, PATIENCE_S)[0], topic):
         raise UserError(f"there is no topic {topic}; start a worker, or check --topic-prefix")
     with Reader(kafka) as reader:
         reader.follow([topic], since=0 if from_beginning else None)
         stop = stop_on_signal()
-        log.info("recording %s; Ctrl-C saves %s", topic, file)
+        log.info("recording %s to %s; Ctrl-C stops", topic, file)
         end = time.monotonic() + (math.inf if duration is None else duration)
         try:
             collect(
                 reader,
                 collector,
+                table,
                 scope or (),
                 rows or math.inf,
                 lambda: stop.is_set() or time.monotonic() >= end,
             )
         finally:
             # Also after an error, so that what has arrived is kept.
-            if len(collector):
-                with _uninterrupted():
-                    show(f"Wrote {len(collector):,} row(s) to {save(collector, file, overwrite)}.")
-    if not len(collector):
+            table.flush()
+    if not table.rows:
         about = f" about {', '.join(scope)}" if scope else ""
         hint = "" if from_beginning else "; --from-beginning takes what it already holds"
         raise UserError(f"nothing{about} arrived on {topic}, so no file was written{hint}")
+    show(f"Wrote {table.rows:,} row(s) to {table.path}.")
 
 
 def collect(
     reader: "Reader",
     collector: "Collector",
+    table: "GrowingTable",
     scopes: Collection[str],
     rows: float,
     is_over: Callable[[], bool],
 ) -> None:
-    """Until it is over, or the collector has `rows` or is full."""
+    """Until it is over, or the table has `rows` or is full."""
     from semiblind.progress import progress_bar
 
-    channel, invalid = collector.channel, 0
+    channel, invalid, flush_at = collector.channel, 0, 0.0
     with progress_bar("Recording", None if math.isinf(rows) else int(rows)) as on_rows:
-        while len(collector) < rows and not collector.is_full and not is_over():
-            before = len(collector)
+        while table.rows < rows and not table.limit and not is_over():
+            before = table.rows
             for record in reader.poll(0.2):
                 try:
                     message = channel.schema.validate_json(record.value() or b"null")
                 except ValidationError:
                     invalid += 1
                     continue
-                if len(collector) < rows and (not scopes or channel.key_of(message) in scopes):
-                    collector.add(message)
-            on_rows(len(collector) - before)
-            if len(collector) > before == 0:
+                is_wanted = table.rows < rows and (not scopes or channel.key_of(message) in scopes)
+                if is_wanted and (row := collector.row(message)):
+                    table.add(row)
+            on_rows(table.rows - before)
+            if time.monotonic() >= flush_at or not before:
+                table.flush()
+                flush_at = time.monotonic() + _FLUSH_EVERY_S
+            if table.rows > before == 0:
                 log.info("the first row has arrived")
     if invalid:
         log.warning("left out %d record(s) that were no valid %s", invalid, channel.message)
     if collector.repeats:
         log.warning("left out %d record(s) that repeated an id", collector.repeats)
-    if collector.is_full:
-        log.warning("stopped, as one file holds no more rows or beams; --scope takes fewer")
-
-
-def save(collector: "Collector", file: Path, overwrite: bool) -> Path:
-    """Under a numbered name, if another program has made the file meanwhile."""
-    from semiblind.measurements.writing import write_table
-
-    if file.exists() and not overwrite:
-        names = (file.with_name(f"{number}-{file.name}") for number in count(2))
-        file = next(name for name in names if not name.exists())
-    write_table(collector.frame(), file)
-    return file
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """A long file takes longer to write than the grace after Ctrl-C."""
-    handlers = {
-        each: signal.signal(each, signal.SIG_IGN) for each in (signal.SIGINT, signal.SIGTERM)
-    }
-    if hasattr(signal, "alarm"):
-        signal.alarm(0)
-    yield
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
+    if table.limit:
+        log.warning("stopped at the limit of %s in a file; --scope takes fewer", table.limit)
 
 
 commands = for_each_app(record)

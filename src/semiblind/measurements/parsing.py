@@ -23,6 +23,7 @@ from semiblind.measurements.cells import (
 )
 from semiblind.measurements.columns import DECIBELS, Column, Header
 from semiblind.measurements.marks import Marks
+from semiblind.measurements.sheets import EmptyError
 from semiblind.measurements.table import Cells, Table, Values, cell_error
 
 _WHOLE = re.compile(r"(\d+)[.,]0+")
@@ -67,6 +68,8 @@ class Parser:
 
     def finish(self, header: Header, rows: IntArray) -> Table:
         """A table of the rows that the user numbers so."""
+        if not len(rows):
+            raise EmptyError(f"{self._source} has no rows under its header")
         # 1,234 m is read as 1.234 m only in a file whose other numbers have decimal commas.
         if doubt := self._doubts.get(not self._commas):
             raise cell_error(*doubt, "one decimal mark in the file, and no thousands separator")

@@ -86,16 +86,17 @@ def _from_source(
     source: Source, form: Format, settings: FileSettings, headings: Headings, marks: Marks
 ) -> Table:
     head = source.head()
-    notes: list[str] = []
     if rrc.recognises(head):
         with intact(source.name), source.open() as stream:
             frame, notes = rrc.read_reports(stream, source.name, form.collector.contract.name)
-    elif is_json(head):
-        frame = read_messages(source, form.collector())
-    else:
-        body = find_body(source.name, open_sheets(source), settings.sheet, headings)
-        return _from_body(body, headings, marks)
-    return replace(_from_frame(source.name, frame, headings, marks), notes=notes, is_users=False)
+        table = _from_frame(source.name, frame, headings, marks)
+        return replace(table, notes=notes, is_users=False, noun="report")
+    if is_json(head):
+        columns = read_messages(source, form.collector()).items()
+        series = [(name, pd.Series(cells)) for name, cells in columns]
+        return replace(_from_columns(source.name, series, headings, marks), is_users=False)
+    body = find_body(source.name, open_sheets(source), settings.sheet, headings)
+    return _from_body(body, headings, marks)
 
 
 def _from_body(body: Body, headings: Headings, marks: Marks) -> Table:
@@ -111,9 +112,9 @@ def _from_body(body: Body, headings: Headings, marks: Marks) -> Table:
     ends: list[int] = []
 
     def parse_block() -> None:
-        columns = body.columns(max(places) + 1)
+        columns = body.columns(max(places, default=0) + 1)
         check_values(body.source, len(numbers), len(columns))
-        rows = np.repeat(numbers[-len(ends) :], np.diff(ends, prepend=0))
+        rows = np.repeat(numbers[len(numbers) - len(ends) :], np.diff([0, *ends]))
         cells, by_place = np.array(block, object), indices(np.array(places))
         for place, column in columns:
             own, heading = by_place.get(place, rows[:0]), "".join(header.cells[place : place + 1])
@@ -132,8 +133,6 @@ def _from_body(body: Body, headings: Headings, marks: Marks) -> Table:
         block += filter(None, cells)
         places += compress(count(), cells)
         ends.append(len(block))
-    if not numbers:
-        raise EmptyError(f"{body.source} has no rows under its header")
     parse_block()
     notes = [
         counted(len(found), f"left out: {reason}", f"{body.source}, row {found[0]}")
@@ -153,17 +152,24 @@ def _from_frame(source: str, frame: pd.DataFrame, headings: Headings, marks: Mar
         name = as_text(index.name) or "time" * is_time
         if name and fold(name) not in names:
             columns.append((name, index.to_series()))
-    cells = [name for name, _ in columns]
-    header = headings.match(cells)
+    numbered = [(name, cells.reset_index(drop=True)) for name, cells in columns]
+    return _from_columns(source, numbered, headings, marks)
+
+
+def _from_columns(
+    source: str, columns: list[tuple[str, pd.Series]], headings: Headings, marks: Marks
+) -> Table:
+    """Each column's heading, and its cells by the numbers of their rows."""
+    names = [name for name, _ in columns]
+    header = headings.match(names)
     if header is None:
-        raise no_header(source, cells, headings)
+        raise no_header(source, names, headings)
     unused = headings.check(header, source)
-    if frame.empty:
-        raise EmptyError(f"{source} has no rows under its header")
-    parser, rows = Parser(source, marks, is_text=False), np.arange(len(frame))
+    parser = Parser(source, marks, is_text=False)
     for place, column in header.columns:
-        parser.add(column, cells[place].strip(), rows, _cells(columns[place][1]))
-    return replace(parser.finish(header, rows), unused=unused)
+        heading, cells = columns[place]
+        parser.add(column, heading.strip(), cells.index.to_numpy(), _cells(cells))
+    return replace(parser.finish(header, columns[0][1].index.to_numpy()), unused=unused)
 
 
 def _cells(column: pd.Series) -> Values:

@@ -136,7 +136,8 @@ class Readings:
         """Those with a level and a name."""
         is_heard = np.isfinite(self.rsrp_dbm)
         self._note(table, is_heard & ~self.is_named, "no cell is named beside it")
-        return self[is_heard & self.is_named]
+        # A whole report also lists the beams that it measured and did not hear.
+        return self[(is_heard | table.any_filled(["reported"])[self.report]) & self.is_named]
 
     def by_name(self, table: Table, name: Values, most: int, noun: str) -> dict[str, IntArray]:
         """For each name in order: the strongest of its readings in each report that has one."""

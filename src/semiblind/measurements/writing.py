@@ -40,10 +40,10 @@ def check_writable(path: Path, rows: int = 0, columns: int = 0) -> None:
 
 
 def write_table(columns: pd.DataFrame | Mapping[str, Any], path: Path) -> None:
-    """Text stays text, and the index is left out. Only a complete file replaces an old one."""
+    """Text stays text, and the index is left out."""
     frame = pd.DataFrame(columns)
     check_writable(path, *frame.shape)
-    _replace(path, partial(_writer(path), frame))
+    write_anew(path, partial(_writer(path), frame))
 
 
 def write_recording(
@@ -52,7 +52,7 @@ def write_recording(
     """Its columns as a table or, by the suffix, what a gNB would have logged or captured."""
     if _is_signalling(path):
         check_writable(path)
-        _replace(path, partial(rrc.write_reports, recording))
+        write_anew(path, partial(rrc.write_reports, recording))
     else:
         write_table(columns, path)
 
@@ -61,7 +61,8 @@ def _is_signalling(path: Path) -> bool:
     return path.name.lower().endswith(rrc.SUFFIXES)
 
 
-def _replace(path: Path, write: Callable[[Path], None]) -> None:
+def write_anew(path: Path, write: Callable[[Path], None]) -> None:
+    """Only a complete file replaces an old one."""
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             draft = Path(folder, path.name)
