@@ -45,7 +45,7 @@ def test_an_event_log_with_ranked_neighbours_becomes_sweeps_of_cells(save):
     ("columns", "message"),
     [
         ({"rsrp_nb/*": "RSRP (det) - *"}, "no serving beam .* is among the columns"),
-        ({"neighbour_rsrp_*": "RSRP (det) - *"}, "but no neighbour_1"),
+        ({"neighbour_rsrp_*": "RSRP (det) - *"}, "but no column that says whose level"),
     ],
 )
 def test_places_in_a_list_are_never_scored_as_cells(save, columns, message):

@@ -1,134 +1,141 @@
 """The two bands of a decoupling table in any layout, as levels by AP."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from semiblind.arrays import BoolArray, FloatArray, IntArray
 from semiblind.contracts.limits import MAX_APS
 from semiblind.errors import UserError
+from semiblind.measurements.cells import MISSING
 from semiblind.measurements.columns import Column, fold, tidy
 from semiblind.measurements.joining import Lines
-from semiblind.measurements.readings import Readings, read_readings
+from semiblind.measurements.readings import by_carrier, read_readings, spread
 from semiblind.measurements.records import RecordedLevels
-from semiblind.measurements.sparse import SparseLevels
-from semiblind.measurements.table import Table
+from semiblind.measurements.table import NOT_HEARD, Table, cell_error, each
 from semiblind.names import natural_order
 
-MAX_NAMED_APS = 4096
-"""In a file. One report still has at most `MAX_APS`."""
+FR2_FROM_MHZ, FR2_FROM_ARFCN, FR2_BANDS = 24_250, 2_016_667, range(257, 513)
+"""Where mmWave starts (TS 38.104, tables 5.2-2 and 5.4.2.1-1)."""
 
-_QUANTITIES = {"cell": "ID", "rsrp": "P", "k_db": "K"}
+_QUANTITIES = {
+    "ID": Column("", "id", part="cell"),
+    "P": Column("", "level", part="rsrp"),
+    "K": Column("", "number", part="k_db"),
+}
 _NUMBERED = re.compile(r"(k|p|id)_(sub6|mmw)_cell_(\d{1,18})")
 _NAMED = re.compile(r"(k|p)[\s_-](sub6|mmw)[\s_-]cell[\s_-](.+)", re.IGNORECASE)
+_BAND_WORDS = {
+    **dict.fromkeys(["sub6", "sub-6", "fr1", "low", "mid", "lte", "4g"], False),
+    **dict.fromkeys(["mmwave", "mmw", "fr2", "high"], True),
+}
+_BAND = re.compile(r"(?:nr|lte|band)?\s*[nb]?(\d+(?:[.,]\d+)?)\s*(ghz|mhz)?")
+_WHICH_BAND = (
+    "sub6 or mmwave, a 3GPP band such as n78 or n260, or a frequency such as 28 GHz; or a column "
+    "arfcn or frequency_mhz, to say which band a level is of"
+)
 
 
 def per_numbered_ap(heading: str) -> Column | None:
     match = _NUMBERED.fullmatch(fold(heading))
-    return match and _column(match[1], match[2], str(int(match[3])))
+    return match and _column(match[1].upper(), f"{match[2]}_cell_{int(match[3])}")
 
 
 def per_named_ap(heading: str) -> Column | None:
     match = _NAMED.fullmatch(tidy(heading))
-    return match and _column(match[1], match[2], match[3])
+    return match and _column(match[1].upper(), f"{match[2].lower()}_cell_{match[3]}")
 
 
-def _column(quantity: str, band: str, ap: str) -> Column:
-    name = f"{quantity.upper()}_{band.lower()}_cell_{ap}"
-    if quantity == "id":
-        return Column(name, "id")
-    return Column(name, "level" if quantity in "pP" else "number")
+def _column(quantity: str, place: str) -> Column:
+    return replace(_QUANTITIES[quantity], name=f"{quantity}_{place}", place=place)
 
 
-@dataclass(frozen=True)
-class Bands:
-    table: Table
-    """A row for each report."""
-    sub6: RecordedLevels | None
-    mmwave: RecordedLevels | None
-    """In both, `measured` says which rows have a level or a mark for no signal."""
-
-
-def read_bands(lines: Lines) -> Bands:
-    if lines.table.layout.shape == "wide":
-        table = lines.reports()
-        aps = {band: _aps(table, band) for band in ("sub6", "mmw")}
-        is_named = aps["mmw"] not in ([], aps["sub6"]) or not all(map(str.isdigit, aps["sub6"]))
-        is_named |= any(name.startswith("ID_") for name in table.cells)
-        return Bands(table, *(_from_columns(table, band, aps[band], is_named) for band in aps))
-    table, readings = read_readings(lines, with_bands=True)
-    is_unplaced = np.isnan(readings.is_mmwave) & np.isfinite(readings.rsrp_dbm)
-    if is_unplaced.any():
-        raise UserError(
-            f"{table.place(int(readings.report[is_unplaced].min()))}: nothing says which band a "
-            "level is of; expected it in a column band, arfcn or frequency_mhz, or in a "
-            "neighbour's own, such as neighbour_band_N"
-        )
-    if table.layout.shape == "long":
-        table.pass_over("serving", "serving_beam", "serving_rsrp_dbm")
-    # Unlike an unused place in a list, a line of its own says that the band was measured.
-    is_given = ~np.isnan(readings.rsrp_dbm) | (table.layout.shape == "long")
-    bands = (readings[is_given & (readings.is_mmwave == band)] for band in (0, 1))
-    return Bands(table, *(_from_readings(table, band) for band in bands))
+def read_bands(lines: Lines) -> tuple[Table, RecordedLevels | None, RecordedLevels | None]:
+    """A row for each report, and its bands. `measured`: it has a level, or a mark for none."""
+    has_columns = lines.table.layout.shape == "wide" and not lines.table.of_kind("id")
+    table = lines.reports() if has_columns else _with_ap_columns(lines)
+    levels = [name for name in table.cells if name.startswith("P_")]
+    for level in levels:
+        if (k_db := table.cells.get(f"K{level[1:]}")) and np.isinf(table.cells[level].values).any():
+            # An AP that was not heard has no K-factor.
+            table.cells[k_db.column.name] = k_db.moved(
+                np.where(np.isinf(table[level]), -1, np.arange(len(table)))
+            )
+    table = table.without(~table.any_filled(*levels, "mmw_measured"), "no measurement")
+    sub6, mmwave = _aps(table, "sub6"), _aps(table, "mmw")
+    if has_columns and (count := max(len(sub6), len(mmwave))) > MAX_APS:
+        raise UserError(f"{table.source} has columns for {count} APs; the limit is {MAX_APS}")
+    is_list = has_columns and mmwave in ([], sub6) and all(map(str.isdigit, sub6))
+    return table, _band(table, "sub6", sub6, is_list), _band(table, "mmw", mmwave, is_list)
 
 
 def _aps(table: Table, band: str) -> list[str]:
     """Those that have a column of levels, in the order of their numbers."""
-    aps = {
-        quantity: [n.split("_", 3)[3] for n in table.cells if n.startswith(f"{quantity}_{band}_")]
-        for quantity in "PK"
-    }
-    for ap in aps["K"]:
-        if ap not in aps["P"] and table.has(f"K_{band}_cell_{ap}"):
-            raise UserError(f"{table.source} has K_{band}_cell_{ap} but no P_{band}_cell_{ap}")
-    if len(aps["P"]) > MAX_APS:
-        count = len(aps["P"])
-        raise UserError(f"{table.source} has columns for {count} APs; the limit is {MAX_APS}")
-    return natural_order(aps["P"])
+    for name in table.cells:
+        if name.startswith("K_") and table.has(name) and f"P{name[1:]}" not in table:
+            raise UserError(f"{table.source} has {name} but no P{name[1:]}")
+    return natural_order(n.split("_", 3)[3] for n in table.cells if n.startswith(f"P_{band}_"))
 
 
-def _from_columns(table: Table, band: str, aps: list[str], is_named: bool) -> RecordedLevels | None:
+def _band(table: Table, band: str, aps: list[str], is_list: bool) -> RecordedLevels | None:
     if not aps:
         return None
-    if any(f"ID_{band}_cell_{ap}" in table for ap in aps):
-        return _from_readings(table, Readings.joined([_place(table, band, ap) for ap in aps]))
     levels = [f"P_{band}_cell_{ap}" for ap in aps]
-    k_db = SparseLevels.of_columns(len(table), (_k_db(table, name) for name in levels))
-    return RecordedLevels(
-        table.matrix(levels),
-        k_db if len(k_db.values) else None,
-        aps if is_named else None,
-        table.any_filled(levels),
-    )
-
-
-def _k_db(table: Table, level: str) -> tuple[IntArray, FloatArray]:
-    """An AP's rows and K-factors. One that was not heard has none."""
-    rows = np.flatnonzero(~np.isinf(table[level]))
-    return rows, table.numbers(f"K{level[1:]}")[rows]
-
-
-def _place(table: Table, band: str, place: str) -> Readings:
-    """The readings of one place in the rows' lists of APs."""
-    ours = {part: f"{q}_{band}_cell_{place}" for part, q in _QUANTITIES.items()}
-    readings = Readings.of(table, np.arange(len(table)), ours.get)
-    # An AP goes by its number where it has no column of ids, or `record` saved a list.
-    is_numbered = table.any_filled(["mmw_measured"]) | (ours["cell"] not in table)
-    cell = np.where(is_numbered & ~readings.is_named, place, readings.cell)
-    return replace(readings, cell=cell)[~np.isnan(readings.rsrp_dbm)]
-
-
-def _from_readings(table: Table, readings: Readings) -> RecordedLevels:
-    """An AP is a cell, at the level of its strongest beam."""
-    measured: BoolArray = np.zeros(len(table), bool)
-    measured[readings.report] = True
-    readings = readings.by_carrier().heard(table)
-    names = np.where(readings.cell != "", readings.cell, "1")
-    aps = readings.by_name(table, names, MAX_NAMED_APS, "APs in one band") or {"1": readings.report}
-    rsrp_dbm = readings.matrix(table, readings.rsrp_dbm, aps.values())
+    rsrp_dbm, k_db = table.matrix(levels), table.matrix(f"K{name[1:]}" for name in levels)
     if (crowded := rsrp_dbm.counts() > MAX_APS).any():
         place = table.place(int(crowded.argmax()))
         raise UserError(f"{place}: the report has more than {MAX_APS} APs in one band, the limit")
-    k_db = readings.matrix(table, readings.k_db, aps.values())
-    return RecordedLevels(rsrp_dbm, k_db if len(k_db.values) else None, list(aps), measured)
+    measured = table.any_filled(*levels)
+    return RecordedLevels(
+        rsrp_dbm, k_db if len(k_db.values) else None, None if is_list else aps, measured
+    )
+
+
+def _with_ap_columns(lines: Lines) -> Table:
+    """An AP is a cell, at the level of its strongest beam."""
+    table, readings = lines.reports(), read_readings(lines)
+    if table.layout.shape == "long":
+        table.pass_over("serving", "serving_beam", "serving_rsrp_dbm")
+    else:
+        # Unlike a line of its own, an unused place in a list does not say that a band was measured.
+        readings = readings[readings["rsrp"].notna()]
+    is_mmwave = _which_band(lines.table, readings)
+    table = replace(table, cells={n: c for n, c in table.cells.items() if not c.column.part})
+    for number, band in enumerate(("sub6", "mmw")):
+        own = by_carrier(readings[is_mmwave == number])
+        name = own["cell"].replace("", "1").where(own["is_heard"])
+        # Any column will do to say that the band was measured, and a band has at least one.
+        first = next(iter(name.dropna()), "1")
+        own = own.assign(
+            name=name.fillna(first), rsrp=own["rsrp"].where(own["is_heard"], NOT_HEARD)
+        )
+        table = table.with_column(f"P_{band}_cell_{first}", table.numbers(""))
+        prefixes = {"rsrp": f"P_{band}_cell_", "k_db": f"K_{band}_cell_"}
+        table = spread(table, own, prefixes, "APs in one band")
+    return table
+
+
+def _which_band(table: Table, readings: pd.DataFrame) -> "pd.Series[float]":
+    """1 for mmWave, 0 for the low band, and NaN where a reading with no level does not say."""
+    if table.layout.shape == "wide":
+        return readings["place"].str.startswith("mmw").astype(float)
+    mhz, arfcn = readings["frequency_mhz"], readings["arfcn"]
+    is_mmwave = pd.Series(each(readings["band"].to_numpy(), _is_mmwave), readings.index, float)
+    is_mmwave = is_mmwave.mask(arfcn >= 0, 1.0 * (arfcn >= FR2_FROM_ARFCN))
+    is_mmwave = is_mmwave.mask(mhz > 0, 1.0 * (mhz >= FR2_FROM_MHZ))
+    is_open = is_mmwave.isna() & (
+        np.isfinite(readings["rsrp"]) | ~readings["band"].str.casefold().isin(MISSING)
+    )
+    for line, band in readings.loc[is_open, ["line", "band"]].to_numpy():
+        raise cell_error(table.place(line), "band", band, _WHICH_BAND)
+    return is_mmwave
+
+
+def _is_mmwave(band: str) -> float | None:
+    if not (match := _BAND.fullmatch(band.casefold())):
+        return _BAND_WORDS.get(band.casefold().replace(" ", ""))
+    number = float(match[1].replace(",", "."))
+    if match[2] is None and number <= FR2_BANDS[-1]:
+        return number in FR2_BANDS
+    return number * (1000 if match[2] == "ghz" else 1) >= FR2_FROM_MHZ

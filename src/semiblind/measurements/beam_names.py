@@ -2,14 +2,15 @@
 
 import re
 from collections import defaultdict
+from functools import cache
 
 import numpy as np
+import pandas as pd
 
 from semiblind.contracts.beams import BEAM_PATTERN
 from semiblind.contracts.limits import MAX_ID_CHARS
 from semiblind.errors import UserError
 from semiblind.measurements.cells import printable
-from semiblind.measurements.reports import codes
 from semiblind.measurements.table import Values
 
 ONE_SITE = "s0"
@@ -42,7 +43,7 @@ class Spelling:
         site = self._known.setdefault(site.casefold(), site)
         return self._known.setdefault(beam.casefold(), f"{site}/{part}")
 
-    def of_pairs(self, cell: Values, beam: Values, *, with_beams: bool) -> Values:
+    def of_pairs(self, cell: pd.Series, beam: pd.Series, with_beams: bool) -> Values:
         """From a cell and a beam in it, such as a PCI and an SSB index. Either may be empty."""
 
         def name(cell: str, beam: str) -> str:
@@ -50,9 +51,7 @@ class Spelling:
                 return self(cell + beam)
             return self(f"{cell or ONE_SITE}/{beam or CELL}" if with_beams else f"{CELL}/{cell}")
 
-        pair = codes(cell, beam)
-        first = np.unique(pair, return_index=True)[1]
-        return np.array(list(map(name, cell[first], beam[first])), dtype=object)[pair]
+        return np.fromiter(map(cache(name), cell.tolist(), beam.tolist()), object)
 
 
 def short_names(beams: list[str]) -> dict[str, list[int]]:

@@ -15,12 +15,12 @@ from semiblind.measurements.joining import join_lines
 from semiblind.measurements.marks import settle_levels
 from semiblind.measurements.messages import FeedbackCollector
 from semiblind.measurements.positions import POSITION_COLUMNS, read_position_m
-from semiblind.measurements.reading import Data, Format, read_table, within_memory
+from semiblind.measurements.reading import Data, read_table, within_memory
 from semiblind.measurements.readings import SERVING_COLUMNS, long_layout, ranked_layout
 from semiblind.measurements.records import BeamRecording
 from semiblind.measurements.reports import UE_COLUMNS, common_fields, order_rows
 from semiblind.measurements.settings import DEFAULTS, FileSettings
-from semiblind.measurements.sweeps import Sweeps, read_sweeps
+from semiblind.measurements.sweeps import read_sweeps
 from semiblind.measurements.table import each
 from semiblind.measurements.times import TIME_COLUMNS
 from semiblind.measurements.writing import write_recording
@@ -54,68 +54,54 @@ def _per_number(heading: str) -> Column | None:
 _EXPECTED = "rsrp_SITE/BEAM for each beam (such as rsrp_s0/5)"
 _BY_NUMBER = Layout("wide", _FIXED, _per_number, _EXPECTED)
 """Headings such as "Beam 1", which are taken for levels only if nothing else fits."""
-_FORMAT = Format(
-    [
-        Layout("wide", _FIXED, _per_beam, _EXPECTED),
-        ranked_layout(_FIXED),
-        long_layout(_FIXED),
-        _BY_NUMBER,
-    ],
-    FeedbackCollector,
-)
+_LAYOUTS = [
+    Layout("wide", _FIXED, _per_beam, _EXPECTED),
+    ranked_layout(_FIXED),
+    long_layout(_FIXED),
+    _BY_NUMBER,
+]
 
 
 @within_memory()
 def read_beams(data: Data, settings: FileSettings = DEFAULTS) -> BeamRecording:
     """From a path, several paths or a DataFrame. History without a column is derived per UE."""
-    table = settle_levels(read_table(data, _FORMAT, settings), settings, in_dbm=False)
+    table = settle_levels(
+        read_table(data, _LAYOUTS, FeedbackCollector, settings), settings, in_dbm=False
+    )
     table = order_rows(table, settings.time_format)
-    sweeps = read_sweeps(join_lines(table, settings.join_window_s, across_carriers=False))
-    levels = sweeps.rsrp_dbm
+    lines = join_lines(table, settings.join_window_s, across_carriers=False)
+    table, beams, levels, has_serving = read_sweeps(lines)
+    has_choice = levels.counts() + lines.table.has("serving_rsrp_dbm") > 1
     if table.layout is _BY_NUMBER and not ((levels.values < 0) | (levels.values % 1 > 0)).any():
         raise UserError(
-            f"{table.source}: {table.cells[table.levels()[-1]].heading} and the like hold beams' "
+            f"{table.source}: columns such as Beam 1 hold beams' "
             f"numbers and no levels; expected {_EXPECTED}, or neighbour_N and neighbour_rsrp_N. "
             "Name your columns with --column OURS=THEIRS"
         )
-    has_choice = levels.counts() + table.has("serving_rsrp_dbm") > 1
     if table.layout.shape == "long" and has_choice.mean() < 0.02:
         raise UserError(
             f"{table.source}: hardly a report has more than one cell or beam, so there is none to "
             "choose from. If rows of different times belong together, give --join-window-s "
             "SECONDS, or name the column that numbers them with --column report=THEIRS"
         )
-    return _recording(sweeps, settings)
-
-
-def _recording(sweeps: Sweeps, settings: FileSettings) -> BeamRecording:
-    has_serving = bool((sweeps.serving_beam != "").any())
-    sweeps = sweeps.served() if has_serving else sweeps.scanned()
-    table, serving_beam = sweeps.table, sweeps.serving_beam
     if not has_serving:
         table.notes.append(
             "no serving beam is given, so each UE is kept on the best beam that it has measured; "
             "if a column names it, give --column serving_beam=THEIRS"
         )
-        table.pass_over("serving_rsrp_dbm", "previous_beam")
-        table.cells.pop("serving_rsrp_dbm", None)
-    serving_rsrp_dbm = sweeps.serving_rsrp_dbm()
-    site = each(serving_beam, lambda beam: beam.partition("/")[0])
+    site = each(table["serving_beam"], lambda beam: beam.partition("/")[0])
     site = np.where(table.texts("serving_site") != "", table.texts("serving_site"), site)
 
     features = {name: table[name] for name in FEATURES if name in table}
-    features["serving_rsrp_dbm"] = serving_rsrp_dbm
     if (position_m := read_position_m(table)) is not None:
         features["x_m"], features["y_m"] = position_m.T
-    history = derive_history(table, site, serving_beam, serving_rsrp_dbm)
-    for name, values in history.features.items():
+    previous_beam, derived = derive_history(table, site)
+    for name, values in derived.items():
         # A jump in position can give a speed that no request may carry.
         low, high = BOUNDS[name]
         features.setdefault(name, np.where((low <= values) & (values <= high), values, np.nan))
-    previous_beam = history.previous_beam
     if has_serving and "previous_beam" in table:
-        named = sweeps.in_full(table["previous_beam"], "previous_beam")
-        previous_beam = [beam or None for beam in named]
+        previous_beam = table["previous_beam"]
 
     says = table.meanings("reported", _reported, "all, strongest or offered")
     swept = says != _reported("offered")
@@ -124,11 +110,11 @@ def _recording(sweeps: Sweeps, settings: FileSettings) -> BeamRecording:
     says[np.isnan(says)] = _reported("strongest" if is_list else "all")
     return BeamRecording(
         site=site.tolist(),
-        serving_beam=serving_beam.tolist(),
-        previous_beam=previous_beam,
+        serving_beam=table["serving_beam"].tolist(),
+        previous_beam=[beam or None for beam in previous_beam],
         features={name: v for name, v in features.items() if not np.isnan(v).all()},
-        beams=sweeps.beams,
-        rsrp_dbm=sweeps.rsrp_dbm,
+        beams=beams,
+        rsrp_dbm=levels,
         has_serving=has_serving,
         reported="strongest" if (says == _reported("strongest")).any() else "all",
         swept=None if swept.all() else swept,

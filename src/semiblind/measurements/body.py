@@ -40,29 +40,25 @@ class Body:
     def columns(self, width: int) -> list[tuple[int, Column]]:
         """Ours in rows this wide. Past the header's end, the last neighbour's columns repeat."""
         group, columns = self._last_neighbour, list(self.header.columns)
-        size = self._width - group[0][0] if group else 0
-        for more in range(1, math.ceil((width - self._width) / size) + 1) if group else ():
-            columns += [(index + more * size, _later(column, more)) for index, column in group]
-        return [(index, column) for index, column in columns if index < max(width, self._width)]
+        ends = range(self._width, width, self._width - group[0][0]) if group else ()
+        for more, end in enumerate(ends, 1):
+            for index, column in group:
+                later = replace(
+                    column, name=f"{column.name}+{more}", place=f"{column.place}+{more}"
+                )
+                columns.append((end + index - group[0][0], later))
+        return columns
 
     @cached_property
     def _width(self) -> int:
         return _filled_width(self.header.cells)
 
     @cached_property
-    def _last_fixed(self) -> int:
-        fixed = self.header.layout.fixed
-        return max((i for i, column in self.header.columns if column.name in fixed), default=0)
-
-    @cached_property
     def _last_neighbour(self) -> list[tuple[int, Column]]:
-        """Its columns, if none of ours stands among them or after them."""
-        if self.header.layout.shape != "ranked":
-            return []
-        numbers = [column.name.rpartition("_")[2] for _, column in self.header.columns]
-        last = max(filter(str.isdigit, numbers), key=int)
-        start = numbers.index(last)
-        return self.header.columns[start:] if set(numbers[start:]) == {last} else []
+        """Its columns, if ours end with them."""
+        columns = self.header.columns
+        group = [pair for pair in columns if pair[1].place == columns[-1][1].place]
+        return group if group[0][1].place.isdigit() and group == columns[-len(group) :] else []
 
     def rows(self) -> Iterator[tuple[int, list[str] | str]]:
         """Each row's number with its cells, or with the reason why it holds no data.
@@ -114,10 +110,9 @@ class Body:
 
     def _differs_by_neighbours(self, row: list[str]) -> bool:
         """Some tools end a line after the last neighbour that they heard, early or late."""
-        if self.header.layout.shape != "ranked":
-            return False
         if len(row) < self._width:
-            return self._last_fixed < len(row)
+            lacking = (column for index, column in self.header.columns if index >= len(row))
+            return self.header.layout.shape == "ranked" and all(c.place.isdigit() for c in lacking)
         if not (group := self._last_neighbour) or _filled_width(row) > MAX_COLUMNS:
             return False
         size = self._width - group[0][0]
@@ -135,11 +130,9 @@ def find_body(name: str, sheets: list[Sheet], sheet_name: str | None, headings: 
         if bodies := [body for sheet in sheets if (body := _body(name, sheet, rows, headings))]:
             break
     else:
-        tops = [[cells for _, cells in _top(name, sheet, rows)] for sheet in sheets]
-        likeliest = max(
-            (pair for top in tops for pair in pairwise([*top, []])), key=_likeness, default=([], [])
-        )
-        raise no_header(name, likeliest[0], headings)
+        tops = ([cells for _, cells in _top(name, sheet, rows)] for sheet in sheets)
+        pairs = (pair for top in tops for pair in pairwise([*top, [], []]))
+        raise no_header(name, max(pairs, key=_likeness)[0], headings)
     chosen = max(bodies, key=_size)
     ours = [{column for _, column in body.header.columns} for body in (chosen, *bodies)]
     rivals = [b.sheet.name for b, own in zip(bodies, ours[1:], strict=True) if not own < ours[0]]
@@ -148,6 +141,7 @@ def find_body(name: str, sheets: list[Sheet], sheet_name: str | None, headings: 
             f"{name}: the sheets {', '.join(map(str, rivals))} all hold measurements; "
             "choose one with --sheet"
         )
+    headings.check(chosen.header, f"{chosen.source}, row {chosen.after}")
     return chosen
 
 
@@ -192,12 +186,6 @@ def _body(name: str, sheet: Sheet, rows: int, headings: Headings) -> Body | None
         if header := headings.match(cells):
             found.append(Body(source, sheet, header, number))
     return max(found, key=_size, default=None)
-
-
-def _later(column: Column, more: int) -> Column:
-    """The same column of a later neighbour."""
-    stem, _, number = column.name.rpartition("_")
-    return replace(column, name=f"{stem}_{int(number) + more}")
 
 
 def _size(body: Body) -> int:

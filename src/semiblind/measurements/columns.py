@@ -4,7 +4,7 @@ import math
 import re
 import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal
 
@@ -32,6 +32,12 @@ class Column:
     bounds: tuple[float, float] = DECIBELS
     hint: str = ""
     """What to try if a number is out of bounds."""
+    part: str = ""
+    """Where levels have their cell's name beside them: what a long table calls this column."""
+    place: str = ""
+    """And which of a row's cells it is about, such as the second neighbour."""
+    heading: str = field(default="", compare=False)
+    """The file's own name for it."""
 
     @property
     def is_numeric(self) -> bool:
@@ -83,6 +89,8 @@ class Header:
     cells: list[str]
     columns: list[tuple[int, Column]]
     """Ours, each with its position. One position may be mapped to several."""
+    unused: list[str]
+    """The other headings that we know."""
 
 
 class Headings:
@@ -119,7 +127,11 @@ class Headings:
         for layout in self._layouts:
             columns = self._columns(layout, named)
             if layout.is_whole({column.name for _, column in columns}):
-                return Header(layout, cells, columns)
+                used = dict(columns)
+                others = (cell.strip() for index, cell in named.items() if index not in used)
+                known = [c for c in others if any(self._column(each, c) for each in self._known)]
+                ours = [(i, replace(column, heading=cells[i].strip())) for i, column in columns]
+                return Header(layout, cells, ours, known)
         return None
 
     def check_mapped(self, cells: list[str], place: str) -> None:
@@ -130,8 +142,8 @@ class Headings:
                     f'{place}: no column is named "{theirs}" (--column {ours}={theirs})'
                 )
 
-    def check(self, header: Header, place: str) -> list[str]:
-        """Also refuses one of our columns twice. Returns the known headings that are not used."""
+    def check(self, header: Header, place: str) -> None:
+        """Also refuses a header that has one of our columns twice."""
         self.check_mapped(header.cells, place)
         seen: dict[str, int] = {}
         for index, column in header.columns:
@@ -143,9 +155,6 @@ class Headings:
                     f"{place}: columns {first + 1} and {index + 1} are both {column.name}; rename "
                     f"one, or say which is meant with {either}"
                 )
-        used = dict(header.columns)
-        others = (cell.strip() for index, cell in enumerate(header.cells) if index not in used)
-        return [cell for cell in others if any(self._column(each, cell) for each in self._known)]
 
     def _column(self, layout: Layout, cell: str) -> Column | None:
         column = layout.column(cell)

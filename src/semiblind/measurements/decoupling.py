@@ -14,7 +14,7 @@ from semiblind.measurements.joining import join_lines
 from semiblind.measurements.marks import settle_levels
 from semiblind.measurements.messages import ReportCollector
 from semiblind.measurements.positions import POSITION_COLUMNS, read_position_m
-from semiblind.measurements.reading import Data, Format, read_table, within_memory
+from semiblind.measurements.reading import Data, read_table, within_memory
 from semiblind.measurements.readings import long_layout, ranked_layout, yes_or_no
 from semiblind.measurements.records import DecouplingRecording, RecordedLevels
 from semiblind.measurements.reports import UE_COLUMNS, common_fields, names, order_rows
@@ -32,33 +32,29 @@ _FIXED = {
     **POSITION_COLUMNS,
 }
 _EXPECTED = "P_sub6_cell_N for each AP (and any of K_sub6_cell_N, P_mmw_cell_N, K_mmw_cell_N)"
-_FORMAT = Format(
-    [
-        Layout("wide", _FIXED, per_numbered_ap, _EXPECTED),
-        Layout("wide", _FIXED, per_named_ap, _EXPECTED),
-        ranked_layout(_FIXED),
-        long_layout(_FIXED | spellings(Column("k_db", "number"))),
-    ],
-    ReportCollector,
-)
+_LAYOUTS = [
+    Layout("wide", _FIXED, per_numbered_ap, _EXPECTED),
+    Layout("wide", _FIXED, per_named_ap, _EXPECTED),
+    ranked_layout(_FIXED),
+    long_layout(_FIXED | spellings(Column("k_db", "number", part="k_db"))),
+]
 
 
 @within_memory()
 def read_decoupling(data: Data, settings: FileSettings = DEFAULTS) -> DecouplingRecording:
     """From a path, several paths or a DataFrame. APs are ordered by their number or name."""
-    table = settle_levels(read_table(data, _FORMAT, settings), settings, in_dbm=True)
+    table = settle_levels(
+        read_table(data, _LAYOUTS, ReportCollector, settings), settings, in_dbm=True
+    )
     table.refuse(table.numbers("Class") % 1 > 0, "Class", "1, 2, 3 or 4")
     table = order_rows(table, settings.time_format)
-    bands = read_bands(join_lines(table, settings.join_window_s, across_carriers=True))
-    table, sub6, mmwave = bands.table, bands.sub6, bands.mmwave
+    table, sub6, mmwave = read_bands(
+        join_lines(table, settings.join_window_s, across_carriers=True)
+    )
     if sub6 is None or not sub6.is_heard().any():
         raise UserError(f"{table.source} has no 2.6 GHz RSRP; expected P_sub6_cell_N for each AP")
     if mmwave:
         _refuse_bands_apart(table, sub6, mmwave, settings)
-    is_empty = ~(sub6.is_measured() | table.any_filled(["mmw_measured"]))
-    is_empty &= mmwave is None or ~mmwave.is_measured()
-    table, kept = table.without(is_empty, "no measurement"), np.flatnonzero(~is_empty)
-    sub6, mmwave = sub6.take(kept), mmwave and mmwave.take(kept)
     table.note(~sub6.is_heard(), "with nothing heard at 2.6 GHz")
 
     classes = np.nan_to_num(table.numbers("Class")).astype(np.int64)

@@ -1,7 +1,5 @@
 """What a UE's earlier rows say about its present one. No value looks at a later row."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
@@ -23,25 +21,16 @@ DERIVED = (
 )
 
 
-@dataclass(frozen=True)
-class History:
-    previous_beam: list[str | None]
-    """The last serving beam that differed from the present one."""
-    features: dict[str, FloatArray]
-    """(rows,) by request field."""
+def derive_history(table: Table, site: Values) -> tuple[Values, dict[str, FloatArray]]:
+    """The last serving beam that differed from the present one, and features by request field.
 
-
-def derive_history(
-    table: Table, site: Values, serving_beam: Values, serving_rsrp_dbm: FloatArray
-) -> History:
-    """Without a `time` column, a UE's rows are a second apart."""
+    Without a `time` column, a UE's rows are a second apart.
+    """
+    serving_beam = table["serving_beam"]
     ue = codes(table["ue"])
     before = rows_before(ue)
-    time_s: FloatArray = (
-        table["time"]
-        if "time" in table
-        else np.asarray(pd.Series(ue).groupby(ue).cumcount(), float)
-    )
+    turns = np.asarray(pd.Series(ue).groupby(ue).cumcount(), float)
+    time_s: FloatArray = table["time"] if table.has("time") else turns
 
     def change(values: FloatArray) -> FloatArray:
         return np.where(before >= 0, values - values[before], np.nan)
@@ -49,7 +38,7 @@ def derive_history(
     is_new = (before < 0) | (serving_beam != serving_beam[before])
     entered = latest_row(is_new, ue)
     derived = {
-        "rsrp_change_db": change(serving_rsrp_dbm),
+        "rsrp_change_db": change(table["serving_rsrp_dbm"]),
         "time_in_beam_s": time_s - time_s[entered],
         # Distances to two different sites say nothing about the UE's movement.
         "distance_change_m": np.where(
@@ -60,4 +49,4 @@ def derive_history(
         elapsed_s = change(time_s)
         derived["x_change_m"], derived["y_change_m"] = steps_m.T
         derived["speed_mps"] = np.hypot(*steps_m.T) / np.where(elapsed_s > 0, elapsed_s, np.nan)
-    return History(np.append(serving_beam, np.array(None))[before[entered]].tolist(), derived)
+    return np.append(serving_beam, "")[before[entered]], derived

@@ -23,13 +23,9 @@ class Lines:
     table: Table
     report: IntArray
 
-    def first(self) -> IntArray:
-        """Each report's first line."""
-        return np.unique(self.report, return_index=True)[1]
-
     def reports(self) -> Table:
         """A row for each, with its first line's time and the last value in each other column."""
-        table, first = self.table, self.first()
+        table, first = self.table, np.unique(self.report, return_index=True)[1]
         if len(first) == len(table):
             return table
         reports = replace(table.moved(self.report, first), noun="report")
@@ -44,17 +40,19 @@ def join_lines(table: Table, window_s: float | None, *, across_carriers: bool) -
     if "time" not in table:
         return Lines(table, lines)
     # First the rows of one instant, as those with no level belong to no other.
-    apart = np.where(table.any_filled(WHOLE), lines, -1)
+    apart = np.where(table.any_filled(*WHOLE), lines, -1)
     instant = codes(ue_codes(table), table["time"], _carrier(table), apart)
     table = Lines(table, _runs(instant, table["time"], 0, _given_before(table, instant))).reports()
 
-    is_whole, time_s = table.any_filled(WHOLE), table["time"]
-    apart = np.where(is_whole | ~table.any_filled(table.levels()), np.arange(len(table)), -1)
+    is_whole, time_s = table.any_filled(*WHOLE), table["time"]
+    apart = np.where(
+        is_whole | ~table.any_filled(*table.of_kind("level")), np.arange(len(table)), -1
+    )
     ue = codes(ue_codes(table), apart)
     before = _given_before(table, codes(ue, _carrier(table)) if across_carriers else ue)
     joined = Lines(table, _runs(ue, time_s, _window_s(window_s, ue, time_s, before), before))
     is_again = pd.Index(codes(ue, time_s)).duplicated() & ~pd.Index(joined.report).duplicated()
-    hint = "" if table.cells["ue"].heading else "; if they are other UEs', give --column ue=THEIRS"
+    hint = "" if table.heading("ue") else "; if they are other UEs', give --column ue=THEIRS"
     table.note(
         is_again, f"with the time of an earlier report of that UE, kept as further ones{hint}"
     )
@@ -65,9 +63,9 @@ def join_lines(table: Table, window_s: float | None, *, across_carriers: bool) -
 def _long_reports(table: Table, window_s: float | None) -> IntArray:
     ue = ue_codes(table)
     if table.has("report"):
-        position = [table.cells[name] for name in ("x_m", "y_m", "lat", "lon") if name in table]
-        if table.cells["report"].heading in [cells.heading for cells in position]:
-            return codes(ue, *(table[cells.column.name] for cells in position))
+        position = table.cells.keys() & {"x_m", "y_m", "lat", "lon"}
+        if table.heading("report") in map(table.heading, position):
+            return codes(ue, *map(table.numbers, position))
         return codes(ue, names(table, "report", ""))
     if "time" not in table:
         raise UserError(
@@ -98,7 +96,7 @@ def _carrier(table: Table) -> IntArray:
 def _given_before(table: Table, group: IntArray) -> IntArray:
     """The group's latest earlier row that fills one of a row's columns of levels, or -1."""
     latest = np.full(len(table), -1)
-    for cells in (table.cells[name] for name in table.levels()):
+    for cells in (table.cells[name] for name in table.of_kind("level")):
         before = rows_before(group[cells.rows])
         if cells.column.name == "serving_rsrp_dbm":
             # Some tools repeat it on every line.

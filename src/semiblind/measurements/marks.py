@@ -1,7 +1,5 @@
 """Values that are no level in dB: marks for no signal, a floor, and linear powers."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from semiblind.arrays import BoolArray, FloatArray, IntArray
@@ -75,7 +73,9 @@ def settle_levels(table: Table, settings: FileSettings, *, in_dbm: bool) -> Tabl
 
     Unless `in_dbm`, levels may be relative.
     """
-    levels = np.concatenate([np.zeros(0), *(table.cells[name].values for name in table.levels())])
+    levels = np.concatenate(
+        [np.zeros(0), *(table.cells[name].values for name in table.of_kind("level"))]
+    )
     distinct, counts = np.unique(levels[np.isfinite(levels)], return_counts=True)
     if not len(distinct):
         return table
@@ -88,15 +88,15 @@ def settle_levels(table: Table, settings: FileSettings, *, in_dbm: bool) -> Tabl
         _refuse_undeclared(table, distinct, in_dbm)
     is_floor = counts[0] > counts[1:].sum() and not in_dbm
     is_floor |= distinct[0] <= _USUAL_FLOOR_DBM and counts[0] > counts[1:].max(initial=0)
-    if not is_floor or counts[0] < _FEWEST_AT_FLOOR or len(distinct) == 1 or not table.is_users:
-        return table
-    table.notes.append(f"{counts[0]:,} levels at the floor of {distinct[0]:g} count as not heard")
-    cells = {
-        name: replace(each, values=np.where(each.values == distinct[0], NOT_HEARD, each.values))
-        for name, each in table.cells.items()
-        if each.column.kind == "level"
-    }
-    return replace(table, cells=table.cells | cells)
+    if is_floor and counts[0] >= _FEWEST_AT_FLOOR and len(distinct) > 1 and table.is_users:
+        table.notes.append(
+            f"{counts[0]:,} levels at the floor of {distinct[0]:g} count as not heard"
+        )
+        for name in table.of_kind("level"):
+            table = table.with_column(
+                name, np.where(table[name] == distinct[0], NOT_HEARD, table[name])
+            )
+    return table
 
 
 def _look_linear(distinct: FloatArray, counts: IntArray) -> bool:
@@ -115,7 +115,7 @@ def _refuse_undeclared(table: Table, distinct: FloatArray, in_dbm: bool) -> None
     elif mark is None and _zero_stands_out(table, distinct):
         mark = 0.0
     if mark is not None:
-        for name in table.levels():
+        for name in table.of_kind("level"):
             what = "an RSRP in dBm, below 0" if in_dbm and mark >= 0 else "a level like the others"
             table.refuse(table[name] == mark, name, _declare(mark, what))
 
@@ -143,6 +143,6 @@ def _zero_stands_out(table: Table, distinct: FloatArray) -> bool:
     others = np.abs(distinct[distinct != 0])
     if len(others) == len(distinct) or (len(others) and others.min() < 3):
         return False
-    levels = table.matrix(table.levels())
+    levels = table.matrix(table.of_kind("level"))
     zeros = np.bincount(levels.rows[levels.values == 0], minlength=len(table))
     return bool(zeros.sum() >= 3 and (zeros != 1).any())

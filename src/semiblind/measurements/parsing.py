@@ -45,7 +45,7 @@ class Parser:
         self._commas = False
         self._doubts: dict[bool, tuple[str, str, str]] = {}
 
-    def add(self, column: Column, heading: str, rows: IntArray, cells: Values) -> None:
+    def add(self, column: Column, rows: IntArray, cells: Values) -> None:
         """Further cells, as floats or as objects that are not NA, and the user's row numbers."""
         if cells.dtype == float and column.is_numeric:
             codes, distinct = np.arange(len(cells)), cells
@@ -61,10 +61,10 @@ class Parser:
             else:
                 values = self._numbers(column, distinct)
                 if doubt := distinct.dtype == object and self._doubt(column, distinct):
-                    self._doubts.setdefault("," in doubt, (place(doubt), heading, doubt))
+                    self._doubts.setdefault("," in doubt, (place(doubt), column.heading, doubt))
         except _CellError as error:
-            raise cell_error(place(error.args[0]), heading, *error.args) from None
-        self._blocks[column.name].append(Cells.of(column, heading, rows, values[codes]))
+            raise cell_error(place(error.args[0]), column.heading, *error.args) from None
+        self._blocks[column.name].append(Cells.of(column, rows, values[codes]))
 
     def finish(self, header: Header, rows: IntArray) -> Table:
         """A table of the rows that the user numbers so."""
@@ -75,9 +75,9 @@ class Parser:
             raise cell_error(*doubt, "one decimal mark in the file, and no thousands separator")
         joined = (Cells.joined(self._blocks.pop(name)) for name in list(self._blocks))
         cells = {c.column.name: replace(c, rows=np.searchsorted(rows, c.rows)) for c in joined}
-        places = np.column_stack([np.zeros_like(rows), rows])
+        places, inputs = np.column_stack([np.zeros_like(rows), rows]), np.arange(len(rows))
         return Table(
-            self._source, [self._source], header.layout, cells, places, np.arange(len(rows))
+            self._source, [self._source], header.layout, cells, places, inputs, header.unused
         )
 
     def _text(self, column: Column, cell: object) -> str:

@@ -5,7 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress, count
 from pathlib import Path
 from typing import Any
@@ -32,23 +32,17 @@ Data = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame
 _BLOCK_CELLS = 500_000
 
 
-@dataclass(frozen=True)
-class Format:
-    """What an app's files may look like."""
-
-    layouts: Sequence[Layout]
-    """The likeliest first."""
-    collector: type[Collector]
-
-
-def read_table(data: Data, form: Format, settings: FileSettings) -> Table:
-    headings, marks = Headings(form.layouts, settings.columns), Marks(settings)
+def read_table(
+    data: Data, layouts: Sequence[Layout], collector: type[Collector], settings: FileSettings
+) -> Table:
+    """By the first of the app's layouts that fits."""
+    headings, marks = Headings(layouts, settings.columns), Marks(settings)
     if isinstance(data, pd.DataFrame):
         return _from_frame("the DataFrame", data, headings, marks)
     tables, skipped = [], []
     for source in open_sources(_paths(data)):
         try:
-            tables.append(_from_source(source, form, settings, headings, marks))
+            tables.append(_from_source(source, collector, settings.sheet, headings, marks))
         except NoTableError as error:
             if not source.in_zip and not isinstance(error, EmptyError):
                 raise
@@ -83,26 +77,23 @@ def _paths(data: Any) -> list[Path]:
 
 
 def _from_source(
-    source: Source, form: Format, settings: FileSettings, headings: Headings, marks: Marks
+    source: Source, collector: type[Collector], sheet: str | None, headings: Headings, marks: Marks
 ) -> Table:
     head = source.head()
     if rrc.recognises(head):
         with intact(source.name), source.open() as stream:
-            frame, notes = rrc.read_reports(stream, source.name, form.collector.contract.name)
+            frame, notes = rrc.read_reports(stream, source.name, collector.contract.name)
         table = _from_frame(source.name, frame, headings, marks)
         return replace(table, notes=notes, is_users=False, noun="report")
     if is_json(head):
-        columns = read_messages(source, form.collector()).items()
+        columns = read_messages(source, collector()).items()
         series = [(name, pd.Series(cells)) for name, cells in columns]
         return replace(_from_columns(source.name, series, headings, marks), is_users=False)
-    body = find_body(source.name, open_sheets(source), settings.sheet, headings)
-    return _from_body(body, headings, marks)
+    return _from_body(find_body(source.name, open_sheets(source), sheet, headings), marks)
 
 
-def _from_body(body: Body, headings: Headings, marks: Marks) -> Table:
-    header = body.header
-    unused = headings.check(header, f"{body.source}, row {body.after}")
-    check_values(body.source, body.sheet.lines, len(header.columns))
+def _from_body(body: Body, marks: Marks) -> Table:
+    check_values(body.source, body.sheet.lines, len(body.header.columns))
     parser = Parser(body.source, marks, is_text=body.sheet.name is None)
     numbers, row_of_input = array("q"), array("q")
     left_out: dict[str, list[int]] = defaultdict(list)
@@ -117,8 +108,8 @@ def _from_body(body: Body, headings: Headings, marks: Marks) -> Table:
         rows = np.repeat(numbers[len(numbers) - len(ends) :], np.diff([0, *ends]))
         cells, by_place = np.array(block, object), indices(np.array(places))
         for place, column in columns:
-            own, heading = by_place.get(place, rows[:0]), "".join(header.cells[place : place + 1])
-            parser.add(column, heading.strip() or column.name, rows[own], cells[own])
+            own = by_place.get(place, rows[:0])
+            parser.add(column, rows[own], cells[own])
         del block[:], places[:], ends[:]
 
     for number, cells in body.rows():
@@ -138,8 +129,8 @@ def _from_body(body: Body, headings: Headings, marks: Marks) -> Table:
         counted(len(found), f"left out: {reason}", f"{body.source}, row {found[0]}")
         for reason, found in left_out.items()
     ]
-    table = parser.finish(header, np.asarray(numbers))
-    return replace(table, row_of_input=np.asarray(row_of_input), notes=notes, unused=unused)
+    table = parser.finish(body.header, np.asarray(numbers))
+    return replace(table, row_of_input=np.asarray(row_of_input), notes=notes)
 
 
 def _from_frame(source: str, frame: pd.DataFrame, headings: Headings, marks: Marks) -> Table:
@@ -164,12 +155,11 @@ def _from_columns(
     header = headings.match(names)
     if header is None:
         raise no_header(source, names, headings)
-    unused = headings.check(header, source)
+    headings.check(header, source)
     parser = Parser(source, marks, is_text=False)
     for place, column in header.columns:
-        heading, cells = columns[place]
-        parser.add(column, heading.strip(), cells.index.to_numpy(), _cells(cells))
-    return replace(parser.finish(header, columns[0][1].index.to_numpy()), unused=unused)
+        parser.add(column, columns[place][1].index.to_numpy(), _cells(columns[place][1]))
+    return parser.finish(header, columns[0][1].index.to_numpy())
 
 
 def _cells(column: pd.Series) -> Values:
@@ -212,7 +202,7 @@ def _joined(tables: list[Table]) -> Table:
         {name: Cells.joined(cells) for name, cells in parts.items()},
         np.concatenate([table.places + np.array([file, 0]) for file, table in enumerate(tables)]),
         np.concatenate([np.where(rows < 0, -1, rows + starts[i]) for i, rows in enumerate(inputs)]),
-        [note for table in tables for note in table.notes],
         [heading for table in tables for heading in table.unused],
+        [note for table in tables for note in table.notes],
         all(table.is_users for table in tables),
     )

@@ -1,26 +1,19 @@
 """Layouts that name a cell beside each level: long tables, and ranked neighbours."""
 
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields, replace
-from functools import partial
-from typing import Any, Self
+from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from semiblind.arrays import BoolArray, FloatArray, IntArray
+from semiblind.arrays import FloatArray
+from semiblind.contracts.limits import MAX_BEAMS
 from semiblind.errors import UserError
 from semiblind.measurements.cells import MISSING, as_text
 from semiblind.measurements.columns import Column, Layout, fold, spellings
 from semiblind.measurements.joining import Lines
-from semiblind.measurements.reports import codes
-from semiblind.measurements.sparse import SparseLevels
-from semiblind.measurements.table import Table, Values, counted, each, indices
-from semiblind.names import natural_order
-
-FR2_FROM_MHZ, FR2_FROM_ARFCN, FR2_BANDS = 24_250, 2_016_667, range(257, 513)
-"""Where mmWave starts (TS 38.104, tables 5.2-2 and 5.4.2.1-1)."""
+from semiblind.measurements.table import Cells, Table, counted, each
 
 _IF_NOT_MHZ = ", or the same in hertz. If these are ARFCNs, map the column to arfcn"
 _CARRIER = {
@@ -32,13 +25,14 @@ SERVING_COLUMNS = {
     **spellings(Column("serving_beam", "id"), "serving", "serving_cell", "serving_pci"),
     **spellings(Column("serving_rsrp_dbm", "level"), "serving_rsrp"),
 }
-_PER_NEIGHBOUR = {"": Column("", "id"), "rsrp": Column("", "level"), "ssb": Column("", "id")}
-_NEIGHBOUR = re.compile(r"neighbou?r_?(rsrp|ssb|band|arfcn|frequency_mhz|)_?(\d{1,9})")
-_BAND_WORDS = {
-    **dict.fromkeys(["sub6", "sub-6", "fr1", "low", "mid", "lte", "4g"], False),
-    **dict.fromkeys(["mmwave", "mmw", "fr2", "high"], True),
+_PER_NEIGHBOUR = {
+    "": Column("", "id", part="cell"),
+    "ssb": Column("", "id", part="beam"),
+    "rsrp": Column("", "level", part="rsrp"),
+    **{name: replace(column, part=name) for name, column in _CARRIER.items()},
 }
-_BAND = re.compile(r"(?:nr|lte|band)?\s*[nb]?(\d+(?:[.,]\d+)?)\s*(ghz|mhz)?")
+_NUMBERS = ("rsrp", "k_db", "arfcn", "frequency_mhz")
+_NEIGHBOUR = re.compile(r"neighbou?r_?(rsrp|ssb|band|arfcn|frequency_mhz|)_?(\d{1,9})")
 _YES_NO = {
     **dict.fromkeys(["1", "1.0", "true", "yes", "y", "serving", "pcell", "pscell", "spcell"], 1),
     **dict.fromkeys(["0", "0.0", "false", "no", "n", "neighbour", "neighbor", "detected"], 0),
@@ -50,26 +44,23 @@ _YES_NO = {
 def _per_neighbour(heading: str) -> Column | None:
     if not (match := _NEIGHBOUR.fullmatch(fold(heading))):
         return None
-    like = (_PER_NEIGHBOUR | _CARRIER)[match[1]]
-    return replace(like, name=_neighbour(match[1], int(match[2])))
-
-
-def _neighbour(part: str, place: int) -> str:
-    """Our name for the column of a neighbour that a long table calls `part`."""
-    infix = {"cell": "", "": "", "beam": "ssb_"}.get(part, f"{part}_")
-    return f"neighbour_{infix}{place}"
+    name = "_".join(filter(None, ["neighbour", match[1], place := str(int(match[2]))]))
+    return replace(_PER_NEIGHBOUR[match[1]], name=name, place=place)
 
 
 def ranked_layout(fixed: dict[str, Column]) -> Layout:
-    fixed = fixed | SERVING_COLUMNS | _CARRIER | {"serving_ssb": Column("serving_ssb", "id")}
-    return Layout("ranked", fixed, _per_neighbour, "neighbour_N and neighbour_rsrp_N")
+    parts = {"serving_beam": "cell", "serving_ssb": "beam", "serving_rsrp_dbm": "rsrp"}
+    columns = SERVING_COLUMNS | spellings(Column("serving_ssb", "id"))
+    serving = {name: replace(c, part=parts[c.name], place="serving") for name, c in columns.items()}
+    expected = "neighbour_N and neighbour_rsrp_N"
+    return Layout("ranked", fixed | serving | _CARRIER, _per_neighbour, expected)
 
 
 def long_layout(fixed: dict[str, Column]) -> Layout:
     own = {
-        **spellings(Column("cell", "id"), "pci", "ap"),
-        **spellings(Column("beam", "id"), "ssb", "ssb_index"),
-        **spellings(Column("rsrp", "level"), "rsrp_dbm", "ss_rsrp"),
+        **spellings(Column("cell", "id", part="cell"), "pci", "ap"),
+        **spellings(Column("beam", "id", part="beam"), "ssb", "ssb_index"),
+        **spellings(Column("rsrp", "level", part="rsrp"), "rsrp_dbm", "ss_rsrp"),
         **spellings(Column("serving"), "is_serving"),
         **spellings(Column("report")),
     }
@@ -82,125 +73,76 @@ def long_layout(fixed: dict[str, Column]) -> Layout:
     )
 
 
-@dataclass(frozen=True)
-class Readings:
-    """A level and what it is the level of. Each field is (readings,)."""
-
-    report: IntArray
-    cell: Values
-    beam: Values
-    rsrp_dbm: FloatArray
-    k_db: FloatArray
-    is_serving: BoolArray
-    carrier: Values
-    """The ARFCN, the frequency or the band, as text."""
-    is_mmwave: FloatArray
-    """1, 0, or NaN if the file does not say."""
-
-    @classmethod
-    def of(cls, table: Table, report: IntArray, column: Callable[[str], Any]) -> Self:
-        """One from each row. `column` names this table's for each of a long table's."""
-        arfcn, mhz = table.numbers(column("arfcn")), table.numbers(column("frequency_mhz"))
-        is_mmwave = np.where(arfcn >= 0, arfcn >= FR2_FROM_ARFCN, np.nan)
-        return cls(
-            report,
-            table.texts(column("cell")),
-            table.texts(column("beam")),
-            table.numbers(column("rsrp")),
-            table.numbers(column("k_db")),
-            yes_or_no(table, column("serving")) == 1,
-            each(np.where(arfcn >= 0, arfcn, mhz), lambda n: "" if np.isnan(n) else as_text(n)),
-            np.where(mhz > 0, mhz >= FR2_FROM_MHZ, is_mmwave),
-        )
-
-    def __getitem__(self, which: BoolArray | IntArray) -> Self:
-        return type(self)(*(getattr(self, part.name)[which] for part in fields(self)))
-
-    @classmethod
-    def joined(cls, parts: list[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
-
-    @property
-    def is_named(self) -> BoolArray:
-        return np.asarray((self.cell != "") | (self.beam != ""))
-
-    def by_carrier(self) -> Self:
-        """With PCI@ARFCN for a cell if there are several carriers: a PCI is unique only on one."""
-        if len(set(self.carrier[np.isfinite(self.rsrp_dbm) & self.is_named]) - {""}) < 2:
-            return self
-        carrier = completed(self.carrier, self.cell)
-        is_known = (self.cell != "") & (carrier != "")
-        return replace(self, cell=np.where(is_known, self.cell + "@" + carrier, self.cell))
-
-    def heard(self, table: Table) -> Self:
-        """Those with a level and a name."""
-        is_heard = np.isfinite(self.rsrp_dbm)
-        self._note(table, is_heard & ~self.is_named, "no cell is named beside it")
-        # A whole report also lists the beams that it measured and did not hear.
-        return self[(is_heard | table.any_filled(["reported"])[self.report]) & self.is_named]
-
-    def by_name(self, table: Table, name: Values, most: int, noun: str) -> dict[str, IntArray]:
-        """For each name in order: the strongest of its readings in each report that has one."""
-        if (count := len(pd.unique(name))) > most:
-            raise UserError(f"{table.source} has {count:,} {noun}; the limit is {most:,}")
-        repeats = pd.Index(codes(self.report, name, self.beam)).duplicated()
-        self._note(table, repeats, "the report has a stronger one for the same cell or beam")
-        order = np.argsort(-self.rsrp_dbm, kind="stable")
-        kept = order[~pd.Index(codes(self.report, name)[order]).duplicated()]
-        found = indices(name[kept])
-        return {each: kept[found[each]] for each in natural_order(found)}
-
-    def matrix(self, table: Table, values: FloatArray, columns: Iterable[IntArray]) -> SparseLevels:
-        """(reports, columns): the values of the readings that each column lists."""
-        return SparseLevels.of_columns(len(table), ((self.report[c], values[c]) for c in columns))
-
-    def _note(self, table: Table, which: BoolArray, reason: str) -> None:
-        if which.any():
-            first = table.place(int(self.report[which].min()))
-            table.notes.append(counted(int(which.sum()), f"left out: {reason}", first, "level"))
-
-
-def completed(values: Values, cell: Values) -> Values:
-    """An empty beam or carrier is the cell's only one, if it has just one elsewhere."""
-    given = pd.Series(codes(values)).where(values != "").groupby(codes(cell))
-    is_only = (given.transform("nunique") == 1).to_numpy()
-    return np.where(
-        is_only, pd.unique(values)[given.transform("first").fillna(0).astype(int)], values
-    )
-
-
-def read_readings(lines: Lines, *, with_bands: bool) -> tuple[Table, Readings]:
-    """A row for each report, and the readings in them."""
-    if lines.table.layout.shape == "long":
-        return lines.reports(), _readings(lines.table, lines.report, str, with_bands)
-    table, rows, parts = lines.table, lines.report, []
-    ours = {"cell": "serving_beam", "beam": "serving_ssb", "rsrp": "serving_rsrp_dbm"}
-    if table.has("serving_rsrp_dbm") and not table.has("serving_beam"):
-        raise UserError(
-            f"{table.source} has the serving cell's level but not its name; give that column "
-            "with --column serving_beam=THEIRS"
-        )
-    if table.any_filled(["serving_rsrp_dbm", "serving_ssb", *_CARRIER]).any():
-        serving = _readings(table, rows, lambda part: ours.get(part, part), with_bands)
-        parts.append(replace(serving, is_serving=rows >= 0))
-    places = {int(match[2]) for name in table.cells if (match := _NEIGHBOUR.fullmatch(name))}
-    for place in sorted(places):
-        column = partial(_listed_column, table, place)
-        if column("rsrp") in table and column("cell") not in table:
+def read_readings(lines: Lines) -> pd.DataFrame:
+    """A row for each level: its `report`, `line` and `place`, and the columns of a long table."""
+    table, frames = lines.table, {}
+    places: dict[str, dict[str, Cells]] = defaultdict(dict)
+    for cells in table.cells.values():
+        if cells.column.part:
+            places[cells.column.place][cells.column.part] = cells
+    of_line = pd.DataFrame({name: table[name] for name in table.cells.keys() & _CARRIER})
+    is_whole = table.any_filled("mmw_measured")
+    for place, parts in places.items():
+        if table.layout.shape == "ranked" and "cell" not in parts and "rsrp" in parts:
             raise UserError(
-                f"{table.source} has {table.cells[column('rsrp')].heading} but no "
-                f"{column('cell')}, which says whose level it is; give it with "
-                "--column 'neighbour_*=THEIRS*'"
+                f"{table.source} has {parts['rsrp'].column.heading} but no column that says whose "
+                "level it is; give --column serving_beam=THEIRS or --column 'neighbour_*=THEIRS*'"
             )
-        listed = _readings(table, rows, column, with_bands)
-        parts.append(listed[table.any_filled([column("cell"), column("rsrp")])])
-    return lines.reports(), Readings.joined(parts)
+        frame = pd.DataFrame({part: pd.Series(c.values, c.rows) for part, c in parts.items()})
+        frame = frame.reindex(range(len(table))) if table.layout.shape == "long" else frame
+        if table.layout.shape == "wide":
+            # An AP goes by its number where it has no column of ids, or `record` saved a list.
+            is_numbered = is_whole[frame.index] | ("cell" not in parts)
+            cell = frame.reindex(columns=["cell"])["cell"].astype(object)
+            frame["cell"] = cell.mask(cell.isna() & is_numbered, place.rpartition("_")[2])
+        # A cell with no columns for its own carrier is on that of its row.
+        frames[place] = frame if parts.keys() & _CARRIER else frame.join(of_line)
+    readings = pd.concat(frames, names=["place", "line"]).reset_index()
+    for name in ("cell", "beam", "band"):
+        readings[name] = readings[name].fillna("") if name in readings else ""
+    readings = readings.assign(**{name: np.nan for name in _NUMBERS if name not in readings})
+    carrier = readings["arfcn"].where(readings["arfcn"] >= 0, readings["frequency_mhz"])
+    readings["carrier"] = each(carrier.to_numpy(), lambda n: "" if np.isnan(n) else as_text(n))
+    readings["is_named"] = (readings["cell"] != "") | (readings["beam"] != "")
+    readings["is_heard"] = np.isfinite(readings["rsrp"]) & readings["is_named"]
+    readings["report"] = lines.report[readings["line"]]
+    is_nameless = np.isfinite(readings["rsrp"]) & ~readings["is_named"]
+    _note(table, readings["line"][is_nameless], "no cell is named beside it")
+    return readings
 
 
-def _listed_column(table: Table, place: int, part: str) -> str:
-    """A neighbour with no columns for its own carrier is on that of its row."""
-    has_own = any(_neighbour(each, place) in table for each in _CARRIER)
-    return part if part in _CARRIER and not has_own else _neighbour(part, place)
+def by_carrier(readings: pd.DataFrame) -> pd.DataFrame:
+    """With PCI@ARFCN for a cell if there are several carriers: a PCI is unique only on one."""
+    if len(set(readings["carrier"][readings["is_heard"]].unique()) - {""}) < 2:
+        return readings
+    cell, carrier = readings["cell"], completed(readings, "carrier")
+    return readings.assign(cell=cell.mask((cell != "") & (carrier != ""), cell + "@" + carrier))
+
+
+def completed(readings: pd.DataFrame, name: str) -> "pd.Series[str]":
+    """An empty beam or carrier is the cell's only one, if it has just one elsewhere."""
+    given = readings[name].mask(readings[name] == "").groupby(readings["cell"])
+    return readings[name].mask(given.transform("nunique") == 1, given.transform("first"))
+
+
+def spread(table: Table, readings: pd.DataFrame, prefixes: dict[str, str], noun: str) -> Table:
+    """With columns for each `name`, of its strongest reading in each report.
+
+    `prefixes` start the columns' names, by the part of a reading that they hold.
+    """
+    if (count := readings["name"].nunique()) > MAX_BEAMS:
+        raise UserError(f"{table.source} has {count:,} {noun}; the limit is {MAX_BEAMS:,}")
+    readings = readings.sort_values(["report", "rsrp"], ascending=[True, False])
+    repeats = readings["report"][
+        readings.duplicated(["report", "name", "beam"]) & readings["is_heard"]
+    ]
+    _note(table, repeats, "the report has a stronger one for the same cell or beam")
+    readings, cells = readings.drop_duplicates(["report", "name"]), dict(table.cells)
+    for name, own in readings.groupby("name"):
+        for part, prefix in prefixes.items():
+            column = Column(f"{prefix}{name}", "level" if part == "rsrp" else "number")
+            cells[column.name] = Cells.of(column, own["report"].to_numpy(), own[part].to_numpy())
+    return replace(table, cells=cells)
 
 
 def yes_or_no(table: Table, name: str) -> FloatArray:
@@ -209,26 +151,7 @@ def yes_or_no(table: Table, name: str) -> FloatArray:
     return table.meanings(name, _YES_NO.get, f"1 or 0, or true or false{hint}")
 
 
-def _readings(
-    table: Table, report: IntArray, column: Callable[[str], str], with_bands: bool
-) -> Readings:
-    readings = Readings.of(table, report, column)
-    if not with_bands and not any(map(table.has, map(column, ("arfcn", "frequency_mhz")))):
-        return replace(readings, carrier=each(table.texts(column("band")), fold))
-    table.pass_over(*[column("band")] * (not with_bands))
-    if not with_bands or not (is_open := np.isnan(readings.is_mmwave)).any():
-        return readings
-    expected = "sub6 or mmwave, a 3GPP band such as n78 or n260, or a frequency such as 28 GHz"
-    band = table.meanings(column("band"), _is_mmwave, expected)
-    return replace(readings, is_mmwave=np.where(is_open, band, readings.is_mmwave))
-
-
-def _is_mmwave(band: str) -> float | None:
-    if band in MISSING:
-        return np.nan
-    if not (match := _BAND.fullmatch(band)):
-        return _BAND_WORDS.get(band.replace(" ", ""))
-    number = float(match[1].replace(",", "."))
-    if match[2] is None and number <= FR2_BANDS[-1]:
-        return number in FR2_BANDS
-    return number * (1000 if match[2] == "ghz" else 1) >= FR2_FROM_MHZ
+def _note(table: Table, rows: "pd.Series[int]", reason: str) -> None:
+    if len(rows):
+        first = table.place(rows.min())
+        table.notes.append(counted(len(rows), f"left out: {reason}", first, "level"))

@@ -32,15 +32,6 @@ class RecordedLevels:
         """(rows,)."""
         return self.is_heard() if self.measured is None else self.measured
 
-    def take(self, rows: IntArray) -> "RecordedLevels":
-        """Only these rows."""
-
-        def taken(values: Matrix) -> Matrix:
-            return values.take(rows) if isinstance(values, SparseLevels) else values[rows]
-
-        k_db = None if self.k_db is None else taken(self.k_db)
-        return RecordedLevels(taken(self.rsrp_dbm), k_db, self.aps, self.is_measured()[rows])
-
 
 def highest(values: Matrix) -> FloatArray:
     """(rows,), with NaN for a row that has no value."""

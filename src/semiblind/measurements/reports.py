@@ -25,9 +25,9 @@ WHOLE = ["reported", "mmw_measured"]
 
 def order_rows(table: Table, time_format: str | None) -> Table:
     """Afterwards `ue` is whole, and `time` is whole and in seconds or is absent."""
-    is_bare = ~table.any_filled([*table.levels(), "Class", *WHOLE])
-    is_idle = ~table.any_filled([*_HELD, *CARRIER, *table.of_kind("id")])
-    is_nobodys = ~table.any_filled(["ue"]) & table.has("ue")
+    is_bare = ~table.any_filled(*table.of_kind("level"), "Class", *WHOLE)
+    is_idle = ~table.any_filled(*_HELD, *CARRIER, *table.of_kind("id"))
+    is_nobodys = ~table.any_filled("ue") & table.has("ue")
     table = table.without(is_bare & (is_idle | is_nobodys), "no measurement")
     time_s = read_time_s(table, time_format)
     timeless = {name: cells for name, cells in table.cells.items() if name != "time"}
@@ -39,7 +39,7 @@ def order_rows(table: Table, time_format: str | None) -> Table:
         if table.layout.shape != "long":
             table.note(np.asarray(steps_s < 0), "older than the UE's row before, put in time order")
         table = table.take(np.argsort(table["time"], kind="stable"))
-    if table.layout.shape == "long" or not table.any_filled(WHOLE).all():
+    if table.layout.shape == "long" or not table.any_filled(*WHOLE).all():
         held = _HELD if table.layout.shape == "long" else _HELD + CARRIER
         for name in table.cells.keys() & held:
             table = table.with_column(name, carry(table[name], ue_codes(table)))
@@ -51,7 +51,7 @@ def ue_codes(table: Table) -> IntArray:
     return codes(table["ue"], table.texts("cluster"))
 
 
-def codes(*columns: Values) -> IntArray:
+def codes(*columns: Values | pd.Series) -> IntArray:
     """Numbers each distinct combination of values, in the order of first appearance."""
     combined = np.zeros(len(columns[0]), np.int64)
     for column in columns:

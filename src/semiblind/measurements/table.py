@@ -26,15 +26,13 @@ class Cells:
     """Those of a column that are not empty. Most are, where each beam has a column."""
 
     column: Column
-    heading: str
-    """The file's own name for it."""
     rows: IntArray
     """Rising."""
     values: Values
 
     @classmethod
-    def of(cls, column: Column, heading: str, rows: IntArray, values: Values) -> Self:
-        return cls(column, heading, rows[filled(values)], values[filled(values)])
+    def of(cls, column: Column, rows: IntArray, values: Values) -> Self:
+        return cls(column, rows[filled(values)], values[filled(values)])
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -61,10 +59,10 @@ class Table:
     """(rows, 2): the index into `files`, and the row as the user's editor numbers it."""
     row_of_input: IntArray
     """As in `Recording`."""
-    notes: list[str] = field(default_factory=list)
-    """Shared with the tables that are made from this one, like the next."""
-    unused: list[str] = field(default_factory=list)
+    unused: list[str]
     """The headings of columns that we know, and make no use of."""
+    notes: list[str] = field(default_factory=list)
+    """Shared with the tables that are made from this one, like `unused`."""
     is_users: bool = True
     """False if we made the rows, as of a gNB's log, so that the user cannot count them."""
     noun: str = "row"
@@ -78,19 +76,19 @@ class Table:
 
     def __getitem__(self, name: str) -> Values:
         cells = self.cells[name]
-        values = np.full(
-            len(self), "" if cells.values.dtype == object else np.nan, cells.values.dtype
-        )
+        empty = "" if cells.values.dtype == object else np.nan
+        values = np.full(len(self), empty, cells.values.dtype)
         values[cells.rows] = cells.values
         return values
 
     def with_column(self, name: str, values: Values) -> Self:
         """With these values in it, whether or not the file has that column."""
-        column, heading = (
-            (old.column, old.heading) if (old := self.cells.get(name)) else (Column(name), "")
-        )
-        cells = Cells.of(column, heading, np.arange(len(self)), values)
+        column = self.cells[name].column if name in self else Column(name)
+        cells = Cells.of(column, np.arange(len(self)), values)
         return replace(self, cells=self.cells | {name: cells})
+
+    def heading(self, name: str) -> str:
+        return self.cells[name].column.heading
 
     def has(self, name: str) -> bool:
         """Whether the column is there, and not empty."""
@@ -105,18 +103,15 @@ class Table:
         return self[name] if name in self else np.full(len(self), np.nan)
 
     def matrix(self, names: Iterable[str]) -> SparseLevels:
-        """(rows, names)."""
-        columns = ((self.cells[name].rows, self.cells[name].values) for name in names)
+        """(rows, names). A column that the file lacks is empty."""
+        nothing = np.zeros(0, int), np.zeros(0)
+        columns = ((c.rows, c.values) if (c := self.cells.get(name)) else nothing for name in names)
         return SparseLevels.of_columns(len(self), columns)
 
     def of_kind(self, kind: str) -> list[str]:
         return [name for name, cells in self.cells.items() if cells.column.kind == kind]
 
-    def levels(self) -> list[str]:
-        """The names of the columns that hold an RSRP."""
-        return self.of_kind("level")
-
-    def any_filled(self, names: list[str]) -> BoolArray:
+    def any_filled(self, *names: str) -> BoolArray:
         """(rows,)."""
         found = np.zeros(len(self), bool)
         for name in self.cells.keys() & names:
@@ -127,15 +122,11 @@ class Table:
         file, row = self.places[index]
         return f"{self.files[file]}, row {row}"
 
-    def error(self, index: int, name: str, value: object, expected: str) -> UserError:
-        """About the cell of column `name` in the row at `index`."""
-        return cell_error(self.place(index), self.cells[name].heading, value, expected)
-
     def refuse(self, wrong: BoolArray, name: str, expected: str) -> None:
-        """Raises at the first of these rows, if there is one."""
+        """Raises at this column's cell in the first of these rows, if there is one."""
         if wrong.any():
             index = int(wrong.argmax())
-            raise self.error(index, name, self[name][index], expected)
+            raise cell_error(self.place(index), self.heading(name), self[name][index], expected)
 
     def meanings(self, name: str, meaning: Callable[[str], Any], expected: str) -> FloatArray:
         """A column of words as numbers, with NaN for an empty cell. None is no meaning."""
@@ -151,7 +142,7 @@ class Table:
 
     def pass_over(self, *names: str) -> None:
         """These columns will be named as unused."""
-        self.unused.extend(self.cells[name].heading for name in names if self.has(name))
+        self.unused.extend(self.heading(name) for name in names if self.has(name))
 
     def moved(self, new_row: IntArray, first: IntArray) -> Self:
         """With each row in its new one, or left out at -1. `first`: where each new one began."""

@@ -76,7 +76,7 @@ def read_time_s(table: Table, time_format: str | None) -> FloatArray | None:
 
 def _unit(table: Table, numbers: FloatArray) -> str:
     """What the heading says, or what makes them dates of this century."""
-    if named := _UNIT.search(table.cells["time"].heading.casefold()):
+    if named := _UNIT.search(table.heading("time").casefold()):
         return named[1]
     for unit in ("ms", "us", "ns"):
         if _all_within(numbers / _UNITS_PER_S[unit], _YEARS_2000_TO_2100_S):
