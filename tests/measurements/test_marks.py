@@ -63,7 +63,7 @@ def sweeps(floor=nan, share=0.0):
 def test_a_floor_is_not_heard(floor, share):
     recording = read_beams(sweeps(floor, share))
     assert_array_equal(recording.rsrp_dbm, sweeps(nan, share))
-    assert f"floor of {floor} count as not heard" in recording.notes[0]
+    assert f"floor of {floor} were not heard" in recording.notes[0]
 
 
 @pytest.mark.parametrize(("lowest", "read"), [(-140, nan), (-100, -100)])

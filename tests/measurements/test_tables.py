@@ -99,7 +99,10 @@ def test_the_longer_of_two_patterns_wins(save):
 def test_a_column_that_we_know_and_do_not_use_is_named(save):
     header = "time,Timestamp,x_m,y_m,lat,lon,PCI,remark,P_sub6_cell_1,Class"
     path = save(f"{header}\n0,5,1,2,50,7,12,ok,-80,1\n")
-    assert read_decoupling(path).notes == ("columns not used: Timestamp, PCI, lat, lon",)
+    assert read_decoupling(path).notes == (
+        "columns not used: Timestamp, PCI",
+        "columns not used: lat, lon",
+    )
     ignored = FileSettings(columns={"time": "-", "cell": "-", "lat": "-", "lon": "-"})
     assert read_decoupling(path, ignored).notes == ()
 

@@ -9,7 +9,6 @@ import pandas as pd
 from semiblind.contracts.limits import MAX_APS
 from semiblind.errors import UserError
 from semiblind.measurements.cells import MISSING
-from semiblind.measurements.columns import Column, fold, tidy
 from semiblind.measurements.joining import Lines
 from semiblind.measurements.readings import by_carrier, read_readings, spread
 from semiblind.measurements.records import RecordedLevels
@@ -19,13 +18,6 @@ from semiblind.names import natural_order
 FR2_FROM_MHZ, FR2_FROM_ARFCN, FR2_BANDS = 24_250, 2_016_667, range(257, 513)
 """Where mmWave starts (TS 38.104, tables 5.2-2 and 5.4.2.1-1)."""
 
-_QUANTITIES = {
-    "ID": Column("", "id", part="cell"),
-    "P": Column("", "level", part="rsrp"),
-    "K": Column("", "number", part="k_db"),
-}
-_NUMBERED = re.compile(r"(k|p|id)_(sub6|mmw)_cell_(\d{1,18})")
-_NAMED = re.compile(r"(k|p)[\s_-](sub6|mmw)[\s_-]cell[\s_-](.+)", re.IGNORECASE)
 _BAND_WORDS = {
     **dict.fromkeys(["sub6", "sub-6", "fr1", "low", "mid", "lte", "4g"], False),
     **dict.fromkeys(["mmwave", "mmw", "fr2", "high"], True),
@@ -35,20 +27,6 @@ _WHICH_BAND = (
     "sub6 or mmwave, a 3GPP band such as n78 or n260, or a frequency such as 28 GHz; or a column "
     "arfcn or frequency_mhz, to say which band a level is of"
 )
-
-
-def per_numbered_ap(heading: str) -> Column | None:
-    match = _NUMBERED.fullmatch(fold(heading))
-    return match and _column(match[1].upper(), f"{match[2]}_cell_{int(match[3])}")
-
-
-def per_named_ap(heading: str) -> Column | None:
-    match = _NAMED.fullmatch(tidy(heading))
-    return match and _column(match[1].upper(), f"{match[2].lower()}_cell_{match[3]}")
-
-
-def _column(quantity: str, place: str) -> Column:
-    return replace(_QUANTITIES[quantity], name=f"{quantity}_{place}", place=place)
 
 
 def read_bands(lines: Lines) -> tuple[Table, RecordedLevels | None, RecordedLevels | None]:

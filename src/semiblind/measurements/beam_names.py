@@ -11,10 +11,9 @@ from semiblind.contracts.beams import BEAM_PATTERN
 from semiblind.contracts.limits import MAX_ID_CHARS
 from semiblind.errors import UserError
 from semiblind.measurements.cells import printable
+from semiblind.measurements.layouts import ONE_SITE
 from semiblind.measurements.table import Values
 
-ONE_SITE = "s0"
-"""The site of beams that name no cell."""
 CELL = "cell"
 """Where cells name no beams, they are the beams of this site. Elsewhere, a cell's own level."""
 

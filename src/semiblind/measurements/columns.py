@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from semiblind.contracts.beams import REQUEST
@@ -14,8 +14,7 @@ from semiblind.contracts.limits import MAX_ID_CHARS
 from semiblind.errors import UserError
 from semiblind.measurements.cells import printable
 
-BOUNDS = number_bounds(REQUEST)
-DECIBELS = BOUNDS["serving_rsrp_dbm"]
+DECIBELS = number_bounds(REQUEST)["serving_rsrp_dbm"]
 IGNORED = "-"
 """As THEIRS in `--column OURS=THEIRS`."""
 
@@ -32,6 +31,8 @@ class Column:
     bounds: tuple[float, float] = DECIBELS
     hint: str = ""
     """What to try if a number is out of bounds."""
+    also: str = ""
+    """Its other names, with spaces between them."""
     part: str = ""
     """Where levels have their cell's name beside them: what a long table calls this column."""
     place: str = ""
@@ -44,24 +45,23 @@ class Column:
         return self.kind in ("number", "level")
 
 
-def spellings(column: Column, *others: str) -> dict[str, Column]:
-    """An entry of `Layout.fixed` for each name that a column goes by."""
-    return dict.fromkeys([column.name.casefold(), *others], column)
-
-
 @dataclass(frozen=True, eq=False)
 class Layout:
     """One way to lay out an app's measurements."""
 
     shape: Literal["wide", "ranked", "long"]
-    fixed: Mapping[str, Column]
-    """By folded name."""
+    columns: Sequence[Column]
+    """Those with fixed names. Of two that go by one name, the later has it."""
     numbered: Callable[[str], Column | None]
     """The column of one AP, beam or neighbour that a heading names."""
     expected: str
     """The needed columns, for messages."""
-    needs: Sequence[Collection[str]] = field(default=())
+    needs: Sequence[Collection[str]] = ()
     """A header has one of each of these groups. With no groups, it has a numbered column."""
+
+    @cached_property
+    def fixed(self) -> dict[str, Column]:
+        return {name: c for c in self.columns for name in [fold(c.name), *c.also.split()]}
 
     def column(self, heading: str) -> Column | None:
         return self.fixed.get(fold(heading)) or self.numbered(tidy(heading))
@@ -105,7 +105,7 @@ class Headings:
             if theirs != IGNORED and not ours.count("*") == theirs.count("*") <= 1:
                 raise UserError(f"--column {ours}={theirs}: expected one * on each side, or none")
             if not any(_knows(layout, ours) for layout in layouts):
-                names = dict.fromkeys(c.name for each in layouts for c in each.fixed.values())
+                names = dict.fromkeys(c.name for each in layouts for c in each.columns)
                 raise UserError(
                     f'--column {ours}={theirs}: "{ours}" is none of our columns. Our name comes '
                     f"first. Expected {self.expected}. The other names are {', '.join(names)}"

@@ -8,49 +8,23 @@ import numpy as np
 
 from semiblind.arrays import IntArray
 from semiblind.errors import UserError
-from semiblind.measurements.bands import per_named_ap, per_numbered_ap, read_bands
-from semiblind.measurements.columns import Column, Layout, spellings
-from semiblind.measurements.joining import join_lines
-from semiblind.measurements.marks import settle_levels
-from semiblind.measurements.messages import ReportCollector
-from semiblind.measurements.positions import POSITION_COLUMNS, read_position_m
-from semiblind.measurements.reading import Data, read_table, within_memory
-from semiblind.measurements.readings import long_layout, ranked_layout, yes_or_no
+from semiblind.measurements.bands import read_bands
+from semiblind.measurements.positions import read_position_m
+from semiblind.measurements.reading import Data, read_lines, within_memory
+from semiblind.measurements.readings import yes_or_no
 from semiblind.measurements.records import DecouplingRecording, RecordedLevels
-from semiblind.measurements.reports import UE_COLUMNS, common_fields, names, order_rows
+from semiblind.measurements.reports import common_fields, names
 from semiblind.measurements.settings import DEFAULTS, FileSettings
 from semiblind.measurements.table import Table, each
-from semiblind.measurements.times import TIME_COLUMNS
 from semiblind.measurements.writing import write_recording
-
-_FIXED = {
-    **spellings(Column("cluster")),
-    **spellings(Column("Class", "number", (1, 4))),
-    **spellings(Column("mmw_measured")),
-    **UE_COLUMNS,
-    **TIME_COLUMNS,
-    **POSITION_COLUMNS,
-}
-_EXPECTED = "P_sub6_cell_N for each AP (and any of K_sub6_cell_N, P_mmw_cell_N, K_mmw_cell_N)"
-_LAYOUTS = [
-    Layout("wide", _FIXED, per_numbered_ap, _EXPECTED),
-    Layout("wide", _FIXED, per_named_ap, _EXPECTED),
-    ranked_layout(_FIXED),
-    long_layout(_FIXED | spellings(Column("k_db", "number", part="k_db"))),
-]
 
 
 @within_memory()
 def read_decoupling(data: Data, settings: FileSettings = DEFAULTS) -> DecouplingRecording:
     """From a path, several paths or a DataFrame. APs are ordered by their number or name."""
-    table = settle_levels(
-        read_table(data, _LAYOUTS, ReportCollector, settings), settings, in_dbm=True
-    )
-    table.refuse(table.numbers("Class") % 1 > 0, "Class", "1, 2, 3 or 4")
-    table = order_rows(table, settings.time_format)
-    table, sub6, mmwave = read_bands(
-        join_lines(table, settings.join_window_s, across_carriers=True)
-    )
+    lines = read_lines(data, "decoupling", settings)
+    lines.table.refuse(lines.table.numbers("Class") % 1 > 0, "Class", "1, 2, 3 or 4")
+    table, sub6, mmwave = read_bands(lines)
     if sub6 is None or not sub6.is_heard().any():
         raise UserError(f"{table.source} has no 2.6 GHz RSRP; expected P_sub6_cell_N for each AP")
     if mmwave:
@@ -64,12 +38,9 @@ def read_decoupling(data: Data, settings: FileSettings = DEFAULTS) -> Decoupling
             f"{table.source} has nothing to learn from; expected classes in a column Class, "
             "or 28 GHz values in P_mmw_cell_N or in rows of that band"
         )
-    spelled: dict[str, str] = {}
-    cluster = each(
-        names(table, "cluster", "cluster-0"), lambda n: spelled.setdefault(n.casefold(), n)
-    )
+    spelled, given = dict[str, str](), names(table, "cluster", "cluster-0")
     return DecouplingRecording(
-        cluster=cluster.tolist(),
+        cluster=each(given, lambda name: spelled.setdefault(name.casefold(), name)).tolist(),
         sub6=replace(sub6, measured=None),
         mmwave=mmwave,
         classes=classes if classes.any() else None,
@@ -114,10 +85,8 @@ def _refuse_bands_apart(
 ) -> None:
     """Rows that were not joined would count as reports that heard only one band."""
     is_alone = ~sub6.is_heard()[mmwave.is_heard()]
-    may_be_apart = (
-        settings.join_window_s is None and "time" in table and not table.has("mmw_measured")
-    )
-    if is_alone.any() and (is_alone.all() or (may_be_apart and is_alone.mean() > 0.5)):
+    is_open = settings.join_window_s is None and "time" in table and not table.has("mmw_measured")
+    if is_alone.any() and (is_alone.all() or (is_open and is_alone.mean() > 0.5)):
         raise UserError(
             f"{table.source}: {is_alone.sum():,} of the {len(is_alone):,} reports with 28 GHz "
             "levels have none at 2.6 GHz. If the bands are on rows of their own, say how far apart "

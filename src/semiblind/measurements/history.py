@@ -4,13 +4,10 @@ import numpy as np
 import pandas as pd
 
 from semiblind.arrays import FloatArray
-from semiblind.measurements.columns import BOUNDS
 from semiblind.measurements.positions import read_steps_m
 from semiblind.measurements.reports import codes, latest_row, rows_before
 from semiblind.measurements.table import Table, Values
 
-FEATURES = [name for name in BOUNDS if name not in ("time", "confidence")]
-"""A request's measured numbers."""
 DERIVED = (
     "speed_mps",
     "time_in_beam_s",

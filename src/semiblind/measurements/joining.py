@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from semiblind.arrays import FloatArray, IntArray
+from semiblind.arrays import BoolArray, IntArray
 from semiblind.errors import UserError
-from semiblind.measurements.reports import CARRIER, WHOLE, codes, names, rows_before, ue_codes
+from semiblind.measurements.layouts import CARRIER
+from semiblind.measurements.reports import WHOLE, codes, names, rows_before, ue_codes
 from semiblind.measurements.table import Table
 
 MOST_WINDOW_S = 0.1
@@ -36,28 +37,19 @@ def join_lines(table: Table, window_s: float | None, *, across_carriers: bool) -
     """From an ordered table. `across_carriers`: a report has a list of neighbours for each."""
     if table.layout.shape == "long":
         return Lines(table, _long_reports(table, window_s))
-    lines, rows = np.arange(len(table)), len(table)
     if "time" not in table:
-        return Lines(table, lines)
+        return Lines(table, np.arange(len(table)))
     # First the rows of one instant, as those with no level belong to no other.
-    apart = np.where(table.any_filled(*WHOLE), lines, -1)
-    instant = codes(ue_codes(table), table["time"], _carrier(table), apart)
-    table = Lines(table, _runs(instant, table["time"], 0, _given_before(table, instant))).reports()
-
-    is_whole, time_s = table.any_filled(*WHOLE), table["time"]
-    apart = np.where(
-        is_whole | ~table.any_filled(*table.of_kind("level")), np.arange(len(table)), -1
-    )
-    ue = codes(ue_codes(table), apart)
-    before = _given_before(table, codes(ue, _carrier(table)) if across_carriers else ue)
-    joined = Lines(table, _runs(ue, time_s, _window_s(window_s, ue, time_s, before), before))
-    is_again = pd.Index(codes(ue, time_s)).duplicated() & ~pd.Index(joined.report).duplicated()
+    instant = codes(_ues_apart(table, table.any_filled(*WHOLE)), table["time"], _carrier(table))
+    parts = Lines(table, _runs(table, instant, _given_before(table, instant), 0)).reports()
+    ue = _ues_apart(parts, parts.any_filled(*WHOLE) | ~parts.any_filled(*parts.of_kind("level")))
+    before = _given_before(parts, codes(ue, _carrier(parts)) if across_carriers else ue)
+    report = _runs(parts, ue, before, window_s)
+    is_again = pd.Index(codes(ue, parts["time"])).duplicated() & ~pd.Index(report).duplicated()
     hint = "" if table.heading("ue") else "; if they are other UEs', give --column ue=THEIRS"
-    table.note(
-        is_again, f"with the time of an earlier report of that UE, kept as further ones{hint}"
-    )
-    _note(table, rows, joined.report, rows)
-    return joined
+    parts.note(is_again, f"with the time of an earlier one of that UE, kept as further ones{hint}")
+    _note(table, report, len(table))
+    return Lines(parts, report)
 
 
 def _long_reports(table: Table, window_s: float | None) -> IntArray:
@@ -73,20 +65,21 @@ def _long_reports(table: Table, window_s: float | None) -> IntArray:
             "together; name that column with --column time=THEIRS or --column report=THEIRS, or "
             "give --column report=lat --column lat=lat for a report at each place"
         )
-    time_s = table["time"]
     before = rows_before(codes(ue, table.texts("cell"), table.texts("beam"), _carrier(table)))
-    # A scanner may find a beam twice in one sweep, so that starts no new one.
-    report = _runs(ue, time_s, _window_s(window_s, ue, time_s, before), np.full(len(ue), -1))
-    _note(table, len(table), report, codes(ue, time_s).max() + 1)
+    report = _runs(table, ue, before, window_s)
+    _note(table, report, codes(ue, table["time"]).max() + 1)
     return report
 
 
-def _note(table: Table, rows: int, report: IntArray, unjoined: int) -> None:
+def _ues_apart(table: Table, is_alone: BoolArray) -> IntArray:
+    """Numbers the UEs, with each row that joins no other as one of its own."""
+    return codes(ue_codes(table), np.where(is_alone, np.arange(len(table)), -1))
+
+
+def _note(table: Table, report: IntArray, unjoined: int) -> None:
     if (reports := report.max() + 1) < unjoined:
-        table.notes.append(
-            f"{rows:,} rows make {reports:,} reports, each of rows that are close in time; "
-            "--join-window-s sets how close"
-        )
+        joined = f"{len(table):,} rows make {reports:,} reports, each of rows close in time"
+        table.notes.append(f"{joined}; --join-window-s sets how close")
 
 
 def _carrier(table: Table) -> IntArray:
@@ -105,26 +98,19 @@ def _given_before(table: Table, group: IntArray) -> IntArray:
     return latest
 
 
-def _window_s(
-    given_s: float | None, ue: IntArray, time_s: FloatArray, before: IntArray
-) -> float | FloatArray:
-    """By default, short beside the time after which the UE soon measures a thing again."""
-    if given_s is not None:
-        return given_s
+def _runs(table: Table, group: IntArray, before: IntArray, window_s: float | None) -> IntArray:
+    """Numbers the reports. `before` is the last row that measured what each row measures."""
+    time_s, first, previous = table["time"], np.arange(len(table)), rows_before(group)
     again_s = pd.Series(time_s - time_s[before]).where((before >= 0) & (time_s > time_s[before]))
-    period_s = again_s.groupby(ue).quantile(0.25).fillna(0).to_numpy()[ue]
-    return np.asarray(WINDOW_OF_PERIOD * period_s).clip(max=MOST_WINDOW_S)
-
-
-def _runs(
-    group: IntArray, time_s: FloatArray, window_s: float | FloatArray, before: IntArray
-) -> IntArray:
-    """A row joins its group's last report if that began within the window, and after `before`."""
-    first, previous = np.arange(len(group)), rows_before(group)
+    period_s = again_s.groupby(group).quantile(0.25).fillna(0).to_numpy()[group]
+    usual_s = np.minimum(WINDOW_OF_PERIOD * period_s, MOST_WINDOW_S)
+    windows_s = usual_s if window_s is None else window_s
     # The microsecond is for rounding: Unix times have no finer digit.
-    earliest_s = time_s - window_s - 1e-6 * np.sign(window_s)
+    earliest_s = time_s - windows_s - 1e-6 * np.sign(windows_s)
+    # A scanner may find a beam twice in one sweep, so in a long table that starts no report.
+    may_repeat = table.layout.shape == "long"
     for row in np.flatnonzero((previous >= 0) & (time_s[previous] >= earliest_s)):
         start = first[previous[row]]
-        if time_s[start] >= earliest_s[row] and start > before[row]:
+        if time_s[start] >= earliest_s[row] and (may_repeat or start > before[row]):
             first[row] = start
     return codes(first)

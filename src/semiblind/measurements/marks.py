@@ -45,11 +45,10 @@ class Marks:
             with np.errstate(all="ignore"):
                 numbers = np.where(numbers < 0, np.inf, 10 * np.log10(numbers * self._milliwatts))
         elif "frequency_mhz" in column.name:
-            numbers = np.where(
-                (numbers >= 1e6 * column.bounds[0]) & ~marked, numbers / 1e6, numbers
-            )
+            is_hertz = (numbers >= 1e6 * column.bounds[0]) & ~marked
+            numbers = np.where(is_hertz, numbers / 1e6, numbers)
         wrong = (numbers < column.bounds[0]) | (numbers > column.bounds[1])
-        if column.kind == "level" or column.name.startswith("K_"):
+        if column.kind == "level" or column.part == "k_db":
             wrong |= np.abs(numbers) >= _NEVER_REAL_DB
         marked &= wrong | (column.kind == "level")
         absent = NOT_HEARD if column.kind == "level" else np.nan
@@ -60,7 +59,7 @@ class Marks:
             return _declare(number, "a linear power, from 0 up")
         if column.kind == "level":
             return _declare(number, "a level") + f". {_IF_LINEAR}" * bool(number > 0)
-        if column.name.startswith("K_"):
+        if column.part == "k_db":
             return _declare(number, "a K-factor")
         low, high = column.bounds
         is_mark = (abs(float(number)) >= 999 or float(number) == -1) and column.name != "Class"
@@ -73,9 +72,8 @@ def settle_levels(table: Table, settings: FileSettings, *, in_dbm: bool) -> Tabl
 
     Unless `in_dbm`, levels may be relative.
     """
-    levels = np.concatenate(
-        [np.zeros(0), *(table.cells[name].values for name in table.of_kind("level"))]
-    )
+    columns = [table.cells[name].values for name in table.of_kind("level")]
+    levels = np.concatenate([np.zeros(0), *columns])
     distinct, counts = np.unique(levels[np.isfinite(levels)], return_counts=True)
     if not len(distinct):
         return table
@@ -89,13 +87,9 @@ def settle_levels(table: Table, settings: FileSettings, *, in_dbm: bool) -> Tabl
     is_floor = counts[0] > counts[1:].sum() and not in_dbm
     is_floor |= distinct[0] <= _USUAL_FLOOR_DBM and counts[0] > counts[1:].max(initial=0)
     if is_floor and counts[0] >= _FEWEST_AT_FLOOR and len(distinct) > 1 and table.is_users:
-        table.notes.append(
-            f"{counts[0]:,} levels at the floor of {distinct[0]:g} count as not heard"
-        )
-        for name in table.of_kind("level"):
-            table = table.with_column(
-                name, np.where(table[name] == distinct[0], NOT_HEARD, table[name])
-            )
+        table.notes.append(f"{counts[0]:,} levels at the floor of {distinct[0]:g} were not heard")
+        for values in columns:
+            values[values == distinct[0]] = NOT_HEARD
     return table
 
 

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from semiblind.contracts import beams, decoupling
 from semiblind.contracts.limits import MAX_MESSAGE_BYTES
-from semiblind.contracts.topics import Channel, Contract
+from semiblind.contracts.topics import Channel
 from semiblind.errors import UserError
-from semiblind.measurements.history import FEATURES
+from semiblind.measurements.layouts import FEATURES
 from semiblind.measurements.sheets import NoTableError
 from semiblind.measurements.sources import Source
 from semiblind.measurements.sparse import check_values
@@ -25,7 +25,6 @@ _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
 class Collector:
     """Makes a row of each message, and of each id once."""
 
-    contract: ClassVar[Contract]
     channel: ClassVar[Channel]
     """The topic that carries the measurements."""
 
@@ -35,15 +34,12 @@ class Collector:
 
     def row(self, message: Any) -> Cells | None:
         """None for a repeat."""
-        key = self.channel.key_of(message), self.id_of(message)
+        key = self.channel.key_of(message), message.get("request", message)["id"]
         if key in self._ids:
             self.repeats += 1
             return None
         self._ids.add(key)
         return self.cells(message)
-
-    def id_of(self, message: Any) -> str:
-        raise NotImplementedError
 
     def cells(self, message: Any) -> Cells:
         raise NotImplementedError
@@ -52,11 +48,7 @@ class Collector:
 class ReportCollector(Collector):
     """A row for each report. `mmw_measured` tells "not heard" from "not measured"."""
 
-    contract = decoupling.CONTRACT
-    channel = contract.questions
-
-    def id_of(self, message: decoupling.Report) -> str:
-        return message["id"]
+    channel = decoupling.CONTRACT.questions
 
     def cells(self, message: decoupling.Report) -> Cells:
         cells: Cells = {
@@ -72,10 +64,8 @@ class ReportCollector(Collector):
         sub6 = message["sub6"]["rsrp_dbm"]
         unheard: Any = {"rsrp_dbm": {} if isinstance(sub6, dict) else [None] * len(sub6)}
         for name, band in (("sub6", message["sub6"]), ("mmw", message.get("mmwave") or unheard)):
-            k_db = _by_name(band.get("k_db") or [])
-            for place, (ap, level) in enumerate(
-                (_by_name(band["rsrp_dbm"]) or {"": None}).items(), 1
-            ):
+            levels, k_db = _by_name(band["rsrp_dbm"]), _by_name(band.get("k_db") or [])
+            for place, (ap, level) in enumerate(levels.items() or [("", None)], 1):
                 if isinstance(band["rsrp_dbm"], dict):
                     cells[f"ID_{name}_cell_{place}"] = ap
                 cells[f"P_{name}_cell_{place}"] = level
@@ -87,11 +77,7 @@ class ReportCollector(Collector):
 class FeedbackCollector(Collector):
     """A row for each feedback, with its request. `reported` says whether it was a sweep."""
 
-    contract = beams.CONTRACT
-    channel = contract.feedback or contract.questions
-
-    def id_of(self, message: beams.Feedback) -> str:
-        return message["request"]["id"]
+    channel = beams.CONTRACT.feedback or beams.CONTRACT.questions
 
     def cells(self, message: beams.Feedback) -> Cells:
         request: Mapping[str, Any] = message["request"]
@@ -117,9 +103,7 @@ class FeedbackCollector(Collector):
         return cells
 
 
-COLLECTORS: dict[str, type[Collector]] = {
-    kind.contract.name: kind for kind in (ReportCollector, FeedbackCollector)
-}
+COLLECTORS = {"decoupling": ReportCollector, "beams": FeedbackCollector}
 
 
 def is_json(head: bytes) -> bool:

@@ -24,7 +24,7 @@ from semiblind.measurements.cells import (
 from semiblind.measurements.columns import DECIBELS, Column, Header
 from semiblind.measurements.marks import Marks
 from semiblind.measurements.sheets import EmptyError
-from semiblind.measurements.table import Cells, Table, Values, cell_error
+from semiblind.measurements.table import Cells, Table, Values, cell_error, unused
 
 _WHOLE = re.compile(r"(\d+)[.,]0+")
 _IN_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.'\s]\d{3})+")
@@ -76,9 +76,8 @@ class Parser:
         joined = (Cells.joined(self._blocks.pop(name)) for name in list(self._blocks))
         cells = {c.column.name: replace(c, rows=np.searchsorted(rows, c.rows)) for c in joined}
         places, inputs = np.column_stack([np.zeros_like(rows), rows]), np.arange(len(rows))
-        return Table(
-            self._source, [self._source], header.layout, cells, places, inputs, header.unused
-        )
+        source, notes = self._source, unused(header.unused)
+        return Table(source, [source], header.layout, cells, places, inputs, notes)
 
     def _text(self, column: Column, cell: object) -> str:
         text = (

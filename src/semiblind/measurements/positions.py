@@ -6,16 +6,7 @@ import pymap3d  # type: ignore[import-untyped]
 
 from semiblind.arrays import FloatArray, IntArray
 from semiblind.errors import UserError
-from semiblind.measurements.columns import BOUNDS, Column, spellings
 from semiblind.measurements.table import Table
-
-_IF_METRES = ". If these are metres, give --column x_m=lon --column y_m=lat"
-POSITION_COLUMNS = {
-    **spellings(Column("x_m", "number", BOUNDS["x_m"])),
-    **spellings(Column("y_m", "number", BOUNDS["y_m"])),
-    **spellings(Column("lat", "number", (-90, 90), _IF_METRES), "latitude"),
-    **spellings(Column("lon", "number", (-180, 360), _IF_METRES), "lng", "longitude"),
-}
 
 _TILE_DEG = 4
 _CORNER_LON_LAT_DEG = np.array([2.55, 2.75])

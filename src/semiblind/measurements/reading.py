@@ -1,4 +1,4 @@
-"""Reads paths or a DataFrame into one table, a row for each of the input's."""
+"""Reads paths or a DataFrame into one table, and takes that as far as both apps go alike."""
 
 import os
 from array import array
@@ -17,10 +17,13 @@ from semiblind.errors import UserError
 from semiblind.measurements import rrc
 from semiblind.measurements.body import Body, find_body, no_header
 from semiblind.measurements.cells import as_text
-from semiblind.measurements.columns import Headings, Layout, fold
-from semiblind.measurements.marks import Marks
-from semiblind.measurements.messages import Collector, is_json, read_messages
+from semiblind.measurements.columns import Headings, fold
+from semiblind.measurements.joining import Lines, join_lines
+from semiblind.measurements.layouts import LAYOUTS
+from semiblind.measurements.marks import Marks, settle_levels
+from semiblind.measurements.messages import COLLECTORS, is_json, read_messages
 from semiblind.measurements.parsing import Parser
+from semiblind.measurements.reports import order_rows
 from semiblind.measurements.settings import FileSettings
 from semiblind.measurements.sheets import EmptyError, NoTableError, open_sheets
 from semiblind.measurements.sources import Source, intact, open_sources
@@ -32,17 +35,22 @@ Data = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame
 _BLOCK_CELLS = 500_000
 
 
-def read_table(
-    data: Data, layouts: Sequence[Layout], collector: type[Collector], settings: FileSettings
-) -> Table:
-    """By the first of the app's layouts that fits."""
-    headings, marks = Headings(layouts, settings.columns), Marks(settings)
+def read_lines(data: Data, app: str, settings: FileSettings) -> Lines:
+    """The input's rows in time order, with levels in dB, and the reports that they make."""
+    has_bands = app == "decoupling"
+    table = settle_levels(_read_table(data, app, settings), settings, in_dbm=has_bands)
+    table = order_rows(table, settings.time_format)
+    return join_lines(table, settings.join_window_s, across_carriers=has_bands)
+
+
+def _read_table(data: Data, app: str, settings: FileSettings) -> Table:
+    headings, marks = Headings(LAYOUTS[app], settings.columns), Marks(settings)
     if isinstance(data, pd.DataFrame):
         return _from_frame("the DataFrame", data, headings, marks)
     tables, skipped = [], []
     for source in open_sources(_paths(data)):
         try:
-            tables.append(_from_source(source, collector, settings.sheet, headings, marks))
+            tables.append(_from_source(source, app, settings.sheet, headings, marks))
         except NoTableError as error:
             if not source.in_zip and not isinstance(error, EmptyError):
                 raise
@@ -62,31 +70,28 @@ def within_memory() -> Iterator[None]:
     try:
         yield
     except MemoryError:
-        raise UserError(
-            "there is not enough memory to read these measurements; split them"
-        ) from None
+        raise UserError("there is not enough memory for these measurements; split them") from None
 
 
 def _paths(data: Any) -> list[Path]:
     given = data if isinstance(data, list | tuple) else [data]
     if not all(isinstance(path, str | os.PathLike) for path in given):
-        raise UserError(
-            f"expected a path, a list of paths or a DataFrame, not {type(data).__name__}"
-        )
+        kind = type(data).__name__
+        raise UserError(f"expected a path, a list of paths or a DataFrame, not {kind}")
     return [Path(path).expanduser() for path in given]
 
 
 def _from_source(
-    source: Source, collector: type[Collector], sheet: str | None, headings: Headings, marks: Marks
+    source: Source, app: str, sheet: str | None, headings: Headings, marks: Marks
 ) -> Table:
     head = source.head()
     if rrc.recognises(head):
         with intact(source.name), source.open() as stream:
-            frame, notes = rrc.read_reports(stream, source.name, collector.contract.name)
+            frame, notes = rrc.read_reports(stream, source.name, app)
         table = _from_frame(source.name, frame, headings, marks)
         return replace(table, notes=notes, is_users=False, noun="report")
     if is_json(head):
-        columns = read_messages(source, collector()).items()
+        columns = read_messages(source, COLLECTORS[app]()).items()
         series = [(name, pd.Series(cells)) for name, cells in columns]
         return replace(_from_columns(source.name, series, headings, marks), is_users=False)
     return _from_body(find_body(source.name, open_sheets(source), sheet, headings), marks)
@@ -125,12 +130,11 @@ def _from_body(body: Body, marks: Marks) -> Table:
         places += compress(count(), cells)
         ends.append(len(block))
     parse_block()
-    notes = [
-        counted(len(found), f"left out: {reason}", f"{body.source}, row {found[0]}")
-        for reason, found in left_out.items()
-    ]
     table = parser.finish(body.header, np.asarray(numbers))
-    return replace(table, row_of_input=np.asarray(row_of_input), notes=notes)
+    for reason, found in left_out.items():
+        first = f"{body.source}, row {found[0]}"
+        table.notes.append(counted(len(found), f"left out: {reason}", first))
+    return replace(table, row_of_input=np.asarray(row_of_input))
 
 
 def _from_frame(source: str, frame: pd.DataFrame, headings: Headings, marks: Marks) -> Table:
@@ -202,7 +206,6 @@ def _joined(tables: list[Table]) -> Table:
         {name: Cells.joined(cells) for name, cells in parts.items()},
         np.concatenate([table.places + np.array([file, 0]) for file, table in enumerate(tables)]),
         np.concatenate([np.where(rows < 0, -1, rows + starts[i]) for i, rows in enumerate(inputs)]),
-        [heading for table in tables for heading in table.unused],
         [note for table in tables for note in table.notes],
         all(table.is_users for table in tables),
     )

@@ -1,6 +1,5 @@
 """Layouts that name a cell beside each level: long tables, and ranked neighbours."""
 
-import re
 from collections import defaultdict
 from dataclasses import replace
 
@@ -11,66 +10,18 @@ from semiblind.arrays import FloatArray
 from semiblind.contracts.limits import MAX_BEAMS
 from semiblind.errors import UserError
 from semiblind.measurements.cells import MISSING, as_text
-from semiblind.measurements.columns import Column, Layout, fold, spellings
+from semiblind.measurements.columns import Column
 from semiblind.measurements.joining import Lines
+from semiblind.measurements.layouts import CARRIER
 from semiblind.measurements.table import Cells, Table, counted, each
 
-_IF_NOT_MHZ = ", or the same in hertz. If these are ARFCNs, map the column to arfcn"
-_CARRIER = {
-    "band": Column("band"),
-    "arfcn": Column("arfcn", "number", (-1, 3_279_165)),
-    "frequency_mhz": Column("frequency_mhz", "number", (100, 300_000), _IF_NOT_MHZ),
-}
-SERVING_COLUMNS = {
-    **spellings(Column("serving_beam", "id"), "serving", "serving_cell", "serving_pci"),
-    **spellings(Column("serving_rsrp_dbm", "level"), "serving_rsrp"),
-}
-_PER_NEIGHBOUR = {
-    "": Column("", "id", part="cell"),
-    "ssb": Column("", "id", part="beam"),
-    "rsrp": Column("", "level", part="rsrp"),
-    **{name: replace(column, part=name) for name, column in _CARRIER.items()},
-}
 _NUMBERS = ("rsrp", "k_db", "arfcn", "frequency_mhz")
-_NEIGHBOUR = re.compile(r"neighbou?r_?(rsrp|ssb|band|arfcn|frequency_mhz|)_?(\d{1,9})")
 _YES_NO = {
     **dict.fromkeys(["1", "1.0", "true", "yes", "y", "serving", "pcell", "pscell", "spcell"], 1),
     **dict.fromkeys(["0", "0.0", "false", "no", "n", "neighbour", "neighbor", "detected"], 0),
     **dict.fromkeys(["listed", "scell"], 0),
     **dict.fromkeys(MISSING, np.nan),
 }
-
-
-def _per_neighbour(heading: str) -> Column | None:
-    if not (match := _NEIGHBOUR.fullmatch(fold(heading))):
-        return None
-    name = "_".join(filter(None, ["neighbour", match[1], place := str(int(match[2]))]))
-    return replace(_PER_NEIGHBOUR[match[1]], name=name, place=place)
-
-
-def ranked_layout(fixed: dict[str, Column]) -> Layout:
-    parts = {"serving_beam": "cell", "serving_ssb": "beam", "serving_rsrp_dbm": "rsrp"}
-    columns = SERVING_COLUMNS | spellings(Column("serving_ssb", "id"))
-    serving = {name: replace(c, part=parts[c.name], place="serving") for name, c in columns.items()}
-    expected = "neighbour_N and neighbour_rsrp_N"
-    return Layout("ranked", fixed | serving | _CARRIER, _per_neighbour, expected)
-
-
-def long_layout(fixed: dict[str, Column]) -> Layout:
-    own = {
-        **spellings(Column("cell", "id", part="cell"), "pci", "ap"),
-        **spellings(Column("beam", "id", part="beam"), "ssb", "ssb_index"),
-        **spellings(Column("rsrp", "level", part="rsrp"), "rsrp_dbm", "ss_rsrp"),
-        **spellings(Column("serving"), "is_serving"),
-        **spellings(Column("report")),
-    }
-    return Layout(
-        "long",
-        fixed | SERVING_COLUMNS | _CARRIER | own,
-        lambda heading: None,
-        "time, cell and rsrp in a row for each cell",
-        needs=[["rsrp"], ["cell", "beam"]],
-    )
 
 
 def read_readings(lines: Lines) -> pd.DataFrame:
@@ -80,7 +31,7 @@ def read_readings(lines: Lines) -> pd.DataFrame:
     for cells in table.cells.values():
         if cells.column.part:
             places[cells.column.place][cells.column.part] = cells
-    of_line = pd.DataFrame({name: table[name] for name in table.cells.keys() & _CARRIER})
+    of_line = pd.DataFrame({name: table[name] for name in table.cells.keys() & CARRIER})
     is_whole = table.any_filled("mmw_measured")
     for place, parts in places.items():
         if table.layout.shape == "ranked" and "cell" not in parts and "rsrp" in parts:
@@ -96,7 +47,7 @@ def read_readings(lines: Lines) -> pd.DataFrame:
             cell = frame.reindex(columns=["cell"])["cell"].astype(object)
             frame["cell"] = cell.mask(cell.isna() & is_numbered, place.rpartition("_")[2])
         # A cell with no columns for its own carrier is on that of its row.
-        frames[place] = frame if parts.keys() & _CARRIER else frame.join(of_line)
+        frames[place] = frame if parts.keys() & CARRIER else frame.join(of_line)
     readings = pd.concat(frames, names=["place", "line"]).reset_index()
     for name in ("cell", "beam", "band"):
         readings[name] = readings[name].fillna("") if name in readings else ""

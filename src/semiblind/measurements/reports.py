@@ -9,16 +9,12 @@ import numpy as np
 import pandas as pd
 
 from semiblind.arrays import BoolArray, IntArray
-from semiblind.measurements.cells import printable
-from semiblind.measurements.columns import Column, spellings
+from semiblind.measurements.layouts import CARRIER
 from semiblind.measurements.table import Table, Values, each, filled
 from semiblind.measurements.times import read_time_s
 
-UE_COLUMNS = spellings(Column("ue"), "ue_id")
-
 _HELD = ("serving_beam", "serving_ssb", "x_m", "y_m", "lat", "lon")
 """Tools write these only when they change."""
-CARRIER = ("band", "arfcn", "frequency_mhz")
 WHOLE = ["reported", "mmw_measured"]
 """A row that says what was measured is a whole report, as those of our own writers are."""
 
@@ -88,15 +84,11 @@ def names(table: Table, name: str, default: str) -> Values:
 def common_fields(table: Table) -> Mapping[str, Any]:
     """The fields that every kind of recording has."""
     is_one_to_one = np.array_equal(table.row_of_input, np.arange(len(table)))
-    if table.unused and table.is_users:
-        table.notes.append(
-            f"columns not used: {printable(', '.join(dict.fromkeys(table.unused)), 400)}"
-        )
     return {
         "ue": table["ue"].tolist(),
         "time_s": table.numbers("time") if table.has("time") else None,
         "row_of_input": table.row_of_input if table.is_users and not is_one_to_one else None,
-        "notes": tuple(table.notes),
+        "notes": tuple(dict.fromkeys(table.notes)),
         "source": table.source,
     }
 

@@ -59,10 +59,8 @@ class Table:
     """(rows, 2): the index into `files`, and the row as the user's editor numbers it."""
     row_of_input: IntArray
     """As in `Recording`."""
-    unused: list[str]
-    """The headings of columns that we know, and make no use of."""
     notes: list[str] = field(default_factory=list)
-    """Shared with the tables that are made from this one, like `unused`."""
+    """Shared with the tables that are made from this one."""
     is_users: bool = True
     """False if we made the rows, as of a gNB's log, so that the user cannot count them."""
     noun: str = "row"
@@ -141,8 +139,8 @@ class Table:
             self.notes.append(counted(int(rows.sum()), what, first, self.noun))
 
     def pass_over(self, *names: str) -> None:
-        """These columns will be named as unused."""
-        self.unused.extend(self.heading(name) for name in names if self.has(name))
+        """Tells the user that these columns are not used."""
+        self.notes.extend(unused(self.heading(n) for n in names if self.is_users and self.has(n)))
 
     def moved(self, new_row: IntArray, first: IntArray) -> Self:
         """With each row in its new one, or left out at -1. `first`: where each new one began."""
@@ -183,6 +181,13 @@ def indices(values: Values) -> dict[Any, IntArray]:
     """Where each distinct value stands, in the order of first appearance."""
     groups = pd.Series(values).groupby(values, sort=False).indices
     return {value: np.asarray(rows) for value, rows in groups.items()}
+
+
+def unused(headings: Iterable[str]) -> list[str]:
+    """A note on columns that we know and make no use of, if there are any."""
+    return (
+        [f"columns not used: {printable(listed, 400)}"] if (listed := ", ".join(headings)) else []
+    )
 
 
 def counted(count: int, what: str, first: str, noun: str = "row") -> str:

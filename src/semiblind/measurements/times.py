@@ -11,13 +11,7 @@ from semiblind.arrays import FloatArray
 from semiblind.contracts.limits import MAX_SECONDS
 from semiblind.errors import UserError
 from semiblind.measurements.cells import MISSING, number_or_nan
-from semiblind.measurements.columns import Column, spellings
 from semiblind.measurements.table import Table, Values, each
-
-TIME_COLUMNS = {
-    **spellings(Column("time"), "timestamp", "time_s", "time_ms", "timestamp_ms", "datetime"),
-    **spellings(Column("date")),
-}
 
 _DAY_S = 86_400
 _UNITS_PER_S = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9, "days": 1 / _DAY_S}
