@@ -85,9 +85,9 @@ def _from_source(
     source: Source, app: str, sheet: str | None, headings: Headings, marks: Marks
 ) -> Table:
     head = source.head()
-    if rrc.recognises(head):
+    if reader := rrc.format_of(head):
         with intact(source.name), source.open() as stream:
-            frame, notes = rrc.read_reports(stream, source.name, app)
+            frame, notes = rrc.read_reports(reader, stream, source.name, app)
         table = _from_frame(source.name, frame, headings, marks)
         return replace(table, notes=notes, is_users=False, noun="report")
     if is_json(head):

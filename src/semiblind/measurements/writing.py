@@ -11,9 +11,12 @@ from typing import Any
 import pandas as pd
 
 from semiblind.errors import UserError
-from semiblind.measurements import rrc
 from semiblind.measurements.cells import as_text, protect
 from semiblind.measurements.records import BeamRecording, DecouplingRecording
+from semiblind.measurements.rrc import asn1, capture, gnb_log
+from semiblind.measurements.rrc.signalling import messages_of
+
+_Writers = dict[str, Callable[[Any, Path], None]]
 
 _SHEET = "Measurements"
 _MOST_ROWS_AND_COLUMNS = {".xls": (65_535, 256), ".xlsx": (1_048_575, 16_384)}
@@ -21,10 +24,8 @@ _MOST_ROWS_AND_COLUMNS = {".xls": (65_535, 256), ".xlsx": (1_048_575, 16_384)}
 
 def check_writable(path: Path, rows: int = 0, columns: int = 0) -> None:
     """Refuses now what would fail later: the suffix, the folder, or a table too large for it."""
-    if _is_signalling(path):
-        rrc.check_installed(path)
-    else:
-        _writer(path)
+    if _writer(path, _TABLES | _SIGNALLING) is capture.write:
+        asn1.require(f"writing {path}")
     if path.is_dir():
         raise UserError(f"cannot write {path}: it is a directory")
     if not path.parent.is_dir():
@@ -43,22 +44,17 @@ def write_table(columns: pd.DataFrame | Mapping[str, Any], path: Path) -> None:
     """Text stays text, and the index is left out."""
     frame = pd.DataFrame(columns)
     check_writable(path, *frame.shape)
-    write_anew(path, partial(_writer(path), frame))
+    write_anew(path, partial(_writer(path, _TABLES), frame))
 
 
 def write_recording(
     recording: BeamRecording | DecouplingRecording, columns: Mapping[str, Any], path: Path
 ) -> None:
     """Its columns as a table or, by the suffix, what a gNB would have logged or captured."""
-    if _is_signalling(path):
-        check_writable(path)
-        write_anew(path, partial(rrc.write_reports, recording))
-    else:
-        write_table(columns, path)
-
-
-def _is_signalling(path: Path) -> bool:
-    return path.name.lower().endswith(rrc.SUFFIXES)
+    if not path.name.lower().endswith(tuple(_SIGNALLING)):
+        return write_table(columns, path)
+    check_writable(path)
+    return write_anew(path, partial(_writer(path, _SIGNALLING), messages_of(recording)))
 
 
 def write_anew(path: Path, write: Callable[[Path], None]) -> None:
@@ -68,17 +64,15 @@ def write_anew(path: Path, write: Callable[[Path], None]) -> None:
             draft = Path(folder, path.name)
             write(draft)
             draft.replace(path)
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from error
-    except ValueError as error:
-        raise UserError(f"cannot write {path}: {error}") from error
+    except (OSError, ValueError) as error:
+        raise UserError(f"cannot write {path}: {getattr(error, 'strerror', error)}") from error
 
 
-def _writer(path: Path) -> Callable[[pd.DataFrame, Path], None]:
-    for suffix, writer in _WRITERS.items():
+def _writer(path: Path, writers: _Writers) -> Callable[[Any, Path], None]:
+    for suffix, writer in writers.items():
         if path.name.lower().endswith(suffix):
             return writer
-    raise UserError(f"cannot write {path}: expected a name ending in {', '.join(_WRITERS)}")
+    raise UserError(f"cannot write {path}: expected a name ending in {', '.join(writers)}")
 
 
 def _write_text(separator: str, frame: pd.DataFrame, path: Path) -> None:
@@ -130,11 +124,10 @@ def _write_xls(frame: pd.DataFrame, path: Path) -> None:
     book.save(str(path))
 
 
-_WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
-    ".csv": partial(_write_text, ","),
-    ".tsv": partial(_write_text, "\t"),
-    ".csv.gz": partial(_write_text, ","),
-    ".tsv.gz": partial(_write_text, "\t"),
+_TABLES: _Writers = {
+    **dict.fromkeys([".csv", ".csv.gz"], partial(_write_text, ",")),
+    **dict.fromkeys([".tsv", ".tsv.gz"], partial(_write_text, "\t")),
     ".xlsx": _write_xlsx,
     ".xls": _write_xls,
 }
+_SIGNALLING: _Writers = {".log": gnb_log.write, ".log.gz": gnb_log.write, ".pcap": capture.write}

@@ -82,7 +82,7 @@ def test_a_log_may_come_in_pieces_of_any_size(size):
     pieces = [log[start : start + size] for start in range(0, len(log), size)]
     found = [(m.name, m.time_s % 60) for piece in pieces for m in scanner.feed(piece)]
     assert found == [("rrcReconfiguration", 0), ("measurementReport", 1)]
-    assert list(notes) == ["Left out 1 RRC message(s) that were cut off or damaged."]
+    assert notes.sentences() == ["Left out 1 RRC message(s) that were cut off or damaged."]
 
 
 @pytest.mark.parametrize(

@@ -1,22 +1,15 @@
 """F1AP captures: as a gNB writes them, or as tcpdump takes them between its CU and its DUs."""
 
 import struct
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from cachetools import LRUCache
+
 from semiblind.errors import UserError
 from semiblind.measurements.rrc import asn1
-from semiblind.measurements.rrc.messages import (
-    DAMAGED,
-    NEEDED,
-    STARTING,
-    Message,
-    Notes,
-    Sent,
-    keep_latest,
-)
+from semiblind.measurements.rrc.messages import DAMAGED, NEEDED, STARTING, Message, Notes, Sent
 
 HINT = "Expected a capture of F1AP, with ciphering off (nea0); see docs/testbed.md"
 MAX_PACKET_BYTES = 1024 * 1024
@@ -129,7 +122,7 @@ class _Sctp:
         if link_type not in frames:
             raise UserError(f"{source} has link type {link_type}. {HINT}")
         self._frame, self._dpkt, self._notes = frames[link_type], dpkt, notes
-        self._seen: OrderedDict[tuple[int, int], None] = OrderedDict()
+        self._seen: LRUCache[tuple[int, int], None] = LRUCache(_REMEMBERED_CHUNKS)
         self._parts: dict[int, tuple[int, bytes]] = {}
         """By sender: the next part's sequence number, and the message so far."""
         self._peers: dict[frozenset[Any], str] = {}
@@ -155,7 +148,7 @@ class _Sctp:
     def _join(self, sender: int, number: int, flags: int, part: bytes) -> bytes | None:
         if (sender, number) in self._seen:
             return None
-        keep_latest(self._seen, (sender, number), None, _REMEMBERED_CHUNKS)
+        self._seen[sender, number] = None
         expected, before = self._parts.pop(sender, (None, b""))
         if flags & _FIRST_PART:
             self._notes.add(DAMAGED, expected is not None)

@@ -1,9 +1,10 @@
 """Follows each UE through set-up, reconfiguration and hand-over, and so reads its reports."""
 
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from cachetools import LRUCache
 
 from semiblind.measurements.rrc import asn1
 from semiblind.measurements.rrc.configuration import (
@@ -25,7 +26,6 @@ from semiblind.measurements.rrc.messages import (
     REPORT,
     Message,
     Notes,
-    keep_latest,
     whole,
 )
 
@@ -98,9 +98,9 @@ class Connections:
         """All that any UE was told to measure."""
         self.reports_seen = 0
         self._notes = notes
-        self._open: OrderedDict[str, _Connection] = OrderedDict()
-        self._uses: OrderedDict[str, int] = OrderedDict()
-        self._unconfirmed: OrderedDict[str, _Unconfirmed] = OrderedDict()
+        self._open: LRUCache[str, _Connection] = LRUCache(MAX_CONNECTIONS)
+        self._uses: LRUCache[str, int] = LRUCache(MAX_CONNECTIONS)
+        self._unconfirmed: LRUCache[str, _Unconfirmed] = LRUCache(_MAX_UNCONFIRMED)
         self._has_confirmations = False
 
     def reports(self, messages: Iterable[Message]) -> Iterator[UeReport]:
@@ -142,11 +142,8 @@ class Connections:
 
     def _connection(self, context: str) -> _Connection:
         if context not in self._open:
-            uses = self._uses.get(context, 0) + 1
-            keep_latest(self._uses, context, uses, MAX_CONNECTIONS)
-            ue = context if uses == 1 else f"{context}#{uses}"
-            keep_latest(self._open, context, _Connection(ue), MAX_CONNECTIONS)
-        self._open.move_to_end(context)
+            uses = self._uses[context] = self._uses.get(context, 0) + 1
+            self._open[context] = _Connection(context if uses == 1 else f"{context}#{uses}")
         return self._open[context]
 
     def _configure(self, message: Message) -> None:
@@ -159,7 +156,7 @@ class Connections:
         self.frequencies |= after.frequencies
         transaction = message.body.get("rrc-TransactionIdentifier")
         sent = _Unconfirmed(message.time_s, transaction, before, bool(cell_group(fields)))
-        keep_latest(self._unconfirmed, message.context, sent, _MAX_UNCONFIRMED)
+        self._unconfirmed[message.context] = sent
 
     def _confirm(self, message: Message) -> None:
         """A hand-over is a reconfiguration that is confirmed under another context."""

@@ -3,21 +3,21 @@
 import logging
 import math
 import time
-from collections import OrderedDict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from cachetools import LRUCache
 
 from semiblind.arrays import FloatArray
 from semiblind.errors import UserError
 from semiblind.measurements.records import BeamRecording, DecouplingRecording, RecordedLevels
 from semiblind.measurements.rrc import gnb_log
 from semiblind.measurements.rrc.connections import MAX_CONNECTIONS, Connections
-from semiblind.measurements.rrc.messages import Notes, keep_latest
-from semiblind.measurements.rrc.rows import BeamRows, DecouplingRows, Rows
+from semiblind.measurements.rrc.messages import Notes
+from semiblind.measurements.rrc.rows import ROWS
 from semiblind.measurements.rrc.tail import tail
 
 log = logging.getLogger(__name__)
@@ -40,13 +40,13 @@ class _Serving(NamedTuple):
 
 def follow_decoupling(path: Path, from_start: bool) -> Iterator[DecouplingRecording | None]:
     """The rows completed since the last batch, or None. It never waits, and never ends."""
-    for table in _tables(path, from_start, DecouplingRows):
+    for table in _tables(path, from_start, "decoupling"):
         if table is None:
             yield None
             continue
         rows = table.drop_duplicates("report")
         bands = (table[table["band"] == band] for band in ("sub6", "mmwave"))
-        (sub6_aps, sub6), (mmwave_aps, mmwave) = (_spread(b, b["cell"], rows) for b in bands)
+        (sub6_aps, sub6), (mmwave_aps, mmwave) = (_spread(b, "cell", rows) for b in bands)
         yield DecouplingRecording(
             ue=rows["ue"].tolist(),
             cluster=[CLUSTER] * len(rows),
@@ -61,8 +61,8 @@ def follow_decoupling(path: Path, from_start: bool) -> Iterator[DecouplingRecord
 
 def follow_beams(path: Path, from_start: bool) -> Iterator[BeamRecording | None]:
     """The rows completed since the last batch, or None. It never waits, and never ends."""
-    latest: OrderedDict[str, _Serving] = OrderedDict()
-    for table in _tables(path, from_start, BeamRows):
+    latest: LRUCache[str, _Serving] = LRUCache(MAX_CONNECTIONS)
+    for table in _tables(path, from_start, "beams"):
         if table is None:
             yield None
             continue
@@ -73,7 +73,7 @@ def follow_beams(path: Path, from_start: bool) -> Iterator[BeamRecording | None]
             before = latest.get(ue, _Serving(beam, np.nan, time_s, None))
             stayed = before._replace(rsrp_dbm=rsrp_dbm)
             now = stayed if beam == before.beam else _Serving(beam, rsrp_dbm, time_s, before.beam)
-            keep_latest(latest, ue, now, MAX_CONNECTIONS)
+            latest[ue] = now
             previous_beam.append(now.previous_beam)
             changes.append((rsrp_dbm, rsrp_dbm - before.rsrp_dbm, max(time_s - now.since_s, 0)))
         names = ("serving_rsrp_dbm", "rsrp_change_db", "time_in_beam_s")
@@ -83,28 +83,24 @@ def follow_beams(path: Path, from_start: bool) -> Iterator[BeamRecording | None]
             rows["name"].tolist(),
             previous_beam,
             dict(zip(names, np.array(changes).T, strict=True)),
-            *_spread(table, table["name"], rows),
+            *_spread(table, "name", rows),
             source=str(path),
             reported="strongest",
             time_s=rows["time_s"].to_numpy(),
         )
 
 
-def _spread(
-    lines: pd.DataFrame, names: "pd.Series[str]", rows: pd.DataFrame
-) -> tuple[list[str], FloatArray]:
+def _spread(lines: pd.DataFrame, name: str, rows: pd.DataFrame) -> tuple[list[str], FloatArray]:
     """The distinct names, and the levels (rows, names). A recording has at least one column."""
-    column, distinct = pd.factorize(names, sort=True)
-    columns = distinct.tolist() or ["none"]
-    levels = np.full((len(rows), len(columns)), np.nan)
-    levels[pd.Index(rows["report"]).get_indexer(pd.Index(lines["report"])), column] = lines["rsrp"]
-    return columns, levels
+    names = sorted(set(lines[name])) or ["none"]
+    levels = lines.pivot(index="report", columns=name, values="rsrp")
+    return names, levels.reindex(index=rows["report"], columns=names).to_numpy(float)
 
 
-def _tables(path: Path, from_start: bool, kind: type[Rows]) -> Iterator[pd.DataFrame | None]:
+def _tables(path: Path, from_start: bool, app: str) -> Iterator[pd.DataFrame | None]:
     """What is skipped is read too, as it holds the UEs' configurations."""
     notes = Notes()
-    scanner, connections, rows = gnb_log.Scanner(notes), Connections(notes), kind(notes)
+    scanner, connections, rows = gnb_log.Scanner(notes), Connections(notes), ROWS[app](notes)
     told: dict[str, int] = {}
     grew_at = time.monotonic()
     hint_at = grew_at + PATIENCE_S
@@ -129,8 +125,8 @@ def _tables(path: Path, from_start: bool, kind: type[Rows]) -> Iterator[pd.DataF
         if data and grew_at >= hint_at and not connections.reports_seen:
             log.warning("%s has no measurement report yet. %s", path, gnb_log.HINT)
             hint_at = math.inf
-        table = rows.take(connections.frequencies) if len(rows) else pd.DataFrame()
-        for sentence, count in notes.counts.items():
+        table = rows.take(connections.frequencies) if rows.lines else pd.DataFrame()
+        for sentence, count in notes.items():
             if count >= 10 * told.get(sentence, 0):
                 log.warning("%s: %s", path, sentence.format(count))
                 told[sentence] = count

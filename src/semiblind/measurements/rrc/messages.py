@@ -1,7 +1,6 @@
 """RRC messages as all three formats give them, and the count of what could not be used."""
 
-from collections import Counter, OrderedDict
-from collections.abc import Iterator
+from collections import Counter
 from typing import Any, NamedTuple
 
 REPORT = "measurementReport"
@@ -49,19 +48,15 @@ class Sent(NamedTuple):
         return {"message": ("c1", (self.name, self.body))}
 
 
-class Notes:
+class Notes(Counter[str]):
     """Counts by sentence, each with a place for its count."""
 
-    def __init__(self) -> None:
-        self.counts: Counter[str] = Counter()
-
     def add(self, sentence: str, count: int = 1) -> None:
-        """Count some more cases."""
         if count:
-            self.counts[sentence] += count
+            self[sentence] += count
 
-    def __iter__(self) -> Iterator[str]:
-        return (sentence.format(count) for sentence, count in self.counts.items())
+    def sentences(self) -> list[str]:
+        return [sentence.format(count) for sentence, count in self.items()]
 
 
 def as_json(value: Any) -> Any:
@@ -81,11 +76,3 @@ def whole(value: Any, highest: int) -> int:
     if type(value) is not int or not 0 <= value <= highest:
         raise ValueError(f"expected 0 to {highest}")
     return value
-
-
-def keep_latest(entries: OrderedDict[Any, Any], key: Any, value: Any, most: int) -> None:
-    """Set an entry. Past `most`, the one that was set longest ago is forgotten."""
-    entries[key] = value
-    entries.move_to_end(key)
-    if len(entries) > most:
-        entries.popitem(last=False)

@@ -1,23 +1,23 @@
 """Each app's rows from the UEs' reports, as a long table with a line for each cell or beam."""
 
-from abc import ABC, abstractmethod
-from array import array
 from collections import OrderedDict
-from collections.abc import Iterable, Set
+from collections.abc import Set
+from sys import intern
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from semiblind.measurements.rrc.configuration import FIRST_FR2_ARFCN, SILENCE_DBM, UNKNOWN
-from semiblind.measurements.rrc.connections import MAX_SSB, Cell, UeReport
+from semiblind.measurements.rrc.connections import Cell, UeReport
 from semiblind.measurements.rrc.messages import Notes
 
 ROUND_S = 0.6
 """Reports on different frequencies this close are of one moment. Two bands that are each reported
 every 1,024 ms, at whatever phase, come closer than that."""
 
-_WHOLE_CELL, _SEVERAL = -1, -2
-_SSB_NAMES = np.array([*map(str, range(MAX_SSB + 1)), "cell"], object)
+_COLUMNS = ["report", "time_s", "ue", "cell", "beam", "rsrp", "serving"]
+_BANDS = ("sub6", "mmwave")
+_WHOLE_CELL, _SEVERAL = "cell", "?"
 _ONE_FREQUENCY = "{:,} report(s) came with no configuration, and were taken as on one frequency."
 _NO_CONFIGURATION = (
     "Left out {:,} report(s) of unknown frequency, as the UE's rrcReconfiguration is missing."
@@ -32,21 +32,15 @@ _EVENTS_ONLY = (
     f"figures may cover only where it was good; use event A4 at {SILENCE_DBM} dBm or less."
 )
 
-_Line = tuple[int, int, int, int, bool]
-"""Frequency, PCI, SSB index, level in dBm, and whether it serves."""
 
-
-class Rows(ABC):
+class Rows:
     """Gathers rows until they are taken. Names stay the same from one table to the next."""
 
     def __init__(self, notes: Notes) -> None:
-        self._notes = notes
+        self.lines: list[tuple[Any, ...]] = []
+        self._notes, self._reports = notes, 0
         self._plain_arfcns: dict[bool, int] = {}
         """The frequency whose cells are named by their PCI alone; for decoupling, one a band."""
-        self._clear()
-
-    def __len__(self) -> int:
-        return len(self._ues)
 
     def add(self, report: UeReport) -> None:
         """Reports come in the order in which they were sent."""
@@ -55,52 +49,25 @@ class Rows(ABC):
             return self._notes.add(_PARTIAL)
         return self._add(report)
 
-    @abstractmethod
-    def _add(self, report: UeReport) -> None: ...
-
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Stop waiting for the rest of any row."""
 
-    @abstractmethod
-    def take(self, frequencies: Set[int]) -> pd.DataFrame:
-        """The rows since the last call, given all frequencies that UEs were told to measure."""
+    def _add(self, report: UeReport) -> None:
+        raise NotImplementedError
 
-    @abstractmethod
-    def problem(self, table: pd.DataFrame) -> str | None:
-        """Why a whole file with these rows is of no use to the app."""
+    def _append(self, report: UeReport, lines: list[tuple[Any, ...]]) -> None:
+        self.lines += [(self._reports, report.time_s, report.ue, *line) for line in lines]
+        self._reports += 1
 
-    def _clear(self) -> None:
-        self._times_s: list[float] = []
-        self._ues: list[str] = []
-        self._sizes: list[int] = []
-        self._lines = array("i")
-
-    def _append(self, report: UeReport, lines: Iterable[_Line]) -> None:
-        before = len(self._lines)
-        for line in lines:
-            self._lines.extend(line)
-        self._times_s.append(report.time_s)
-        self._ues.append(report.ue)
-        self._sizes.append((len(self._lines) - before) // 5)
-
-    def _table(self) -> pd.DataFrame:
-        lines = np.array(self._lines).reshape(-1, 5)
-        table = pd.DataFrame(lines, columns=["arfcn", "pci", "ssb", "rsrp", "serving"])
-        table["report"] = report = np.repeat(np.arange(len(self._ues)), self._sizes)
-        table["time_s"] = np.array(self._times_s)[report]
-        table["ue"] = np.array(self._ues, object)[report]
-        self._clear()
+    def _table(self, *own_columns: str) -> pd.DataFrame:
+        lines, self.lines = self.lines, []
+        table = pd.DataFrame(lines, columns=[*_COLUMNS, *own_columns])
         return table.astype({"rsrp": float, "serving": bool})
 
-    def _cell_names(self, table: pd.DataFrame, by_band: bool) -> "pd.Series[str]":
+    def _name(self, cell: Cell, is_mmwave: bool = False) -> str:
         """A PCI is unique only on one frequency, so on all but the first it is `PCI@ARFCN`."""
-        codes, cells = pd.factorize(table["arfcn"].to_numpy(np.int64) << 10 | table["pci"])
-        names = []
-        for arfcn, pci in (divmod(cell, 1 << 10) for cell in cells.tolist()):
-            mmwave = by_band and arfcn >= FIRST_FR2_ARFCN
-            plain = arfcn == UNKNOWN or self._plain_arfcns.setdefault(mmwave, arfcn) == arfcn
-            names.append(str(pci) if plain else f"{pci}@{arfcn}")
-        return pd.Series(np.array(names, object)[codes], table.index)
+        plain = cell.arfcn and self._plain_arfcns.setdefault(is_mmwave, cell.arfcn)
+        return intern(str(cell.pci) if cell.arfcn == plain else f"{cell.pci}@{cell.arfcn}")
 
 
 class BeamRows(Rows):
@@ -108,8 +75,8 @@ class BeamRows(Rows):
 
     def __init__(self, notes: Notes) -> None:
         super().__init__(notes)
-        self._ssb_of_cell: dict[str, int] = {}
-        """Its only beam so far, or `_SEVERAL`."""
+        self._only_beam: dict[str, str] = {}
+        """Of each cell that has had beams so far, or `_SEVERAL`."""
 
     def _add(self, report: UeReport) -> None:
         cells = [cell for cell in report.cells if cell.arfcn == report.task.arfcn]
@@ -117,51 +84,41 @@ class BeamRows(Rows):
             return self._notes.add(_NO_SERVING)
         if len(cells) == 1 and not report.task.trigger.periodic:
             return self._notes.add(_PARTIAL)
-        own = _beams_dbm(cells[0])
-        serving = cells[0].pci, max(own, key=own.__getitem__)
-        levels = {(c.pci, ssb): dbm for c in reversed(cells) for ssb, dbm in _beams_dbm(c).items()}
-        arfcn = report.task.arfcn
-        lines = ((arfcn, *beam, dbm, beam == serving) for beam, dbm in levels.items())
-        return self._append(report, lines)
+        levels: dict[tuple[str, str], int] = {}
+        for cell in cells:
+            name = self._name(cell)
+            for ssb, dbm in cell.beams_dbm.items() or [(_WHOLE_CELL, cell.rsrp_dbm)]:
+                levels.setdefault((name, beam := intern(str(ssb))), dbm)
+                if cell.beams_dbm and self._only_beam.setdefault(name, beam) != beam:
+                    self._only_beam[name] = _SEVERAL
+        own = list(levels)[: len(cells[0].beams_dbm) or 1]
+        serving, is_unplaced = max(own, key=levels.__getitem__), report.task.arfcn == UNKNOWN
+        return self._append(
+            report, [(*b, dbm, b == serving, is_unplaced) for b, dbm in levels.items()]
+        )
 
     def take(self, frequencies: Set[int]) -> pd.DataFrame:
-        table = self._table()
-        unknown = table["arfcn"] == UNKNOWN
-        several = len(frequencies) > 1
-        count = int((unknown & table["serving"]).sum())
+        """The rows since the last call, given all frequencies that UEs were told to measure."""
+        table, several = self._table("is_unplaced"), len(frequencies) > 1
+        count = int((table["is_unplaced"] & table["serving"]).sum())
         self._notes.add(_NO_CONFIGURATION if several else _ONE_FREQUENCY, count)
-        if several:
-            table = table[~unknown].copy()
-        table["cell"] = self._cell_names(table, by_band=False)
-        beams = table.loc[table["ssb"] != _WHOLE_CELL, ["cell", "ssb"]].drop_duplicates()
-        for cell, ssb in beams.to_numpy():
-            if self._ssb_of_cell.setdefault(cell, ssb) != ssb:
-                self._ssb_of_cell[cell] = _SEVERAL
-        if self._ssb_of_cell:
-            table = self._by_beam(table)
-        else:
-            table["cell"], table["beam"] = "cell", table["cell"]
-        return table.drop(columns=["arfcn", "pci", "ssb"]).reset_index(drop=True)
-
-    def _by_beam(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A cell's own level is that of its only beam, and must not be a candidate beside it."""
-        is_cell = table["ssb"] == _WHOLE_CELL
-        only = table["cell"].map(self._ssb_of_cell).fillna(_WHOLE_CELL).astype(int)
-        ssb = only.where(is_cell, table["ssb"])
-        # Such reports are sent on an event, where the configuration that says so is missing.
-        has_no_beam = is_cell.groupby(table["report"]).transform("all")
-        is_open = has_no_beam | (ssb == _SEVERAL).groupby(table["report"]).transform("any")
+        table = table[~table["is_unplaced"]] if several else table
+        if not self._only_beam:
+            return table.assign(cell=_WHOLE_CELL, beam=table["cell"])
+        # A cell's own level is that of its only beam, and must not be a candidate beside it.
+        is_cell = table["beam"] == _WHOLE_CELL
+        beam = table["beam"].mask(is_cell, table["cell"].map(self._only_beam).fillna(_WHOLE_CELL))
+        # A report with no beam was sent on an event, though no configuration may say so.
+        is_open = is_cell.groupby(table["report"]).transform("all")
+        is_open |= (beam == _SEVERAL).groupby(table["report"]).transform("any")
         self._notes.add(_NO_BEAMS, int((is_open & table["serving"]).sum()))
-        return table.assign(beam=_SSB_NAMES[ssb])[~is_open]
+        return table.assign(beam=beam)[~is_open]
 
     def problem(self, table: pd.DataFrame) -> str | None:
+        """Why a whole file with these rows is of no use to the app."""
         if table["serving"].all():
             return "has no report with a beam or a cell to choose, beside the serving one"
         return None
-
-
-def _beams_dbm(cell: Cell) -> dict[int, int]:
-    return cell.beams_dbm or {_WHOLE_CELL: cell.rsrp_dbm}
 
 
 class DecouplingRows(Rows):
@@ -170,7 +127,6 @@ class DecouplingRows(Rows):
     def __init__(self, notes: Notes) -> None:
         super().__init__(notes)
         self._rounds: OrderedDict[str, list[UeReport]] = OrderedDict()
-        self._measured: list[bool] = []
 
     def _add(self, report: UeReport) -> None:
         arfcn, configuration = report.task.arfcn, report.configuration
@@ -194,14 +150,7 @@ class DecouplingRows(Rows):
             self._close(ue)
 
     def take(self, frequencies: Set[int]) -> pd.DataFrame:
-        measured, self._measured = np.array(self._measured, bool), []
-        table = self._table()
-        table["cell"], table["beam"] = self._cell_names(table, by_band=True), ""
-        table["band"] = np.array(["sub6", "mmwave"], object)[
-            1 * (table["arfcn"] >= FIRST_FR2_ARFCN)
-        ]
-        table["mmw_measured"] = measured[table["report"]]
-        return table.drop(columns=["arfcn", "pci", "ssb"])
+        return self._table("band", "mmw_measured")
 
     def problem(self, table: pd.DataFrame) -> str | None:
         if not (table["band"] == "mmwave").any():
@@ -224,8 +173,11 @@ class DecouplingRows(Rows):
         )
         if all(in_fr2) or lacks_neighbours:
             return self._notes.add(_NO_SUB6 if mmwave else _NO_SERVING, len(reports))
-        self._measured.append(any(in_fr2) or self._hears_no_mmwave(main, mmwave))
-        lines = ((c.arfcn, c.pci, _WHOLE_CELL, c.rsrp_dbm, c.serving) for c in cells.values())
+        measured = any(in_fr2) or self._hears_no_mmwave(main, mmwave)
+        lines = [
+            (self._name(cell, is_fr2), "", cell.rsrp_dbm, cell.serving, _BANDS[is_fr2], measured)
+            for cell, is_fr2 in zip(cells.values(), in_fr2, strict=True)
+        ]
         return self._append(main, lines)
 
     def _hears_no_mmwave(self, main: UeReport, mmwave: list[UeReport]) -> bool:

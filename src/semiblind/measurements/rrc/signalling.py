@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -39,13 +39,8 @@ _GAP = {"gapOffset": 0, "mgl": "ms6", "mgrp": "ms80", "mgta": "ms0"}
 """A UE needs one to measure another frequency than its own."""
 
 _Result = dict[str, Any]
-
-
-class _Row(NamedTuple):
-    row: int
-    serving: _Result
-    neighbours: dict[int, list[_Result]]
-    """By measurement id, strongest first."""
+_Row = tuple[int, _Result, dict[int, list[_Result]]]
+"""A row's number, its serving cell, and its neighbours by measurement id, strongest first."""
 
 
 def messages_of(recording: BeamRecording | DecouplingRecording) -> Iterator[Sent]:
@@ -119,7 +114,7 @@ def _beam_rows(recording: BeamRecording) -> Iterator[_Row]:
         results = {
             pci: _result(pci, ssbs[0][1], ssbs[:BEAMS_PER_CELL]) for pci, ssbs in cells.items()
         }
-        yield _Row(row, results.pop(place[serving_beam][0]), {1: list(results.values())})
+        yield row, results.pop(place[serving_beam][0]), {1: list(results.values())}
 
 
 def _decoupling_rows(recording: DecouplingRecording) -> Iterator[_Row]:
@@ -135,7 +130,7 @@ def _decoupling_rows(recording: DecouplingRecording) -> Iterator[_Row]:
         first = 0 if levels.aps else clusters[recording.cluster[row]] * levels.rsrp_dbm.shape[1]
         return {first + ap + 1: level_dbm for ap, level_dbm in _ranked(levels.rsrp_dbm[row])}
 
-    serving: dict[str, int] = {}
+    serving, is_measured = dict[str, int](), mmwave.is_measured()
     for row, ue in enumerate(recording.ue):
         low, high = heard(sub6, row), heard(mmwave, row)
         if not low:
@@ -144,11 +139,9 @@ def _decoupling_rows(recording: DecouplingRecording) -> Iterator[_Row]:
         if low.get(serving.get(ue, -1), -np.inf) < low[best] - HYSTERESIS_DB:
             serving[ue] = best
         primary = _result(serving[ue], low.pop(serving[ue]))
-        bands = (
-            [low, high] if (high if mmwave.measured is None else mmwave.measured[row]) else [low]
-        )
+        bands = [low, high] if is_measured[row] else [low]
         results = ([_result(*cell) for cell in band.items()] for band in bands)
-        yield _Row(row, primary, dict(enumerate(results, 1)))
+        yield row, primary, dict(enumerate(results, 1))
 
 
 def _ranked(rsrp_dbm: FloatArray) -> Iterator[tuple[int, float]]:
