@@ -74,7 +74,7 @@ def test_users_can_name_their_own_columns(save):
     ("columns", "message"),
     [
         ({"IMSI": "ue"}, "Our name comes first"),
-        ({"ue": "IMSI"}, 'no column is named "IMSI"'),
+        ({"ue": "IMSI"}, 'has no column "IMSI"'),
         ({"P_sub6_cell_*": "RSRP"}, r"one \* on each side"),
         ({"P_sub6_cell_1": "ue", "rsrp": "Class"}, "different layouts"),
     ],

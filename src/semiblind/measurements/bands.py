@@ -18,6 +18,7 @@ from semiblind.names import natural_order
 FR2_FROM_MHZ, FR2_FROM_ARFCN, FR2_BANDS = 24_250, 2_016_667, range(257, 513)
 """Where mmWave starts (TS 38.104, tables 5.2-2 and 5.4.2.1-1)."""
 
+_BANDS = ("sub6", "mmw")
 _BAND_WORDS = {
     **dict.fromkeys(["sub6", "sub-6", "fr1", "low", "mid", "lte", "4g"], False),
     **dict.fromkeys(["mmwave", "mmw", "fr2", "high"], True),
@@ -34,26 +35,18 @@ def read_bands(lines: Lines) -> tuple[Table, RecordedLevels | None, RecordedLeve
     has_columns = lines.table.layout.shape == "wide" and not lines.table.of_kind("id")
     table = lines.reports() if has_columns else _with_ap_columns(lines)
     levels = [name for name in table.cells if name.startswith("P_")]
-    for level in levels:
-        if (k_db := table.cells.get(f"K{level[1:]}")) and np.isinf(table.cells[level].values).any():
-            # An AP that was not heard has no K-factor.
-            table.cells[k_db.column.name] = k_db.moved(
-                np.where(np.isinf(table[level]), -1, np.arange(len(table)))
-            )
+    for name in [name for name in table.cells if name.startswith("K_") and table.has(name)]:
+        if (level := f"P{name[1:]}") not in table:
+            raise UserError(f"{table.source} has {name} but no {level}")
+        # An AP that was not heard has no K-factor.
+        table = table.with_column(name, np.where(np.isinf(table[level]), np.nan, table[name]))
     table = table.without(~table.any_filled(*levels, "mmw_measured"), "no measurement")
-    sub6, mmwave = _aps(table, "sub6"), _aps(table, "mmw")
+    places = [name.split("_", 3) for name in natural_order(levels)]
+    sub6, mmwave = ([ap for _, own, _, ap in places if own == band] for band in _BANDS)
     if has_columns and (count := max(len(sub6), len(mmwave))) > MAX_APS:
         raise UserError(f"{table.source} has columns for {count} APs; the limit is {MAX_APS}")
     is_list = has_columns and mmwave in ([], sub6) and all(map(str.isdigit, sub6))
     return table, _band(table, "sub6", sub6, is_list), _band(table, "mmw", mmwave, is_list)
-
-
-def _aps(table: Table, band: str) -> list[str]:
-    """Those that have a column of levels, in the order of their numbers."""
-    for name in table.cells:
-        if name.startswith("K_") and table.has(name) and f"P{name[1:]}" not in table:
-            raise UserError(f"{table.source} has {name} but no P{name[1:]}")
-    return natural_order(n.split("_", 3)[3] for n in table.cells if n.startswith(f"P_{band}_"))
 
 
 def _band(table: Table, band: str, aps: list[str], is_list: bool) -> RecordedLevels | None:
@@ -64,10 +57,8 @@ def _band(table: Table, band: str, aps: list[str], is_list: bool) -> RecordedLev
     if (crowded := rsrp_dbm.counts() > MAX_APS).any():
         place = table.place(int(crowded.argmax()))
         raise UserError(f"{place}: the report has more than {MAX_APS} APs in one band, the limit")
-    measured = table.any_filled(*levels)
-    return RecordedLevels(
-        rsrp_dbm, k_db if len(k_db.values) else None, None if is_list else aps, measured
-    )
+    names, measured = None if is_list else aps, table.any_filled(*levels)
+    return RecordedLevels(rsrp_dbm, k_db if len(k_db.values) else None, names, measured)
 
 
 def _with_ap_columns(lines: Lines) -> Table:
@@ -80,14 +71,12 @@ def _with_ap_columns(lines: Lines) -> Table:
         readings = readings[readings["rsrp"].notna()]
     is_mmwave = _which_band(lines.table, readings)
     table = replace(table, cells={n: c for n, c in table.cells.items() if not c.column.part})
-    for number, band in enumerate(("sub6", "mmw")):
+    for number, band in enumerate(_BANDS):
         own = by_carrier(readings[is_mmwave == number])
         name = own["cell"].replace("", "1").where(own["is_heard"])
         # Any column will do to say that the band was measured, and a band has at least one.
         first = next(iter(name.dropna()), "1")
-        own = own.assign(
-            name=name.fillna(first), rsrp=own["rsrp"].where(own["is_heard"], NOT_HEARD)
-        )
+        own = own.assign(name=name.fillna(first), rsrp=own["rsrp"].mask(name.isna(), NOT_HEARD))
         table = table.with_column(f"P_{band}_cell_{first}", table.numbers(""))
         prefixes = {"rsrp": f"P_{band}_cell_", "k_db": f"K_{band}_cell_"}
         table = spread(table, own, prefixes, "APs in one band")
@@ -102,10 +91,8 @@ def _which_band(table: Table, readings: pd.DataFrame) -> "pd.Series[float]":
     is_mmwave = pd.Series(each(readings["band"].to_numpy(), _is_mmwave), readings.index, float)
     is_mmwave = is_mmwave.mask(arfcn >= 0, 1.0 * (arfcn >= FR2_FROM_ARFCN))
     is_mmwave = is_mmwave.mask(mhz > 0, 1.0 * (mhz >= FR2_FROM_MHZ))
-    is_open = is_mmwave.isna() & (
-        np.isfinite(readings["rsrp"]) | ~readings["band"].str.casefold().isin(MISSING)
-    )
-    for line, band in readings.loc[is_open, ["line", "band"]].to_numpy():
+    is_given = np.isfinite(readings["rsrp"]) | ~readings["band"].str.casefold().isin(MISSING)
+    for line, band in readings.loc[is_given & is_mmwave.isna(), ["line", "band"]].to_numpy():
         raise cell_error(table.place(line), "band", band, _WHICH_BAND)
     return is_mmwave
 

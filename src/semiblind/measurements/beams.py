@@ -7,7 +7,7 @@ import numpy as np
 
 from semiblind.contracts.beams import Reported
 from semiblind.errors import UserError
-from semiblind.measurements.history import DERIVED, derive_history
+from semiblind.measurements.history import derive_history
 from semiblind.measurements.layouts import BOUNDS, BY_NUMBER, FEATURES
 from semiblind.measurements.positions import read_position_m
 from semiblind.measurements.reading import Data, read_lines, within_memory
@@ -83,7 +83,7 @@ def write_beams(recording: BeamRecording, path: Path) -> None:
     if recording.time_s is not None:
         cells["time_s"] = recording.time_s
     # An empty column keeps the reader from deriving what the recording did not have.
-    features = recording.features | {n: np.nan for n in DERIVED if n not in recording.features}
+    features = recording.features | {n: np.nan for n in FEATURES if n not in recording.features}
     if recording.has_serving:
         cells["serving_beam"] = recording.serving_beam
         cells["previous_beam"] = [beam or "" for beam in recording.previous_beam]

@@ -43,10 +43,8 @@ class Body:
         ends = range(self._width, width, self._width - group[0][0]) if group else ()
         for more, end in enumerate(ends, 1):
             for index, column in group:
-                later = replace(
-                    column, name=f"{column.name}+{more}", place=f"{column.place}+{more}"
-                )
-                columns.append((end + index - group[0][0], later))
+                name, place = f"{column.name}+{more}", f"{column.place}+{more}"
+                columns.append((end + index - group[0][0], replace(column, name=name, place=place)))
         return columns
 
     @cached_property

@@ -40,10 +40,6 @@ class Column:
     heading: str = field(default="", compare=False)
     """The file's own name for it."""
 
-    @property
-    def is_numeric(self) -> bool:
-        return self.kind in ("number", "level")
-
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -138,9 +134,7 @@ class Headings:
         """Refuses a header that lacks a column of the user's."""
         for ours, theirs in self._mapping.items():
             if not any(_mapped(each, ours, theirs, c) for each in self._layouts for c in cells):
-                raise UserError(
-                    f'{place}: no column is named "{theirs}" (--column {ours}={theirs})'
-                )
+                raise UserError(f'{place} has no column "{theirs}" (--column {ours}={theirs})')
 
     def check(self, header: Header, place: str) -> None:
         """Also refuses a header that has one of our columns twice."""
@@ -164,18 +158,13 @@ class Headings:
         """The user's names win over ours, and ours over their other spellings."""
         mapped = [(i, column) for i, cell in named.items() for column in self._meant(layout, cell)]
         taken, places = {column for _, column in mapped}, dict(mapped)
-        found = {
-            index: column
-            for index, cell in named.items()
-            if index not in places
-            and (column := self._column(layout, cell))
-            and column not in taken
-        }
-        exact = {i: column for i, column in found.items() if fold(named[i]) == fold(column.name)}
+        found = {i: self._column(layout, cell) for i, cell in named.items() if i not in places}
+        own = {index: column for index, column in found.items() if column and column not in taken}
+        exact = {i: column for i, column in own.items() if fold(named[i]) == fold(column.name)}
         # Which of `cell` and `pci` names the cell is too weighty to guess, so both stay.
         taken = {c for c in exact.values() if not any(c.name in group for group in layout.needs)}
-        others = {index: column for index, column in found.items() if column not in taken}
-        return sorted([*(others | exact).items(), *mapped], key=lambda pair: pair[0])
+        kept = [(i, column) for i, column in own.items() if i in exact or column not in taken]
+        return sorted(kept + mapped, key=lambda pair: pair[0])
 
     def _meant(self, layout: Layout, cell: str) -> list[Column]:
         """A name in full wins over a pattern, and a longer pattern over a shorter."""

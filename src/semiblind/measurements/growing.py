@@ -12,7 +12,7 @@ from semiblind.contracts.limits import MAX_BEAMS
 from semiblind.errors import UserError
 from semiblind.measurements.cells import protect
 from semiblind.measurements.messages import Cells
-from semiblind.measurements.sources import MAX_FILE_BYTES, MAX_LINES
+from semiblind.measurements.sources import MAX_FILE_BYTES
 from semiblind.measurements.sparse import MAX_VALUES
 from semiblind.measurements.writing import write_anew
 
@@ -37,14 +37,12 @@ class GrowingTable:
     def add(self, row: Cells) -> None:
         """Holds it until the next `flush`."""
         columns = self._columns | row
-        self._names.update(
-            v for name, v in row.items() if name.startswith(_NAMES) and type(v) is str
-        )
+        names = (cell for name, cell in row.items() if name.startswith(_NAMES))
+        self._names.update(name for name in names if isinstance(name, str))
         self._bytes += len(repr(list(row.values())).encode())
         cells = (self.rows + 2) * len(columns)
         limits = {
             f"{MAX_BEAMS:,} beams or APs": len(self._names) > MAX_BEAMS,
-            f"{MAX_LINES:,} lines": self.rows + 2 > MAX_LINES,
             f"{MAX_VALUES:,} values": cells > MAX_VALUES,
             f"{MAX_FILE_BYTES // 2**20} MiB": self._bytes + cells > MAX_FILE_BYTES,
         }
@@ -82,9 +80,8 @@ class GrowingTable:
     def _append(self, rows: Iterable[list[str | float | None]]) -> None:
         """In one write, which is taken back if the disk has no room for all of it."""
         csv.writer(text := io.StringIO(), delimiter=self._separator).writerows(rows)
-        data = (
-            gzip.compress(text.getvalue().encode()) if self._is_packed else text.getvalue().encode()
-        )
+        data = text.getvalue().encode()
+        data = gzip.compress(data) if self._is_packed else data
         try:
             with self.path.open("r+b", buffering=0) as file:
                 end = file.seek(0, os.SEEK_END)

@@ -5,17 +5,8 @@ import pandas as pd
 
 from semiblind.arrays import FloatArray
 from semiblind.measurements.positions import read_steps_m
-from semiblind.measurements.reports import codes, latest_row, rows_before
+from semiblind.measurements.reports import carry, codes, rows_before
 from semiblind.measurements.table import Table, Values
-
-DERIVED = (
-    "speed_mps",
-    "time_in_beam_s",
-    "rsrp_change_db",
-    "distance_change_m",
-    "x_change_m",
-    "y_change_m",
-)
 
 
 def derive_history(table: Table, site: Values) -> tuple[Values, dict[str, FloatArray]]:
@@ -33,17 +24,16 @@ def derive_history(table: Table, site: Values) -> tuple[Values, dict[str, FloatA
         return np.where(before >= 0, values - values[before], np.nan)
 
     is_new = (before < 0) | (serving_beam != serving_beam[before])
-    entered = latest_row(is_new, ue)
+    previous = carry(np.where(is_new & (before >= 0), serving_beam[before], ""), ue)
+    distance_change_m = change(table.numbers("distance_m"))
     derived = {
         "rsrp_change_db": change(table["serving_rsrp_dbm"]),
-        "time_in_beam_s": time_s - time_s[entered],
+        "time_in_beam_s": time_s - carry(np.where(is_new, time_s, np.nan), ue),
         # Distances to two different sites say nothing about the UE's movement.
-        "distance_change_m": np.where(
-            site == site[before], change(table.numbers("distance_m")), np.nan
-        ),
+        "distance_change_m": np.where(site == site[before], distance_change_m, np.nan),
     }
     if (steps_m := read_steps_m(table, before)) is not None:
         elapsed_s = change(time_s)
         derived["x_change_m"], derived["y_change_m"] = steps_m.T
         derived["speed_mps"] = np.hypot(*steps_m.T) / np.where(elapsed_s > 0, elapsed_s, np.nan)
-    return np.append(serving_beam, "")[before[entered]], derived
+    return previous, derived

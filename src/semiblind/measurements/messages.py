@@ -19,7 +19,8 @@ from semiblind.measurements.sparse import check_values
 Cells = dict[str, str | float | None]
 """A row by column, with None for an empty cell."""
 
-_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
+JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
+"""How a file of them begins."""
 
 
 class Collector:
@@ -104,10 +105,6 @@ class FeedbackCollector(Collector):
 
 
 COLLECTORS = {"decoupling": ReportCollector, "beams": FeedbackCollector}
-
-
-def is_json(head: bytes) -> bool:
-    return _JSON.match(head) is not None
 
 
 def read_messages(source: Source, collector: Collector) -> dict[str, dict[int, Any]]:

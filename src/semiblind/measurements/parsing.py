@@ -1,6 +1,5 @@
 """Turns the cells under a header into checked columns, a block of rows at a time."""
 
-import math
 import re
 from collections import defaultdict
 from dataclasses import replace
@@ -12,15 +11,8 @@ import pandas as pd
 
 from semiblind.arrays import FloatArray, IntArray
 from semiblind.contracts.limits import MAX_ID_CHARS
-from semiblind.measurements.cells import (
-    MISSING,
-    as_text,
-    has_decimal_comma,
-    may_be_thousands,
-    number_or_nan,
-    parse_number,
-    unprotect,
-)
+from semiblind.measurements import cells as notation
+from semiblind.measurements.cells import as_text, number_or_nan
 from semiblind.measurements.columns import DECIBELS, Column, Header
 from semiblind.measurements.marks import Marks
 from semiblind.measurements.sheets import EmptyError
@@ -29,7 +21,7 @@ from semiblind.measurements.table import Cells, Table, Values, cell_error, unuse
 _WHOLE = re.compile(r"(\d+)[.,]0+")
 _IN_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.'\s]\d{3})+")
 _IN_DBM = re.compile(r"\s*([-\u2212]?\d+(?:[.,]\d+)?)\s?dbm?\s*", re.IGNORECASE)
-_NO_ID = MISSING | {"-1", str(2**31 - 1)}
+_NO_ID = notation.MISSING | {"-1", str(2**31 - 1)}
 
 
 class _CellError(Exception):
@@ -46,17 +38,14 @@ class Parser:
         self._doubts: dict[bool, tuple[str, str, str]] = {}
 
     def add(self, column: Column, rows: IntArray, cells: Values) -> None:
-        """Further cells, as floats or as objects that are not NA, and the user's row numbers."""
-        if cells.dtype == float and column.is_numeric:
-            codes, distinct = np.arange(len(cells)), cells
-        else:
-            codes, distinct = pd.factorize(cells, use_na_sentinel=cells.dtype == object)
+        """Further cells that are not NA, as floats or objects, and the user's row numbers."""
+        codes, distinct = pd.factorize(cells)
 
         def place(cell: object) -> str:
             return f"{self._source}, row {rows[int((distinct == cell)[codes].argmax())]}"
 
         try:
-            if not column.is_numeric:
+            if column.kind in ("text", "id"):
                 values = np.array([self._text(column, cell) for cell in distinct], object)
             else:
                 values = self._numbers(column, distinct)
@@ -80,12 +69,8 @@ class Parser:
         return Table(source, [source], header.layout, cells, places, inputs, notes)
 
     def _text(self, column: Column, cell: object) -> str:
-        text = (
-            ""
-            if isinstance(cell, float) and math.isnan(cell)
-            else normalize("NFC", as_text(cell).strip())
-        )
-        text = unprotect(text) if self._is_text else text
+        text = normalize("NFC", as_text(cell).strip())
+        text = notation.unprotect(text) if self._is_text else text
         if len(text) > MAX_ID_CHARS:
             raise _CellError(cell, f"at most {MAX_ID_CHARS} characters")
         if "\ufffd" in text:
@@ -97,10 +82,8 @@ class Parser:
         return "" if text.casefold() in _NO_ID else text
 
     def _numbers(self, column: Column, cells: Values) -> FloatArray:
-        if cells.dtype == object:
-            numbers = np.fromiter(map(partial(self._number, column), cells), float, len(cells))
-        else:
-            numbers = cells
+        read = partial(self._number, column)
+        numbers = cells if cells.dtype == float else np.fromiter(map(read, cells), float)
         values, wrong = self._marks.apply(column, numbers)
         if wrong.any():
             index = wrong.argmax()
@@ -109,7 +92,7 @@ class Parser:
 
     def _number(self, column: Column, cell: object) -> float:
         try:
-            return parse_number(cell if type(cell) is str else as_text(cell))
+            return notation.parse_number(cell if type(cell) is str else as_text(cell))
         except ValueError:
             if self._marks.is_word(as_text(cell)):
                 return self._marks.WORD
@@ -122,9 +105,9 @@ class Parser:
         """Notes any decimal comma, and returns a cell whose mark could separate thousands."""
         texts = [cell for cell in cells if type(cell) is str]
         if column.bounds[1] <= DECIBELS[1]:
-            self._commas = self._commas or "," in "".join(texts)
+            self._commas |= "," in "".join(texts)
             return None
-        doubts = list(filter(may_be_thousands, texts))
-        self._commas = self._commas or any(map(has_decimal_comma, set(texts) - set(doubts)))
+        doubts = list(filter(notation.may_be_thousands, texts))
+        self._commas |= any(map(notation.has_decimal_comma, set(texts) - set(doubts)))
         unlike = (doubt for doubt in doubts if ("," in doubt) != self._commas)
         return next(unlike, doubts[0] if doubts else None)

@@ -61,11 +61,9 @@ def _pair(table: Table, first: str, second: str) -> FloatArray | None:
     for present, absent in ((first, second), (second, first)):
         if present in table and absent not in table:
             raise UserError(f"{table.source} has the column {present} but not {absent}")
-    return (
-        np.column_stack([table[first], table[second]])
-        if table.has(first) or table.has(second)
-        else None
-    )
+    if table.has(first) or table.has(second):
+        return np.column_stack([table[first], table[second]])
+    return None
 
 
 def _east_north_m(lon_lat_deg: FloatArray, origin_deg: FloatArray) -> FloatArray:

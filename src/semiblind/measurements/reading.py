@@ -21,7 +21,7 @@ from semiblind.measurements.columns import Headings, fold
 from semiblind.measurements.joining import Lines, join_lines
 from semiblind.measurements.layouts import LAYOUTS
 from semiblind.measurements.marks import Marks, settle_levels
-from semiblind.measurements.messages import COLLECTORS, is_json, read_messages
+from semiblind.measurements.messages import COLLECTORS, JSON, read_messages
 from semiblind.measurements.parsing import Parser
 from semiblind.measurements.reports import order_rows
 from semiblind.measurements.settings import FileSettings
@@ -44,13 +44,13 @@ def read_lines(data: Data, app: str, settings: FileSettings) -> Lines:
 
 
 def _read_table(data: Data, app: str, settings: FileSettings) -> Table:
-    headings, marks = Headings(LAYOUTS[app], settings.columns), Marks(settings)
+    headings = Headings(LAYOUTS[app], settings.columns)
     if isinstance(data, pd.DataFrame):
-        return _from_frame("the DataFrame", data, headings, marks)
+        return _from_frame("the DataFrame", data, headings, Marks(settings))
     tables, skipped = [], []
     for source in open_sources(_paths(data)):
         try:
-            tables.append(_from_source(source, app, settings.sheet, headings, marks))
+            tables.append(_from_source(source, app, settings, headings))
         except NoTableError as error:
             if not source.in_zip and not isinstance(error, EmptyError):
                 raise
@@ -81,20 +81,18 @@ def _paths(data: Any) -> list[Path]:
     return [Path(path).expanduser() for path in given]
 
 
-def _from_source(
-    source: Source, app: str, sheet: str | None, headings: Headings, marks: Marks
-) -> Table:
-    head = source.head()
+def _from_source(source: Source, app: str, settings: FileSettings, headings: Headings) -> Table:
+    head, marks = source.head(), Marks(settings)
     if reader := rrc.format_of(head):
         with intact(source.name), source.open() as stream:
             frame, notes = rrc.read_reports(reader, stream, source.name, app)
         table = _from_frame(source.name, frame, headings, marks)
         return replace(table, notes=notes, is_users=False, noun="report")
-    if is_json(head):
+    if JSON.match(head):
         columns = read_messages(source, COLLECTORS[app]()).items()
         series = [(name, pd.Series(cells)) for name, cells in columns]
         return replace(_from_columns(source.name, series, headings, marks), is_users=False)
-    return _from_body(find_body(source.name, open_sheets(source), sheet, headings), marks)
+    return _from_body(find_body(source.name, open_sheets(source), settings.sheet, headings), marks)
 
 
 def _from_body(body: Body, marks: Marks) -> Table:
@@ -162,7 +160,8 @@ def _from_columns(
     headings.check(header, source)
     parser = Parser(source, marks, is_text=False)
     for place, column in header.columns:
-        parser.add(column, columns[place][1].index.to_numpy(), _cells(columns[place][1]))
+        cells = columns[place][1].dropna()
+        parser.add(column, cells.index.to_numpy(), _cells(cells))
     return parser.finish(header, columns[0][1].index.to_numpy())
 
 
@@ -171,11 +170,10 @@ def _cells(column: pd.Series) -> Values:
     if column.dtype.kind == "m":
         column = pd.Series(column.dt.total_seconds())
     if column.dtype.kind == "f":
-        return column.to_numpy(float, na_value=np.nan)
+        return column.to_numpy(float)
     # An object may be anything, such as a list, and dates are quicker to spell all at once.
     cells = column.map(as_text) if column.dtype == object else column
-    cells = cells.astype(str if column.dtype.kind == "M" else object)
-    return np.where(column.isna().to_numpy(), "", cells.to_numpy(object))
+    return cells.astype(str if column.dtype.kind == "M" else object).to_numpy(object)
 
 
 _ALIKE: dict[str, Callable[[Table], object]] = {

@@ -84,10 +84,9 @@ def spread(table: Table, readings: pd.DataFrame, prefixes: dict[str, str], noun:
     if (count := readings["name"].nunique()) > MAX_BEAMS:
         raise UserError(f"{table.source} has {count:,} {noun}; the limit is {MAX_BEAMS:,}")
     readings = readings.sort_values(["report", "rsrp"], ascending=[True, False])
-    repeats = readings["report"][
-        readings.duplicated(["report", "name", "beam"]) & readings["is_heard"]
-    ]
-    _note(table, repeats, "the report has a stronger one for the same cell or beam")
+    is_repeat = readings.duplicated(["report", "name", "beam"]) & readings["is_heard"]
+    reason = "the report has a stronger one for the same cell or beam"
+    _note(table, readings["report"][is_repeat], reason)
     readings, cells = readings.drop_duplicates(["report", "name"]), dict(table.cells)
     for name, own in readings.groupby("name"):
         for part, prefix in prefixes.items():

@@ -29,7 +29,6 @@ class RecordedLevels:
         return ~np.isnan(highest(self.rsrp_dbm))
 
     def is_measured(self) -> BoolArray:
-        """(rows,)."""
         return self.is_heard() if self.measured is None else self.measured
 
 
@@ -48,6 +47,8 @@ class Recording:
     """(the input's data rows,): the row that each went into, or -1. None: one to one."""
     notes: tuple[str, ...] = ()
     """What the user should know, such as how many rows were left out and why."""
+    source: str = ""
+    """The file and sheet that it was read from, if any."""
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,6 @@ class DecouplingRecording(Recording):
     """(rows,), 1 to 4, and 0 where the cell is empty."""
     position_m: FloatArray | None
     """(rows, 2), east and north."""
-    source: str = ""
-    """The file and sheet that it was read from, if any."""
 
     def __len__(self) -> int:
         return len(self.ue)
@@ -82,8 +81,6 @@ class BeamRecording(Recording):
     beams: list[str]
     rsrp_dbm: Matrix
     """(rows, beams)."""
-    source: str = ""
-    """The file and sheet that it was read from, if any."""
     has_serving: bool = True
     """False for a scanner's file. The serving beam is then the best of the UE's row before, which
     only a UE that sweeps knows, so a closed loop must keep its own."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from semiblind.arrays import BoolArray, IntArray
+from semiblind.arrays import IntArray
 from semiblind.measurements.layouts import CARRIER
 from semiblind.measurements.table import Table, Values, each, filled
 from semiblind.measurements.times import read_time_s
@@ -61,15 +61,10 @@ def rows_before(group: IntArray) -> IntArray:
     return pd.Series(np.arange(len(group))).groupby(group).shift(fill_value=-1).to_numpy()
 
 
-def latest_row(counts: BoolArray, ue: IntArray) -> IntArray:
-    """The same UE's latest row that counts, up to and with each row; -1 if there is none."""
-    rows = pd.Series(np.where(counts, np.arange(len(counts)), -1))
-    return np.asarray(rows.groupby(ue).cummax())
-
-
 def carry(values: Values, ue: IntArray) -> Values:
     """Fills an empty cell from the same UE's rows before."""
-    latest = latest_row(filled(values), ue)
+    rows = pd.Series(np.where(filled(values), np.arange(len(values)), -1))
+    latest = np.asarray(rows.groupby(ue).cummax(), int)
     return np.where(latest < 0, values, values[latest])
 
 

@@ -185,9 +185,8 @@ def indices(values: Values) -> dict[Any, IntArray]:
 
 def unused(headings: Iterable[str]) -> list[str]:
     """A note on columns that we know and make no use of, if there are any."""
-    return (
-        [f"columns not used: {printable(listed, 400)}"] if (listed := ", ".join(headings)) else []
-    )
+    listed = printable(", ".join(headings), 400)
+    return [f"columns not used: {listed}"] if listed else []
 
 
 def counted(count: int, what: str, first: str, noun: str = "row") -> str:

@@ -1,11 +1,9 @@
 """The `time` column as seconds: since 1970 where it has dates, and else from its own origin."""
 
 import re
-import warnings
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from semiblind.arrays import FloatArray
 from semiblind.contracts.limits import MAX_SECONDS
@@ -89,7 +87,7 @@ def _all_within(numbers: FloatArray, span: tuple[int, int]) -> bool:
     return not ((numbers < span[0]) | (numbers > span[1])).any()
 
 
-def _by_pattern(texts: Values, pattern: str, *, day_first: bool = False) -> FloatArray:
+def _by_pattern(texts: Values, pattern: str = "mixed", *, day_first: bool = False) -> FloatArray:
     try:
         dates = pd.to_datetime(texts, format=pattern, dayfirst=day_first, utc=True, errors="coerce")
     except (ValueError, re.error) as error:
@@ -106,16 +104,7 @@ def _dates_s(texts: "pd.Series[str]") -> tuple[FloatArray, int | None]:
     # 01/02/2024 is settled by a day above 12, and does not matter until another day follows.
     numbers = pd.Series(dates).str.extract(_DAY_AND_MONTH).astype(float).max()
     if numbers.isna().all() or numbers.max() > 12 >= numbers.min():
-        return _by_guess(dates, day_first=numbers[0] > 12), _DAY_S if is_clock[0] else None
-    by_month, by_day = _by_guess(dates, day_first=False), _by_guess(dates, day_first=True)
+        return _by_pattern(dates, day_first=numbers[0] > 12), _DAY_S if is_clock[0] else None
+    by_month, by_day = _by_pattern(dates), _by_pattern(dates, day_first=True)
     agree = (abs(by_month - by_month[0] - (by_day - by_day[0])) < 1) & (numbers.max() <= 12)
     return np.where(agree, by_day, np.nan), None
-
-
-def _by_guess(texts: Values, *, day_first: bool) -> FloatArray:
-    """By the first one's pattern, which is fast, and one by one where that does not fit."""
-    with warnings.catch_warnings(action="ignore"):
-        pattern = guess_datetime_format(texts[0], dayfirst=bool(day_first)) or "ISO8601"
-    seconds = _by_pattern(texts, pattern)
-    seconds[np.isnan(seconds)] = _by_pattern(texts[np.isnan(seconds)], "mixed", day_first=day_first)
-    return seconds

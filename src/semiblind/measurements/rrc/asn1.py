@@ -2,6 +2,7 @@
 
 import logging
 from functools import cache, lru_cache
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -27,17 +28,12 @@ def require(purpose: str) -> None:
 
 
 @cache
-def _rrc(name: str) -> Any:
-    from pycrate_asn1dir.RRCNR import NR_RRC_Definitions
-
-    return getattr(NR_RRC_Definitions, name.replace("-", "_"))
-
-
-@cache
-def _f1ap() -> Any:
-    from pycrate_asn1dir.F1AP import F1AP_PDU_Descriptions
-
-    return F1AP_PDU_Descriptions.F1AP_PDU
+def _definition(name: str) -> Any:
+    """Imported on first use, as that takes most of a second."""
+    if name == "F1AP-PDU":
+        return import_module("pycrate_asn1dir.F1AP").F1AP_PDU_Descriptions.F1AP_PDU
+    rrc = import_module("pycrate_asn1dir.RRCNR").NR_RRC_Definitions
+    return getattr(rrc, name.replace("-", "_"))
 
 
 def _decode(definition: Any, data: bytes, aligned: bool = False) -> Any:
@@ -54,7 +50,7 @@ def _decode(definition: Any, data: bytes, aligned: bool = False) -> Any:
 
 def decode_rrc(channel: str, data: bytes) -> tuple[str, Any] | None:
     """The name and body of a message in UPER on a channel such as `UL-DCCH`, if it is one."""
-    value = _decode(_rrc(f"{channel}-Message"), data)
+    value = _decode(_definition(f"{channel}-Message"), data)
     if value is None:
         return None
     group, chosen = value["message"]
@@ -63,7 +59,7 @@ def decode_rrc(channel: str, data: bytes) -> tuple[str, Any] | None:
 
 def encode_rrc(message: Sent) -> bytes:
     """In UPER."""
-    return bytes(_rrc(f"{message.channel}-Message").to_uper(message.value))
+    return bytes(_definition(f"{message.channel}-Message").to_uper(message.value))
 
 
 def without_pdcp(pdu: bytes) -> bytes:
@@ -74,12 +70,12 @@ def without_pdcp(pdu: bytes) -> bytes:
 @lru_cache(maxsize=64)
 def decode_octets(name: str, hexadecimal: str) -> Any:
     """A value of this type that a log shows only as octets. Empty if it cannot be decoded."""
-    return as_json(_decode(_rrc(name), bytes.fromhex(hexadecimal)) or {})
+    return as_json(_decode(_definition(name), bytes.fromhex(hexadecimal)) or {})
 
 
 def decode_f1ap(data: bytes) -> tuple[str, dict[int, Any]] | None:
     """A message's name, and its information elements by id."""
-    pdu = _decode(_f1ap(), data, aligned=True)
+    pdu = _decode(_definition("F1AP-PDU"), data, aligned=True)
     if pdu is None:
         return None
     name, content = pdu[1].get("value", ("", None))
@@ -92,4 +88,4 @@ def encode_f1ap(procedure: int, name: str, elements: dict[int, tuple[str, Any]])
     listed = [{"id": id_, "criticality": "reject", "value": v} for id_, v in elements.items()]
     value = name, {"protocolIEs": listed}
     message = {"procedureCode": procedure, "criticality": "ignore", "value": value}
-    return bytes(_f1ap().to_aper(("initiatingMessage", message)))
+    return bytes(_definition("F1AP-PDU").to_aper(("initiatingMessage", message)))

@@ -9,7 +9,8 @@ from cachetools import LRUCache
 
 from semiblind.errors import UserError
 from semiblind.measurements.rrc import asn1
-from semiblind.measurements.rrc.messages import DAMAGED, NEEDED, STARTING, Message, Notes, Sent
+from semiblind.measurements.rrc.messages import DAMAGED, Message, Notes, Sent
+from semiblind.measurements.rrc.standard import NEEDED, STARTING
 
 HINT = "Expected a capture of F1AP, with ciphering off (nea0); see docs/testbed.md"
 MAX_PACKET_BYTES = 1024 * 1024

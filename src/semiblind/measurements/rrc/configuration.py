@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 from semiblind.measurements.rrc import asn1
 from semiblind.measurements.rrc.messages import whole
+from semiblind.measurements.rrc.standard import FIRST_FR2_ARFCN, INDEX_OF_0_DBM
 
 UNKNOWN = 0
 """In place of an NR-ARFCN."""
-FIRST_FR2_ARFCN = 2_016_667
-INDEX_OF_0_DBM = 156
 SILENCE_DBM = -120
 """A UE that must keep reporting any cell above this level, and reports none, hears nothing."""
 
@@ -31,7 +30,7 @@ class Task(NamedTuple):
     """What one measurement id stands for."""
 
     arfcn: int
-    trigger: Trigger
+    trigger: Trigger = Trigger(periodic=True)
 
 
 @dataclass(frozen=True)
@@ -115,9 +114,8 @@ class Configuration:
 
 def cell_group(fields: Any) -> Any:
     """The master cell group among a message's fields, decoded or not; None if there is none."""
-    return fields.get("masterCellGroup") or fields.get("nonCriticalExtension", {}).get(
-        "masterCellGroup"
-    )
+    extension = fields.get("nonCriticalExtension", {})
+    return fields.get("masterCellGroup") or extension.get("masterCellGroup")
 
 
 def _without(entries: dict[int, Any], removed: Any) -> dict[int, Any]:

@@ -6,31 +6,11 @@ from typing import Any, NamedTuple
 
 from cachetools import LRUCache
 
-from semiblind.measurements.rrc import asn1
-from semiblind.measurements.rrc.configuration import (
-    FIRST_FR2_ARFCN,
-    INDEX_OF_0_DBM,
-    UNKNOWN,
-    Configuration,
-    Task,
-    Trigger,
-    cell_group,
-)
-from semiblind.measurements.rrc.messages import (
-    ARRIVAL,
-    CONFIGURING,
-    CONFIRMING,
-    DAMAGED,
-    MALFORMED,
-    OTHER_NODE,
-    REPORT,
-    Message,
-    Notes,
-    whole,
-)
+from semiblind.measurements.rrc import asn1, standard
+from semiblind.measurements.rrc.configuration import UNKNOWN, Configuration, Task, cell_group
+from semiblind.measurements.rrc.messages import DAMAGED, MALFORMED, Message, Notes, whole
 
 MAX_CONNECTIONS = 100_000
-MAX_PCI, MAX_SSB, NO_VALUE = 1007, 63, 127
 CONFIRMED_WITHIN_S = 2.0
 """The longest that a gNB usually allows for a hand-over (timer T304)."""
 
@@ -118,18 +98,18 @@ class Connections:
         self._unconfirmed.clear()
 
     def _take(self, message: Message) -> UeReport | None:
-        if message.name == REPORT:
+        if message.name == standard.REPORT:
             return self._report(message)
-        if message.name in CONFIGURING:
+        if message.name in standard.CONFIGURING:
             self._configure(message)
-        elif message.name in CONFIRMING:
+        elif message.name in standard.CONFIRMING:
             self._confirm(message)
-        elif message.name == OTHER_NODE:
+        elif message.name == standard.OTHER_NODE:
             self._notes.add(_DUAL)
         else:
             self._open.pop(message.context, None)
             self._unconfirmed.pop(message.context, None)
-        if message.name == ARRIVAL:
+        if message.name == standard.ARRIVAL:
             self._arrive(message)
         return None
 
@@ -138,7 +118,7 @@ class Connections:
             return self._notes.add(_NO_DECODER)
         command = message.body["criticalExtensions"]["c1"]["handoverCommand"]
         body = asn1.decode_octets("RRCReconfiguration", command["handoverCommandMessage"])
-        return self._configure(message._replace(name=CONFIGURING[0], body=body))
+        return self._configure(message._replace(name=standard.CONFIGURING[0], body=body))
 
     def _connection(self, context: str) -> _Connection:
         if context not in self._open:
@@ -191,14 +171,14 @@ class Connections:
         return sent if sent and 0 <= time_s - sent.time_s <= CONFIRMED_WITHIN_S else None
 
     def _report(self, message: Message) -> UeReport | None:
-        results = message.body["criticalExtensions"][REPORT]["measResults"]
+        results = message.body["criticalExtensions"][standard.REPORT]["measResults"]
         connection = self._connection(message.context)
         configuration, id_ = connection.configuration, results["measId"]
         # A report that crosses a reconfiguration was made under the configuration before it.
         sent = self._has_confirmations and self._waiting(message.context, message.time_s)
         if sent and id_ in sent.before.tasks:
             configuration = sent.before
-        task = configuration.tasks.get(id_, Task(UNKNOWN, Trigger(periodic=True)))
+        task = configuration.tasks.get(id_, Task(UNKNOWN))
         self.reports_seen += 1
         self._notes.add(_DUAL, "measResultServFreqListNR-SCG" in results)
         neighbours = results.get("measResultNeighCells", {"measResultListNR": ()})
@@ -224,7 +204,7 @@ class Connections:
         self._notes.add(_GUESSED, guessed)
         valid = [cell for cell in cells if cell is not None]
         complete = len(valid) == len(cells)
-        if task.arfcn >= FIRST_FR2_ARFCN:
+        if task.arfcn >= standard.FIRST_FR2_ARFCN:
             connection.quiet_since_s = message.time_s
         time_s, quiet_s = message.time_s, message.time_s - connection.quiet_since_s
         return UeReport(time_s, connection.ue, task, valid, complete, configuration, quiet_s)
@@ -237,17 +217,18 @@ class Connections:
         beams_dbm = {}
         for beam in measured.get("rsIndexResults", {}).get("resultsSSB-Indexes", ()):
             if (level_dbm := self._dbm(beam.get("ssb-Results", {}))) is not None:
-                beams_dbm[whole(beam["ssb-Index"], MAX_SSB)] = level_dbm
+                beams_dbm[whole(beam["ssb-Index"], standard.MAX_SSB)] = level_dbm
         level_dbm = self._dbm(measured.get("cellResults", {}).get("resultsSSB-Cell", {}))
         if level_dbm is None:
             level_dbm = max(beams_dbm.values(), default=None)
         if level_dbm is None:
             return None
-        return Cell(arfcn, whole(pci, MAX_PCI), serving, level_dbm, beams_dbm)
+        return Cell(arfcn, whole(pci, standard.MAX_PCI), serving, level_dbm, beams_dbm)
 
     def _dbm(self, quantities: Any) -> int | None:
         """Index 0 is any level under -156 dBm, and is taken as that."""
         index = quantities.get("rsrp")
-        if index == NO_VALUE:
+        if index == standard.NO_VALUE:
             self._notes.add(_NO_VALUE)
-        return None if index in (None, NO_VALUE) else whole(index, NO_VALUE) - INDEX_OF_0_DBM
+            return None
+        return None if index is None else whole(index, standard.NO_VALUE) - standard.INDEX_OF_0_DBM

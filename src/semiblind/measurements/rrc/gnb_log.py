@@ -8,16 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from semiblind.measurements.rrc.messages import (
-    ARRIVAL,
-    DAMAGED,
-    MALFORMED,
-    NEEDED,
-    Message,
-    Notes,
-    Sent,
-    as_json,
-)
+from semiblind.measurements.rrc import standard
+from semiblind.measurements.rrc.messages import DAMAGED, MALFORMED, Message, Notes, Sent, as_json
 
 HINT = "The gNB needs log.rrc_level: debug, and reports in cu_cp.mobility; see docs/testbed.md"
 BLOCK_BYTES = 1024 * 1024
@@ -79,7 +71,7 @@ def _parse(heading: str, text: str) -> Message | None:
     if "[RRC" not in heading:
         return None
     named, sender = _NAME.match(text), _SENDER.search(heading)
-    if named and named[1] not in NEEDED:
+    if named and named[1] not in standard.NEEDED:
         return None
     if named is None or sender is None:
         raise ValueError("not a whole heading")
@@ -87,7 +79,7 @@ def _parse(heading: str, text: str) -> Message | None:
         # `docker compose logs` puts the container's name before every line.
         text = text.replace("\n" + prefix, "\n")
     body = _JSON.raw_decode(_KEYLESS.sub('{"setup":', text), named.end())[0]
-    if named[1] != ARRIVAL:
+    if named[1] != standard.ARRIVAL:
         [whole_message] = body[0].values()
         body = whole_message["message"]["c1"][named[1]]
     time_s = datetime.fromisoformat(sender[1]).replace(tzinfo=UTC).timestamp()

@@ -8,7 +8,8 @@ from typing import Any, BinaryIO
 
 from semiblind.contracts.limits import MAX_ID_CHARS, MAX_SECONDS
 from semiblind.measurements.rrc import asn1
-from semiblind.measurements.rrc.messages import CONFIGURING, REPORT, Message, Notes
+from semiblind.measurements.rrc.messages import Message, Notes
+from semiblind.measurements.rrc.standard import CONFIGURING, REPORT
 
 HINT = (
     "Expected lines of a time (seconds, or a date such as 2026-05-04T09:00:00.120), a UE and a "

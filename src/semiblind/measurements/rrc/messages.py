@@ -3,17 +3,6 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-REPORT = "measurementReport"
-CONFIGURING = ("rrcReconfiguration", "rrcResume")
-CONFIRMING = ("rrcReconfigurationComplete", "rrcResumeComplete")
-STARTING = ("rrcSetup", "rrcReestablishmentRequest", "rrcResumeRequest")
-RELEASE = "rrcRelease"
-ARRIVAL = "RRCHandoverCommand"
-"""All that the target of a hand-over between gNBs logs of the UE's configuration."""
-OTHER_NODE = "ulInformationTransferMRDC"
-"""Under dual connectivity, this carries the reports that are meant for the secondary node."""
-NEEDED = frozenset({REPORT, *CONFIGURING, *CONFIRMING, *STARTING, RELEASE, ARRIVAL, OTHER_NODE})
-
 MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
 """What walking through a message raises if it does not have the standard's shape."""
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from semiblind.measurements.rrc.configuration import FIRST_FR2_ARFCN, SILENCE_DBM, UNKNOWN
+from semiblind.measurements.rrc.configuration import SILENCE_DBM, UNKNOWN
 from semiblind.measurements.rrc.connections import Cell, UeReport
 from semiblind.measurements.rrc.messages import Notes
+from semiblind.measurements.rrc.standard import FIRST_FR2_ARFCN
 
 ROUND_S = 0.6
 """Reports on different frequencies this close are of one moment. Two bands that are each reported
@@ -88,14 +89,13 @@ class BeamRows(Rows):
         for cell in cells:
             name = self._name(cell)
             for ssb, dbm in cell.beams_dbm.items() or [(_WHOLE_CELL, cell.rsrp_dbm)]:
-                levels.setdefault((name, beam := intern(str(ssb))), dbm)
-                if cell.beams_dbm and self._only_beam.setdefault(name, beam) != beam:
+                levels.setdefault((name, text := intern(str(ssb))), dbm)
+                if cell.beams_dbm and self._only_beam.setdefault(name, text) != text:
                     self._only_beam[name] = _SEVERAL
         own = list(levels)[: len(cells[0].beams_dbm) or 1]
         serving, is_unplaced = max(own, key=levels.__getitem__), report.task.arfcn == UNKNOWN
-        return self._append(
-            report, [(*b, dbm, b == serving, is_unplaced) for b, dbm in levels.items()]
-        )
+        lines = [(*beam, dbm, beam == serving, is_unplaced) for beam, dbm in levels.items()]
+        return self._append(report, lines)
 
     def take(self, frequencies: Set[int]) -> pd.DataFrame:
         """The rows since the last call, given all frequencies that UEs were told to measure."""
@@ -168,10 +168,8 @@ class DecouplingRows(Rows):
         cells = {(c.arfcn, c.pci): c for each in (*mmwave, *sub6) for c in each.cells}
         in_fr2 = [arfcn >= FIRST_FR2_ARFCN for arfcn, _ in cells]
         # An FR2 report has the low band's serving cell too, but not its neighbours.
-        lacks_neighbours = not sub6 and any(
-            arfcn < FIRST_FR2_ARFCN for arfcn in main.configuration.periodic_frequencies
-        )
-        if all(in_fr2) or lacks_neighbours:
+        lowest = min(main.configuration.periodic_frequencies, default=FIRST_FR2_ARFCN)
+        if all(in_fr2) or (not sub6 and lowest < FIRST_FR2_ARFCN):
             return self._notes.add(_NO_SUB6 if mmwave else _NO_SERVING, len(reports))
         measured = any(in_fr2) or self._hears_no_mmwave(main, mmwave)
         lines = [

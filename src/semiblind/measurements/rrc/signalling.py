@@ -9,9 +9,8 @@ import numpy as np
 from semiblind.arrays import FloatArray
 from semiblind.errors import UserError
 from semiblind.measurements.records import BeamRecording, DecouplingRecording, RecordedLevels
-from semiblind.measurements.rrc.configuration import INDEX_OF_0_DBM
-from semiblind.measurements.rrc.connections import MAX_PCI, MAX_SSB, NO_VALUE
-from semiblind.measurements.rrc.messages import CONFIGURING, CONFIRMING, REPORT, Sent
+from semiblind.measurements.rrc import standard
+from semiblind.measurements.rrc.messages import Sent
 
 SUB6_ARFCN, MMWAVE_ARFCN = 520_110, 2_079_167
 """2.6 and 28 GHz. Beams are put on the second, as only there may a cell have more than 8."""
@@ -59,17 +58,17 @@ def messages_of(recording: BeamRecording | DecouplingRecording) -> Iterator[Sent
         if pci != before:
             fields: dict[str, Any] = {"measConfig": _meas_config(arfcns)} if before is None else {}
             fields["nonCriticalExtension"] = {"masterCellGroup": _SERVING_OBJECT_IS_1}
-            yield _transaction(time_s, context, "DL-DCCH", CONFIGURING[0], fields)
+            yield _transaction(time_s, context, "DL-DCCH", standard.CONFIGURING[0], fields)
             context = context if before is None else next(contexts)
-            yield _transaction(time_s, context, "UL-DCCH", CONFIRMING[0], {})
+            yield _transaction(time_s, context, "UL-DCCH", standard.CONFIRMING[0], {})
             attached[ue] = context, pci
         for id_, cells in neighbours.items():
             serving_list = [{"servCellId": 0, "measResultServingCell": serving}]
             results = {"measId": id_, "measResultServingMOList": serving_list}
             if cells:
                 results["measResultNeighCells"] = "measResultListNR", cells[:NEIGHBOURS]
-            body = {"criticalExtensions": (REPORT, {"measResults": results})}
-            yield Sent(time_s, context, "UL-DCCH", REPORT, body)
+            body = {"criticalExtensions": (standard.REPORT, {"measResults": results})}
+            yield Sent(time_s, context, "UL-DCCH", standard.REPORT, body)
 
 
 def _transaction(time_s: float, context: int, channel: str, name: str, fields: Any) -> Sent:
@@ -101,7 +100,7 @@ def _beam_rows(recording: BeamRecording) -> Iterator[_Row]:
     place: dict[str, tuple[int, int]] = {}
     for beam in dict.fromkeys([*recording.beams, *recording.serving_beam]):
         site = beam.partition("/")[0]
-        part, ssb = divmod(next(sites.setdefault(site, count())), MAX_SSB + 1)
+        part, ssb = divmod(next(sites.setdefault(site, count())), standard.MAX_SSB + 1)
         place[beam] = pcis.setdefault((site, part), len(pcis) + 1), ssb
     _check_cells(len(pcis))
     for row, serving_beam in enumerate(recording.serving_beam):
@@ -159,9 +158,11 @@ def _result(pci: int, rsrp_dbm: float, beams: Sequence[tuple[int, float]] = ()) 
 
 
 def _index(rsrp_dbm: float) -> dict[str, int]:
-    return {"rsrp": min(max(round(rsrp_dbm) + INDEX_OF_0_DBM, 0), NO_VALUE - 1)}
+    return {"rsrp": min(max(round(rsrp_dbm) + standard.INDEX_OF_0_DBM, 0), standard.NO_VALUE - 1)}
 
 
 def _check_cells(cells: int) -> None:
-    if cells > MAX_PCI:
-        raise UserError(f"{cells:,} cells cannot have a PCI each; the limit is {MAX_PCI:,}")
+    if cells > standard.MAX_PCI:
+        raise UserError(
+            f"{cells:,} cells cannot have a PCI each; the limit is {standard.MAX_PCI:,}"
+        )
