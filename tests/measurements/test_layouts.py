@@ -133,6 +133,7 @@ def test_one_pci_on_two_carriers_is_two_cells(save):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("time,pci,rsrp,arfcn\n0,1,-80,1.850\n", 'arfcn is "1.850".* no thousands separator'),
         ("pci,rsrp\n1,-80\n2,-90\n", "which rows belong together"),
         ("time,pci,rsrp\n0.1,1,-80\n0.2,2,-90\n", "--column report="),
         ("time,pci,rsrp,serving\n0,31,-80,31\n0,32,-90,31\n", "--column serving_beam="),

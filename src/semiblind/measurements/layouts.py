@@ -25,7 +25,7 @@ _COMMON = [
 ]
 _CARRIER = [
     Column("band"),
-    Column("arfcn", "number", (-1, 3_279_165)),
+    Column("arfcn", "number", (-1, 3_279_165), ", whole and with no thousands separator"),
     Column("frequency_mhz", "number", (100, 300_000), _IF_NOT_MHZ),
 ]
 _SERVING = Column("serving_beam", "id", also="serving serving_cell serving_pci")

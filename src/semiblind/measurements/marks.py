@@ -48,6 +48,7 @@ class Marks:
             is_hertz = (numbers >= 1e6 * column.bounds[0]) & ~marked
             numbers = np.where(is_hertz, numbers / 1e6, numbers)
         wrong = (numbers < column.bounds[0]) | (numbers > column.bounds[1])
+        wrong |= ("arfcn" in column.name) & (np.floor(numbers) < numbers)
         if column.kind == "level" or column.part == "k_db":
             wrong |= np.abs(numbers) >= _NEVER_REAL_DB
         marked &= wrong | (column.kind == "level")
@@ -64,7 +65,7 @@ class Marks:
         low, high = column.bounds
         is_mark = (abs(float(number)) >= 999 or float(number) == -1) and column.name != "Class"
         hint = f". If it marks a missing value, give --not-heard {as_text(number)}" * is_mark
-        return f"a number from {low:g} to {high:g}{column.hint}{hint}"
+        return f"a number from {low:.10g} to {high:.10g}{column.hint}{hint}"
 
 
 def settle_levels(table: Table, settings: FileSettings, *, in_dbm: bool) -> Table:

@@ -63,8 +63,9 @@ class Parser:
         if doubt := self._doubts.get(not self._commas):
             raise cell_error(*doubt, "one decimal mark in the file, and no thousands separator")
         joined = (Cells.joined(self._blocks.pop(name)) for name in list(self._blocks))
-        cells = {c.column.name: replace(c, rows=np.searchsorted(rows, c.rows)) for c in joined}
-        places, inputs = np.column_stack([np.zeros_like(rows), rows]), np.arange(len(rows))
+        inputs = np.arange(len(rows), dtype=np.int32)
+        cells = {c.column.name: replace(c, rows=inputs[rows.searchsorted(c.rows)]) for c in joined}
+        places = np.column_stack([np.zeros_like(rows), rows])
         source, notes = self._source, unused(header.unused)
         return Table(source, [source], header.layout, cells, places, inputs, notes)
 

@@ -83,6 +83,7 @@ def spread(table: Table, readings: pd.DataFrame, prefixes: dict[str, str], noun:
     """
     if (count := readings["name"].nunique()) > MAX_BEAMS:
         raise UserError(f"{table.source} has {count:,} {noun}; the limit is {MAX_BEAMS:,}")
+    readings = readings[["report", "name", "beam", "is_heard", *prefixes]]
     readings = readings.sort_values(["report", "rsrp"], ascending=[True, False])
     is_repeat = readings.duplicated(["report", "name", "beam"]) & readings["is_heard"]
     reason = "the report has a stronger one for the same cell or beam"

@@ -27,11 +27,12 @@ class SparseLevels:
     @classmethod
     def of_columns(cls, height: int, columns: Iterable[tuple[IntArray, FloatArray]]) -> Self:
         """From each column's rows and their values. Only finite ones are levels."""
-        finite = [(rows[np.isfinite(v)], v[np.isfinite(v)]) for rows, v in columns]
-        rows, values = (np.concatenate(parts) for parts in zip(*finite, strict=True))
-        column = np.arange(len(finite), dtype=np.int32).repeat([len(v) for _, v in finite])
-        order = np.argsort(rows, kind="stable")
-        return cls((height, len(finite)), rows[order], column[order], values[order])
+        rows, values = zip(*columns, strict=True)
+        column = np.arange(len(rows), dtype=np.int32).repeat(list(map(len, rows)))
+        row, value = np.concatenate(rows, dtype=np.int32), np.concatenate(values)
+        order = np.argsort(row, kind="stable")
+        order = order[np.isfinite(value)[order]]
+        return cls((height, len(rows)), row[order], column[order], value[order])
 
     def __len__(self) -> int:
         return self.shape[0]

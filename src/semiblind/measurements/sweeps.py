@@ -47,7 +47,7 @@ def read_sweeps(lines: Lines) -> tuple[Table, list[str], SparseLevels, bool]:
     table = table.without(table["serving_beam"] == "", "no serving beam has been named yet")
     reason = "the serving beam has no level, in its own column or in serving_rsrp_dbm"
     table = table.without(np.isnan(table["serving_rsrp_dbm"]), reason)
-    return table, beams, table.matrix(columns), has_serving
+    return table, beams, levels if len(table) == len(levels) else table.matrix(columns), has_serving
 
 
 def _scanned(table: Table, beams: list[str], levels: SparseLevels) -> Values:

@@ -32,7 +32,7 @@ class Cells:
 
     @classmethod
     def of(cls, column: Column, rows: IntArray, values: Values) -> Self:
-        return cls(column, rows[filled(values)], values[filled(values)])
+        return cls(column, rows[filled(values)].astype(np.int32), values[filled(values)])
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -41,7 +41,7 @@ class Cells:
 
     def moved(self, new_row: IntArray) -> Self:
         """Each to its row's new one, or out at -1. Of several in one row, the last stays."""
-        rows = new_row[self.rows]
+        rows = new_row[self.rows].astype(np.int32)
         order = np.argsort(rows, kind="stable")
         kept = order[(rows[order] >= 0) & (np.diff(rows[order], append=-1) != 0)]
         return replace(self, rows=rows[kept], values=self.values[kept])
