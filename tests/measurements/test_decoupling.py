@@ -51,6 +51,7 @@ def test_letter_case_does_not_split_a_cluster(save):
         ("P_sub6_cell_1", "nothing to learn from"),
         ("P_mmw_cell_1", "no 2.6 GHz RSRP"),
         ("P_sub6_cell_1,K_mmw_cell_1", "but no P_mmw_cell_1"),
+        ("P_sub6_cell_1,ID_sub6_cell_1,K_sub6_cell_2", "but no P_sub6_cell_2"),
         ("P_sub6_cell_1,Class,lat", "has the column lat but not lon"),
         (",".join(f"P_sub6_cell_{ap}" for ap in range(257)), "257 APs; the limit is 256"),
     ],

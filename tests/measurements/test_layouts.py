@@ -98,6 +98,12 @@ def test_ranked_neighbours_are_on_the_carrier_of_their_row(save, serving_dbm, he
     assert recording.heard_dbm(1) == {f"cell/1@{b}": -80, f"cell/2@{b}": -90}
 
 
+def test_a_neighbour_with_an_empty_carrier_is_on_the_serving_cells(save):
+    header = "serving_pci,serving_rsrp,arfcn,neighbour_1,neighbour_rsrp_1,neighbour_arfcn_1"
+    recording = read_beams(save(f"{header}\n1,-80,100,2,-90,\n1,-80,100,2,-91,200\n"))
+    assert recording.beams == ["cell/1@100", "cell/2@100", "cell/2@200"]
+
+
 def test_a_missing_carrier_or_beam_is_the_cells_only_one(save):
     rows = ["0,1,0,1850,-80", "0,2,4,3050,-90", "1,1,0,,-81", "1,2,,3050,-91"]
     recording = read_beams(save("\n".join(["time,pci,ssb,arfcn,rsrp", *rows])))

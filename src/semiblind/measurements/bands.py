@@ -32,14 +32,16 @@ _WHICH_BAND = (
 
 def read_bands(lines: Lines) -> tuple[Table, RecordedLevels | None, RecordedLevels | None]:
     """A row for each report, and its bands. `measured`: it has a level, or a mark for none."""
-    has_columns = lines.table.layout.shape == "wide" and not lines.table.of_kind("id")
-    table = lines.reports() if has_columns else _with_ap_columns(lines)
-    levels = [name for name in table.cells if name.startswith("P_")]
+    table = lines.table
     for name in [name for name in table.cells if name.startswith("K_") and table.has(name)]:
         if (level := f"P{name[1:]}") not in table:
             raise UserError(f"{table.source} has {name} but no {level}")
         # An AP that was not heard has no K-factor.
         table = table.with_column(name, np.where(np.isinf(table[level]), np.nan, table[name]))
+    lines = replace(lines, table=table)
+    has_columns = table.layout.shape == "wide" and not table.of_kind("id")
+    table = lines.reports() if has_columns else _with_ap_columns(lines)
+    levels = [name for name in table.cells if name.startswith("P_")]
     table = table.without(~table.any_filled(*levels, "mmw_measured"), "no measurement")
     places = [name.split("_", 3) for name in natural_order(levels)]
     sub6, mmwave = ([ap for _, own, _, ap in places if own == band] for band in _BANDS)
@@ -76,7 +78,8 @@ def _with_ap_columns(lines: Lines) -> Table:
         name = own["cell"].replace("", "1").where(own["is_heard"])
         # Any column will do to say that the band was measured, and a band has at least one.
         first = next(iter(name.dropna()), "1")
-        own = own.assign(name=name.fillna(first), rsrp=own["rsrp"].mask(name.isna(), NOT_HEARD))
+        own = own.assign(name=name.fillna(first))
+        own.loc[name.isna(), ["rsrp", "k_db"]] = NOT_HEARD, np.nan
         table = table.with_column(f"P_{band}_cell_{first}", table.numbers(""))
         prefixes = {"rsrp": f"P_{band}_cell_", "k_db": f"K_{band}_cell_"}
         table = spread(table, own, prefixes, "APs in one band")

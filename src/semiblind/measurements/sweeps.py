@@ -102,9 +102,12 @@ def _with_beam_columns(lines: Lines, spelling: Spelling) -> Table:
         readings["carrier"] = each(readings["band"].to_numpy(), fold)
     else:
         table.pass_over("band")
-    readings = by_carrier(readings)
+    # Tools leave a neighbour's carrier empty where it is that of the serving cell.
+    is_served, carrier = readings["place"] == "serving", readings["carrier"]
+    of_serving = carrier.where(is_served).groupby(readings["line"]).transform("first").fillna("")
+    readings = by_carrier(readings.assign(carrier=carrier.mask(carrier == "", of_serving)))
     is_flagged = (yes_or_no(lines.table, "serving") == 1)[readings["line"]]
-    serving = readings[readings["is_named"] & (is_flagged | (readings["place"] == "serving"))]
+    serving = readings[readings["is_named"] & (is_flagged | is_served)]
     # A whole report also lists the beams that it measured and did not hear.
     is_listed = readings["is_named"] & table.any_filled("reported")[readings["report"]]
     readings = readings[readings["is_heard"] | is_listed]
