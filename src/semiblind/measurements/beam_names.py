@@ -12,7 +12,8 @@ from semiblind.contracts.limits import MAX_ID_CHARS
 from semiblind.errors import UserError
 from semiblind.measurements.cells import printable
 from semiblind.measurements.layouts import ONE_SITE
-from semiblind.measurements.table import Values
+from semiblind.measurements.sparse import SparseLevels
+from semiblind.measurements.table import Table, Values, each, indices
 
 CELL = "cell"
 """Where cells name no beams, they are the beams of this site. Elsewhere, a cell's own level."""
@@ -52,8 +53,24 @@ class Spelling:
 
         return np.fromiter(map(cache(name), cell.tolist(), beam.tolist()), object)
 
+    def in_full(self, table: Table, column: str, beams: list[str], levels: SparseLevels) -> Values:
+        """SITE/BEAM for each row's name. A cell means its strongest beam in that row."""
+        short, site, full = _short_names(beams), _only_site(beams), table.texts(column)
+        for name, rows in indices(full).items():
+            if not name or is_full(name):
+                full[rows] = name and self(name)
+            elif among := short.get(name.casefold()):
+                meant = {index: self(beams[index]) for index in among}
+                full[rows] = each(levels.take(rows).best(among), meant.get)
+            elif site or table.layout.shape != "wide":
+                full[rows] = self(f"{site}/{name}" if site else f"{name}/{CELL}")
+            else:
+                expected = f"SITE/BEAM such as {beams[0]}, or a cell that has a column"
+                table.refuse(full == name, column, expected)
+        return full
 
-def short_names(beams: list[str]) -> dict[str, list[int]]:
+
+def _short_names(beams: list[str]) -> dict[str, list[int]]:
     """The beams that a name with no site may mean: one of the only site, or all of one cell."""
     by_cell: dict[str, list[int]] = defaultdict(list)
     by_part: dict[str, list[int]] = defaultdict(list)
@@ -66,9 +83,9 @@ def short_names(beams: list[str]) -> dict[str, list[int]]:
         if number := _NUMBER.fullmatch(part):
             by_number[number[1]].append(index)
     alone = {name: found for name, found in (by_number | by_part).items() if len(found) == 1}
-    return dict(by_cell) | alone if only_site(beams) else alone | by_cell
+    return dict(by_cell) | alone if _only_site(beams) else alone | by_cell
 
 
-def only_site(beams: list[str]) -> str | None:
+def _only_site(beams: list[str]) -> str | None:
     sites = {beam.partition("/")[0].casefold() for beam in beams}
     return beams[0].partition("/")[0] if len(sites) == 1 else None

@@ -4,18 +4,19 @@ from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
+import pandas as pd
 
+from semiblind.arrays import FloatArray
 from semiblind.contracts.beams import Reported
 from semiblind.errors import UserError
-from semiblind.measurements.history import derive_history
 from semiblind.measurements.layouts import BOUNDS, BY_NUMBER, FEATURES
-from semiblind.measurements.positions import read_position_m
+from semiblind.measurements.positions import read_position_m, read_steps_m
 from semiblind.measurements.reading import Data, read_lines, within_memory
 from semiblind.measurements.records import BeamRecording
-from semiblind.measurements.reports import common_fields
+from semiblind.measurements.reports import carry, codes, common_fields, rows_before
 from semiblind.measurements.settings import DEFAULTS, FileSettings
 from semiblind.measurements.sweeps import read_sweeps
-from semiblind.measurements.table import each
+from semiblind.measurements.table import Table, Values, each
 from semiblind.measurements.writing import write_recording
 
 _OF_SERVING = ("serving_rsrp_dbm", "rsrp_change_db", "time_in_beam_s")
@@ -50,7 +51,7 @@ def read_beams(data: Data, settings: FileSettings = DEFAULTS) -> BeamRecording:
     features = {name: table[name] for name in FEATURES if name in table}
     if (position_m := read_position_m(table)) is not None:
         features["x_m"], features["y_m"] = position_m.T
-    previous_beam, derived = derive_history(table, site)
+    previous_beam, derived = _history(table, site)
     for name, values in derived.items():
         # A jump in position can give a speed that no request may carry.
         low, high = BOUNDS[name]
@@ -75,6 +76,36 @@ def read_beams(data: Data, settings: FileSettings = DEFAULTS) -> BeamRecording:
         swept=None if swept.all() else swept,
         **common_fields(table),
     )
+
+
+def _history(table: Table, site: Values) -> tuple[Values, dict[str, FloatArray]]:
+    """The last serving beam that differed from the present one, and features by request field.
+
+    No value looks at a later row. Without a `time` column, a UE's rows are a second apart.
+    """
+    serving_beam = table["serving_beam"]
+    ue = codes(table["ue"])
+    before = rows_before(ue)
+    turns = np.asarray(pd.Series(ue).groupby(ue).cumcount(), float)
+    time_s: FloatArray = table["time"] if table.has("time") else turns
+
+    def change(values: FloatArray) -> FloatArray:
+        return np.where(before >= 0, values - values[before], np.nan)
+
+    is_new = (before < 0) | (serving_beam != serving_beam[before])
+    previous = carry(np.where(is_new & (before >= 0), serving_beam[before], ""), ue)
+    distance_change_m = change(table.numbers("distance_m"))
+    derived = {
+        "rsrp_change_db": change(table["serving_rsrp_dbm"]),
+        "time_in_beam_s": time_s - carry(np.where(is_new, time_s, np.nan), ue),
+        # Distances to two different sites say nothing about the UE's movement.
+        "distance_change_m": np.where(site == site[before], distance_change_m, np.nan),
+    }
+    if (steps_m := read_steps_m(table, before)) is not None:
+        elapsed_s = change(time_s)
+        derived["x_change_m"], derived["y_change_m"] = steps_m.T
+        derived["speed_mps"] = np.hypot(*steps_m.T) / np.where(elapsed_s > 0, elapsed_s, np.nan)
+    return previous, derived
 
 
 def write_beams(recording: BeamRecording, path: Path) -> None:

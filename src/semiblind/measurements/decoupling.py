@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from semiblind.arrays import IntArray
+from semiblind.arrays import BoolArray, IntArray
 from semiblind.errors import UserError
 from semiblind.measurements.bands import read_bands
 from semiblind.measurements.positions import read_position_m
 from semiblind.measurements.reading import Data, read_lines, within_memory
-from semiblind.measurements.readings import yes_or_no
 from semiblind.measurements.records import DecouplingRecording, RecordedLevels
 from semiblind.measurements.reports import common_fields, names
 from semiblind.measurements.settings import DEFAULTS, FileSettings
@@ -28,7 +27,7 @@ def read_decoupling(data: Data, settings: FileSettings = DEFAULTS) -> Decoupling
     if sub6 is None or not sub6.is_heard().any():
         raise UserError(f"{table.source} has no 2.6 GHz RSRP; expected P_sub6_cell_N for each AP")
     if mmwave:
-        _refuse_bands_apart(table, sub6, mmwave, settings)
+        _refuse_bands_apart(table, ~sub6.is_heard()[mmwave.is_heard()], settings)
     table.note(~sub6.is_heard(), "with nothing heard at 2.6 GHz")
 
     classes = np.nan_to_num(table.numbers("Class")).astype(np.int64)
@@ -80,11 +79,8 @@ def _band_cells(name: str, band: RecordedLevels) -> dict[str, Any]:
     }
 
 
-def _refuse_bands_apart(
-    table: Table, sub6: RecordedLevels, mmwave: RecordedLevels, settings: FileSettings
-) -> None:
+def _refuse_bands_apart(table: Table, is_alone: BoolArray, settings: FileSettings) -> None:
     """Rows that were not joined would count as reports that heard only one band."""
-    is_alone = ~sub6.is_heard()[mmwave.is_heard()]
     is_open = settings.join_window_s is None and "time" in table and not table.has("mmw_measured")
     if is_alone.any() and (is_alone.all() or (is_open and is_alone.mean() > 0.5)):
         raise UserError(
@@ -98,7 +94,7 @@ def _settle_empty_rows(
     table: Table, band: RecordedLevels, classes: IntArray, settings: FileSettings
 ) -> RecordedLevels | None:
     """Says of every row whether it measured 28 GHz. None if no row did."""
-    says = yes_or_no(table, "mmw_measured")
+    says = table.yes_or_no("mmw_measured")
     is_heard = band.is_heard()
     measured = is_heard | (says == 1) | (band.is_measured() & (says != 0))
     is_open = ~measured & np.isnan(says) & (classes == 0)

@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import compress, count
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -48,7 +46,7 @@ def _read_table(data: Data, app: str, settings: FileSettings) -> Table:
     if isinstance(data, pd.DataFrame):
         return _from_frame("the DataFrame", data, headings, Marks(settings))
     tables, skipped = [], []
-    for source in open_sources(_paths(data)):
+    for source in open_sources(data):
         try:
             tables.append(_from_source(source, app, settings, headings))
         except NoTableError as error:
@@ -71,14 +69,6 @@ def within_memory() -> Iterator[None]:
         yield
     except MemoryError:
         raise UserError("there is not enough memory for these measurements; split them") from None
-
-
-def _paths(data: Any) -> list[Path]:
-    given = data if isinstance(data, list | tuple) else [data]
-    if not all(isinstance(path, str | os.PathLike) for path in given):
-        kind = type(data).__name__
-        raise UserError(f"expected a path, a list of paths or a DataFrame, not {kind}")
-    return [Path(path).expanduser() for path in given]
 
 
 def _from_source(source: Source, app: str, settings: FileSettings, headings: Headings) -> Table:

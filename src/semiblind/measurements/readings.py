@@ -6,22 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from semiblind.arrays import FloatArray
 from semiblind.contracts.limits import MAX_BEAMS
 from semiblind.errors import UserError
-from semiblind.measurements.cells import MISSING, as_text
+from semiblind.measurements.cells import as_text
 from semiblind.measurements.columns import Column
 from semiblind.measurements.joining import Lines
 from semiblind.measurements.layouts import CARRIER
 from semiblind.measurements.table import Cells, Table, counted, each
 
 _NUMBERS = ("rsrp", "k_db", "arfcn", "frequency_mhz")
-_YES_NO = {
-    **dict.fromkeys(["1", "1.0", "true", "yes", "y", "serving", "pcell", "pscell", "spcell"], 1),
-    **dict.fromkeys(["0", "0.0", "false", "no", "n", "neighbour", "neighbor", "detected"], 0),
-    **dict.fromkeys(["listed", "scell"], 0),
-    **dict.fromkeys(MISSING, np.nan),
-}
 
 
 def read_readings(lines: Lines) -> pd.DataFrame:
@@ -94,12 +87,6 @@ def spread(table: Table, readings: pd.DataFrame, prefixes: dict[str, str], noun:
             column = Column(f"{prefix}{name}", "level" if part == "rsrp" else "number")
             cells[column.name] = Cells.of(column, own["report"].to_numpy(), own[part].to_numpy())
     return replace(table, cells=cells)
-
-
-def yes_or_no(table: Table, name: str) -> FloatArray:
-    """1, 0, or NaN for an empty cell."""
-    hint = ". If it names the cell, give --column serving_beam=THEIRS" * (name == "serving")
-    return table.meanings(name, _YES_NO.get, f"1 or 0, or true or false{hint}")
 
 
 def _note(table: Table, rows: "pd.Series[int]", reason: str) -> None:

@@ -2,14 +2,15 @@
 
 import gzip
 import io
+import os
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 from semiblind.errors import UserError
 
@@ -61,9 +62,13 @@ class Source:
             return file.read()
 
 
-def open_sources(paths: Sequence[Path]) -> list[Source]:
-    """In the order given, with a zip's files in the order that it holds them."""
-    if not paths:
+def open_sources(data: Any) -> list[Source]:
+    """From a path or several, in order, with a zip's files in the order that it holds them."""
+    given = data if isinstance(data, list | tuple) else [data]
+    if not all(isinstance(path, str | os.PathLike) for path in given):
+        kind = type(data).__name__
+        raise UserError(f"expected a path, a list of paths or a DataFrame, not {kind}")
+    if not (paths := [Path(path).expanduser() for path in given]):
         raise UserError("no file was given")
     seen: set[Path] = set()
     for path in paths:

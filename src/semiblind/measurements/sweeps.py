@@ -5,13 +5,13 @@ import pandas as pd
 
 from semiblind.contracts.limits import MAX_BEAMS
 from semiblind.errors import UserError
-from semiblind.measurements.beam_names import CELL, Spelling, is_full, only_site, short_names
+from semiblind.measurements.beam_names import Spelling, is_full
 from semiblind.measurements.columns import fold
 from semiblind.measurements.joining import Lines
-from semiblind.measurements.readings import by_carrier, completed, read_readings, spread, yes_or_no
+from semiblind.measurements.readings import by_carrier, completed, read_readings, spread
 from semiblind.measurements.reports import carry, codes, rows_before
 from semiblind.measurements.sparse import SparseLevels
-from semiblind.measurements.table import Table, Values, each, indices
+from semiblind.measurements.table import Table, Values, each
 from semiblind.names import natural_order
 
 
@@ -27,14 +27,14 @@ def read_sweeps(lines: Lines) -> tuple[Table, list[str], SparseLevels, bool]:
         raise UserError(f"{table.source} has {len(columns)} beams; the limit is {MAX_BEAMS}")
     beams, levels = [name.removeprefix("rsrp_") for name in columns], table.matrix(columns)
     # The cells' spelling wins, as tools change the case of a header.
-    serving = _in_full(table, "serving_beam", beams, levels, spelling)
+    serving = spelling.in_full(table, "serving_beam", beams, levels)
     if {beam.lower() for beam in beams if beam != beam.lower()} & set(serving):
         beams = [beam.lower() for beam in beams]
     beams, has_serving = list(map(spelling, beams)), table.has("serving_beam")
     if has_serving and is_wide and not table.has("reported"):
         _refuse_places_in_a_list(table, set(serving) - {""}, beams, levels)
     if has_serving and "previous_beam" in table:
-        previous = _in_full(table, "previous_beam", beams, levels, spelling)
+        previous = spelling.in_full(table, "previous_beam", beams, levels)
         table = table.with_column("previous_beam", previous)
     if not has_serving:
         table.pass_over("serving_rsrp_dbm", "previous_beam")
@@ -56,25 +56,6 @@ def _scanned(table: Table, beams: list[str], levels: SparseLevels) -> Values:
     before = rows_before(np.where(levels.counts() > 0, codes(table["ue"]), -1))
     is_heard = (before >= 0) & ~np.isnan(levels.at(best[before]))
     return np.array(beams, dtype=object)[np.where(is_heard, best[before], best)]
-
-
-def _in_full(
-    table: Table, column: str, beams: list[str], levels: SparseLevels, spelling: Spelling
-) -> Values:
-    """SITE/BEAM for each row's name. A cell means its strongest beam in that row."""
-    short, site, full = short_names(beams), only_site(beams), table.texts(column)
-    for name, rows in indices(full).items():
-        if not name or is_full(name):
-            full[rows] = name and spelling(name)
-        elif among := short.get(name.casefold()):
-            meant = {index: spelling(beams[index]) for index in among}
-            full[rows] = each(levels.take(rows).best(among), meant.get)
-        elif site or table.layout.shape != "wide":
-            full[rows] = spelling(f"{site}/{name}" if site else f"{name}/{CELL}")
-        else:
-            expected = f"SITE/BEAM such as {beams[0]}, or a cell that has a column"
-            table.refuse(full == name, column, expected)
-    return full
 
 
 def _refuse_places_in_a_list(
@@ -106,7 +87,7 @@ def _with_beam_columns(lines: Lines, spelling: Spelling) -> Table:
     is_served, carrier = readings["place"] == "serving", readings["carrier"]
     of_serving = carrier.where(is_served).groupby(readings["line"]).transform("first").fillna("")
     readings = by_carrier(readings.assign(carrier=carrier.mask(carrier == "", of_serving)))
-    is_flagged = (yes_or_no(lines.table, "serving") == 1)[readings["line"]]
+    is_flagged = (lines.table.yes_or_no("serving") == 1)[readings["line"]]
     serving = readings[readings["is_named"] & (is_flagged | is_served)]
     # A whole report also lists the beams that it measured and did not hear.
     is_listed = readings["is_named"] & table.any_filled("reported")[readings["report"]]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from semiblind.arrays import BoolArray, FloatArray, IntArray
 from semiblind.errors import UserError
-from semiblind.measurements.cells import as_text, printable
+from semiblind.measurements.cells import MISSING, as_text, printable
 from semiblind.measurements.columns import Column, Layout
 from semiblind.measurements.sparse import SparseLevels
 
@@ -19,6 +19,13 @@ NOT_HEARD = -np.inf
 
 Values = NDArray[Any]
 """(rows,): floats, or strings as objects with "" for an empty cell."""
+
+_YES_NO = {
+    **dict.fromkeys(["1", "1.0", "true", "yes", "y", "serving", "pcell", "pscell", "spcell"], 1),
+    **dict.fromkeys(["0", "0.0", "false", "no", "n", "neighbour", "neighbor", "detected"], 0),
+    **dict.fromkeys(["listed", "scell"], 0),
+    **dict.fromkeys(MISSING, np.nan),
+}
 
 
 @dataclass(frozen=True)
@@ -131,6 +138,11 @@ class Table:
         numbers = each(self.texts(name), lambda word: meaning(word.casefold()) if word else np.nan)
         self.refuse(np.equal(numbers, np.array(None)), name, expected)
         return numbers.astype(float)
+
+    def yes_or_no(self, name: str) -> FloatArray:
+        """1, 0, or NaN for an empty cell."""
+        hint = ". If it names the cell, give --column serving_beam=THEIRS" * (name == "serving")
+        return self.meanings(name, _YES_NO.get, f"1 or 0, or true or false{hint}")
 
     def note(self, rows: BoolArray, what: str) -> None:
         """Counts rows for the user, with the first as an example."""
