@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from semiblind.measurements.records import BeamRecording, DecouplingRecording
+from semiblind.measurements.recordings import BeamRecording, DecouplingRecording
 from semiblind.producers.fleet import Announcement
 from semiblind.producers.loop import Learners
 

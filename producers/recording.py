@@ -7,7 +7,7 @@ import numpy as np
 
 from semiblind.arrays import FloatArray
 from semiblind.errors import UserError
-from semiblind.measurements.records import BeamRecording, DecouplingRecording, RecordedLevels
+from semiblind.measurements.recordings import BeamRecording, DecouplingRecording, RecordedLevels
 from semiblind.producers.beams.world import NO_BEAM, Asking, BeamWorld
 from semiblind.producers.decoupling.world import DecouplingWorld
 from semiblind.producers.habits import strongest_only

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from semiblind.contracts.beams import Candidates
-from semiblind.measurements.records import BeamRecording
+from semiblind.measurements.recordings import BeamRecording
 from semiblind.producers.player import Player, Turn
 
 

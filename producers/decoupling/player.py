@@ -8,7 +8,7 @@ import numpy as np
 from semiblind.arrays import FloatArray
 from semiblind.contracts.decoupling import Decision, Purpose
 from semiblind.errors import UserError
-from semiblind.measurements.records import DecouplingRecording, RecordedLevels
+from semiblind.measurements.recordings import DecouplingRecording, RecordedLevels
 from semiblind.producers.loop import Learners
 from semiblind.producers.player import Player, Turn
 

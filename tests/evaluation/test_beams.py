@@ -4,7 +4,7 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 import semiblind
-from semiblind.measurements.beams import read_beams
+from semiblind.measurements.recordings.beams import read_beams
 from semiblind.producers.beams.player import BeamPlayer
 
 SMALL = {"trees": 4, "warmup_sweeps": 60, "max_candidates": 2, "refit_every": 60}

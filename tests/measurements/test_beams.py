@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from semiblind.errors import UserError
-from semiblind.measurements.beams import read_beams
+from semiblind.measurements.recordings.beams import read_beams
 from semiblind.measurements.settings import FileSettings
 
 TWO_UES = """\

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from semiblind.errors import UserError
-from semiblind.measurements.decoupling import read_decoupling
+from semiblind.measurements.recordings.decoupling import read_decoupling
 
 
 @pytest.mark.parametrize(

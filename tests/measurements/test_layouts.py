@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from semiblind.errors import UserError
-from semiblind.measurements.beams import read_beams
-from semiblind.measurements.decoupling import read_decoupling
+from semiblind.measurements.recordings.beams import read_beams
+from semiblind.measurements.recordings.decoupling import read_decoupling
 from semiblind.measurements.settings import FileSettings
 from tests.measurements.conftest import zipped
 

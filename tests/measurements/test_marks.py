@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from semiblind.errors import UserError
-from semiblind.measurements.beams import read_beams
-from semiblind.measurements.decoupling import read_decoupling
+from semiblind.measurements.recordings.beams import read_beams
+from semiblind.measurements.recordings.decoupling import read_decoupling
 from semiblind.measurements.settings import FileSettings
 
 MARKS = ["0", "-1", "99", "255", "-200", "-999", "-32768", "2147483647", "-inf", "no signal"]

@@ -14,11 +14,11 @@ from numpy.testing import assert_array_equal
 from semiblind.errors import UserError
 from semiblind.kafka.embedded import embedded_broker
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.measurements import growing
-from semiblind.measurements.beams import read_beams
-from semiblind.measurements.decoupling import read_decoupling
-from semiblind.measurements.growing import GrowingTable
-from semiblind.measurements.messages import FeedbackCollector, ReportCollector
+from semiblind.measurements.recordings.beams import read_beams
+from semiblind.measurements.recordings.decoupling import read_decoupling
+from semiblind.measurements.saving import growing
+from semiblind.measurements.saving.growing import GrowingTable
+from semiblind.measurements.tables.messages import FeedbackCollector, ReportCollector
 from tests.support.messages import feedback, report
 from tests.support.system import System
 
@@ -116,7 +116,7 @@ UNTIL_FULL = """
 import resource, sys
 from pathlib import Path
 from semiblind.errors import UserError
-from semiblind.measurements.growing import GrowingTable
+from semiblind.measurements.saving.growing import GrowingTable
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 table = GrowingTable(Path(sys.argv[1]), False)
 try:

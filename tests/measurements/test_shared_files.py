@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from semiblind.errors import UserError
-from semiblind.measurements.beams import read_beams
-from semiblind.measurements.decoupling import read_decoupling
+from semiblind.measurements.recordings.beams import read_beams
+from semiblind.measurements.recordings.decoupling import read_decoupling
 from semiblind.measurements.settings import FileSettings
 
 RANKED = {"serving_beam": "serving", "serving_rsrp_dbm": "level"}

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from semiblind.errors import UserError
-from semiblind.measurements.sparse import SparseLevels
+from semiblind.measurements.tables.sparse import SparseLevels
 
 
 def sparse(dense):

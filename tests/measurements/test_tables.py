@@ -10,8 +10,8 @@ import xlwt
 from numpy.testing import assert_array_equal
 
 from semiblind.errors import UserError
-from semiblind.measurements import sources
-from semiblind.measurements.decoupling import read_decoupling
+from semiblind.measurements.files import sources
+from semiblind.measurements.recordings.decoupling import read_decoupling
 from semiblind.measurements.settings import FileSettings
 from tests.measurements.conftest import zipped
 
@@ -190,7 +190,7 @@ def test_the_size_limit_counts_unpacked_bytes(save, monkeypatch):
 UNDER_A_CAP = """
 import resource, sys
 from semiblind.errors import UserError
-from semiblind.measurements.decoupling import read_decoupling
+from semiblind.measurements.recordings.decoupling import read_decoupling
 in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (in_use + 2**26,) * 2)
 for path in sys.argv[1:]:
@@ -222,8 +222,8 @@ def test_a_small_file_that_unpacks_to_a_huge_one_is_refused_within_64_mib(save):
 
 READ_UNDER_A_CAP = """
 import resource, sys
-from semiblind.measurements.beams import read_beams
-from semiblind.measurements.decoupling import read_decoupling
+from semiblind.measurements.recordings.beams import read_beams
+from semiblind.measurements.recordings.decoupling import read_decoupling
 in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (in_use + 2**26,) * 2)
 long, wide = sys.argv[1:]

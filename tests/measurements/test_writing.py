@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_equal
 
 from semiblind.errors import UserError
-from semiblind.measurements.beams import read_beams, write_beams
-from semiblind.measurements.decoupling import read_decoupling, write_decoupling
-from semiblind.measurements.records import DecouplingRecording, RecordedLevels
-from semiblind.measurements.writing import check_writable
+from semiblind.measurements.recordings import DecouplingRecording, RecordedLevels
+from semiblind.measurements.recordings.beams import read_beams, write_beams
+from semiblind.measurements.recordings.decoupling import read_decoupling, write_decoupling
+from semiblind.measurements.saving.formats import check_writable
 from semiblind.producers.recording import record_beams, record_decoupling
 from semiblind.producers.scenario import load_beam_scenario, load_decoupling_scenario
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from semiblind.errors import UserError
-from semiblind.measurements.beams import read_beams, write_beams
-from semiblind.measurements.records import BeamRecording
+from semiblind.measurements.recordings import BeamRecording
+from semiblind.measurements.recordings.beams import read_beams, write_beams
 from semiblind.studies.beams import imputation
 from semiblind.studies.beams.page import build_report
 from semiblind.studies.beams.results import run_experiments

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from semiblind import evaluate
-from semiblind.measurements.decoupling import read_decoupling
+from semiblind.measurements.recordings.decoupling import read_decoupling
 from semiblind.studies.decoupling import stream
 from semiblind.studies.decoupling.algorithm_1 import Experiment, Split, score, split_rows
 from semiblind.studies.decoupling.algorithm_2 import fixed_thresholds

@@ -76,7 +76,7 @@ def emulate(
         )
         return
 
-    from semiblind.measurements.writing import check_writable
+    from semiblind.measurements.saving.formats import check_writable
 
     check_writable(record, rows)
     app.write(app.record(scenario, rows), record)

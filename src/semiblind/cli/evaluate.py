@@ -43,7 +43,7 @@ def evaluate(
     """Score a learner on measurements, in row order and beside simple rules."""
     from semiblind.evaluation.model_files import choose_scope
     from semiblind.evaluation.run import score
-    from semiblind.measurements.writing import check_writable, write_table
+    from semiblind.measurements.saving.formats import check_writable, write_table
     from semiblind.progress import progress_bar
 
     if save_scope is not None and save_model is None:

@@ -19,8 +19,8 @@ from semiblind.kafka.settings import KafkaSettings
 
 if TYPE_CHECKING:
     from semiblind.kafka.reader import Reader
-    from semiblind.measurements.growing import GrowingTable
-    from semiblind.measurements.messages import Collector
+    from semiblind.measurements.saving.growing import GrowingTable
+    from semiblind.measurements.tables.messages import Collector
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +51,9 @@ def record(
     from semiblind.kafka.connection import PATIENCE_S, connect
     from semiblind.kafka.reader import Reader
     from semiblind.kafka.topics import exists
-    from semiblind.measurements.growing import GrowingTable
-    from semiblind.measurements.messages import COLLECTORS
-    from semiblind.measurements.writing import check_writable
+    from semiblind.measurements.saving.formats import check_writable
+    from semiblind.measurements.saving.growing import GrowingTable
+    from semiblind.measurements.tables.messages import COLLECTORS
 
     # A workbook cannot be written bit by bit.
     if not file.name.lower().endswith(_SUFFIXES):

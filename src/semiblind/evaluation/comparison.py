@@ -13,8 +13,8 @@ from semiblind.errors import UserError
 from semiblind.evaluation.result import as_html, axes, line_style
 from semiblind.evaluation.run import score
 from semiblind.evaluation.settings import LoopSettings, offline_wishes, split_settings
-from semiblind.measurements.reading import Data
 from semiblind.measurements.settings import FileSettings
+from semiblind.measurements.tables.loading import Data
 from semiblind.progress import progress_bar
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from semiblind.contracts.decoupling import Decision
 from semiblind.errors import UserError
 from semiblind.evaluation.class_rivals import rival_classes
 from semiblind.evaluation.result import Evaluation, Scorer, line_style, mean
-from semiblind.measurements.records import DecouplingRecording, highest
+from semiblind.measurements.recordings import DecouplingRecording, highest
 from semiblind.models.decoupling.classes import CLASSES, MMWAVE_DOWNLINK, MMWAVE_UPLINK, classify
 from semiblind.models.decoupling.levels import Levels
 from semiblind.models.decoupling.settings import DecouplingSettings

@@ -10,8 +10,8 @@ from semiblind.evaluation.beams import BeamEvaluation
 from semiblind.evaluation.decoupling import DecouplingEvaluation
 from semiblind.evaluation.result import Evaluation
 from semiblind.evaluation.settings import LoopSettings, offline_wishes, split_settings
-from semiblind.measurements.reading import Data
 from semiblind.measurements.settings import FileSettings
+from semiblind.measurements.tables.loading import Data
 from semiblind.producers.loop import Learners, play
 
 

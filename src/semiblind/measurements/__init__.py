@@ -1,1 +1,1 @@
-"""Users' measurement tables, read and written."""
+"""Users' measurements: `files` or `rrc`, then `tables`, then `recordings`; and `saving`."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from semiblind.errors import UserError
-from semiblind.measurements.cells import protect
+from semiblind.measurements.files.notation import protect
 from semiblind.studies.report import Picture, Report, Table, is_missing, shown
 from semiblind.studies.style import render_png
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from semiblind.errors import UserError
-from semiblind.measurements.beams import read_beams, write_beams
-from semiblind.measurements.decoupling import read_decoupling, write_decoupling
+from semiblind.measurements.recordings.beams import read_beams, write_beams
+from semiblind.measurements.recordings.decoupling import read_decoupling, write_decoupling
 from semiblind.measurements.rrc import asn1
 from semiblind.producers.recording import record_beams, record_decoupling
 from semiblind.producers.scenario import load_beam_scenario, load_decoupling_scenario

@@ -6,10 +6,11 @@ import pytest
 
 from semiblind.errors import UserError
 from semiblind.evaluation.decoupling import true_classes
-from semiblind.measurements.beams import read_beams, write_beams
-from semiblind.measurements.decoupling import read_decoupling, write_decoupling
-from semiblind.measurements.rrc import connections, follow, tail
-from semiblind.measurements.rrc.follow import follow_beams, follow_decoupling
+from semiblind.measurements.recordings import follow
+from semiblind.measurements.recordings.beams import read_beams, write_beams
+from semiblind.measurements.recordings.decoupling import read_decoupling, write_decoupling
+from semiblind.measurements.recordings.follow import follow_beams, follow_decoupling
+from semiblind.measurements.rrc import connections, tail
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.producers.recording import record_beams, record_decoupling
 from semiblind.producers.scenario import load_beam_scenario, load_decoupling_scenario

@@ -5,8 +5,8 @@ import tracemalloc
 import pytest
 
 from semiblind.errors import UserError
-from semiblind.measurements.beams import read_beams
-from semiblind.measurements.decoupling import read_decoupling
+from semiblind.measurements.recordings.beams import read_beams
+from semiblind.measurements.recordings.decoupling import read_decoupling
 from semiblind.measurements.rrc import asn1, gnb_log
 from semiblind.measurements.rrc.messages import Notes
 from tests.measurements.rrc.gnb import (

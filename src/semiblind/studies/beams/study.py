@@ -1,6 +1,6 @@
 """The beam study, as `semiblind study` runs it."""
 
-from semiblind.measurements.records import BeamRecording
+from semiblind.measurements.recordings import BeamRecording
 from semiblind.studies.beams.page import build_report
 from semiblind.studies.beams.results import Results, run_experiments
 from semiblind.studies.beams.settings import StudySettings

@@ -10,7 +10,7 @@ from semiblind.arrays import FloatArray
 from semiblind.contracts.beams import Request
 from semiblind.contracts.limits import MAX_BEAMS
 from semiblind.errors import UserError
-from semiblind.measurements.records import BeamRecording
+from semiblind.measurements.recordings import BeamRecording
 from semiblind.models.beams.samples import MAX_CELLS, Measurements
 from semiblind.names import natural_order
 from semiblind.producers.beams.player import request_fields

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from semiblind.apps import DECOUPLING
 from semiblind.evaluation.decoupling import DecouplingEvaluation, true_classes
 from semiblind.evaluation.run import score
-from semiblind.measurements.records import DecouplingRecording
+from semiblind.measurements.recordings import DecouplingRecording
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.studies.decoupling.settings import StudySettings
 from semiblind.studies.decoupling.subject import take_rows

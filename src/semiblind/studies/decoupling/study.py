@@ -1,6 +1,6 @@
 """The decoupling study, as `semiblind study` runs it."""
 
-from semiblind.measurements.records import DecouplingRecording
+from semiblind.measurements.recordings import DecouplingRecording
 from semiblind.producers.scenario import DecouplingScenario
 from semiblind.studies.decoupling.page import build_report
 from semiblind.studies.decoupling.results import Results, run_experiments

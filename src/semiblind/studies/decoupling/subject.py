@@ -9,8 +9,8 @@ import numpy as np
 from semiblind.arrays import FloatArray, IntArray
 from semiblind.errors import UserError
 from semiblind.evaluation.decoupling import true_classes
-from semiblind.measurements.records import DecouplingRecording, RecordedLevels
-from semiblind.measurements.sparse import SparseLevels
+from semiblind.measurements.recordings import DecouplingRecording, RecordedLevels
+from semiblind.measurements.tables.sparse import SparseLevels
 from semiblind.models.decoupling.levels import Levels
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.studies.decoupling.settings import MIN_ROWS

@@ -15,8 +15,8 @@ import webencodings
 import xlrd
 
 from semiblind.errors import UserError
-from semiblind.measurements.cells import as_text
-from semiblind.measurements.sources import Source, check_size, intact
+from semiblind.measurements.files.notation import as_text
+from semiblind.measurements.files.sources import Source, check_size, intact
 
 MAX_ROW_CHARS = 2**20
 SEPARATORS = ",;\t| "

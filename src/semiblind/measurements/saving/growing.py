@@ -10,11 +10,11 @@ from pathlib import Path
 
 from semiblind.contracts.limits import MAX_BEAMS
 from semiblind.errors import UserError
-from semiblind.measurements.cells import protect
-from semiblind.measurements.messages import Cells
-from semiblind.measurements.sources import MAX_FILE_BYTES
-from semiblind.measurements.sparse import MAX_VALUES
-from semiblind.measurements.writing import write_anew
+from semiblind.measurements.files.notation import protect
+from semiblind.measurements.files.sources import MAX_FILE_BYTES
+from semiblind.measurements.saving.formats import write_anew
+from semiblind.measurements.tables.messages import Cells
+from semiblind.measurements.tables.sparse import MAX_VALUES
 
 _NAMES = ("serving_beam", "neighbour_", "ID_")
 """How the columns start that name a beam or an AP."""

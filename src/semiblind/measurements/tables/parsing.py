@@ -11,12 +11,12 @@ import pandas as pd
 
 from semiblind.arrays import FloatArray, IntArray
 from semiblind.contracts.limits import MAX_ID_CHARS
-from semiblind.measurements import cells as notation
-from semiblind.measurements.cells import as_text, number_or_nan
-from semiblind.measurements.columns import DECIBELS, Column, Header
-from semiblind.measurements.marks import Marks
-from semiblind.measurements.sheets import EmptyError
-from semiblind.measurements.table import Cells, Table, Values, cell_error, unused
+from semiblind.measurements.files import notation
+from semiblind.measurements.files.notation import as_text, number_or_nan
+from semiblind.measurements.files.sheets import EmptyError
+from semiblind.measurements.tables.columns import DECIBELS, Column, Header
+from semiblind.measurements.tables.marks import Marks
+from semiblind.measurements.tables.table import Cells, Table, Values, cell_error, unused
 
 _WHOLE = re.compile(r"(\d+)[.,]0+")
 _IN_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.'\s]\d{3})+")

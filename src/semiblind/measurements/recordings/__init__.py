@@ -1,4 +1,4 @@
-"""Recordings: measurement files in memory. Rows are in time order, and NaN is a missing value."""
+"""Step 3: a table becomes a recording. Rows are in time order, and NaN is a missing value."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from semiblind.arrays import BoolArray, FloatArray, IntArray
-from semiblind.measurements.sparse import SparseLevels
+from semiblind.measurements.tables.sparse import SparseLevels
 
 Matrix = FloatArray | SparseLevels
 """Sparse if it is from a file, as a long route meets thousands of cells and hears few at a time."""

@@ -4,10 +4,10 @@ import numpy as np
 
 from semiblind.arrays import BoolArray, FloatArray, IntArray
 from semiblind.errors import UserError
-from semiblind.measurements.cells import as_text, number_or_nan
-from semiblind.measurements.columns import Column
+from semiblind.measurements.files.notation import as_text, number_or_nan
 from semiblind.measurements.settings import FileSettings
-from semiblind.measurements.table import NOT_HEARD, Table
+from semiblind.measurements.tables.columns import Column
+from semiblind.measurements.tables.table import NOT_HEARD, Table
 
 _NEVER_REAL_DB = 500
 _APART_DB = 20

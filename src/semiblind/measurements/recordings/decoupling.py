@@ -8,14 +8,14 @@ import numpy as np
 
 from semiblind.arrays import BoolArray, IntArray
 from semiblind.errors import UserError
-from semiblind.measurements.bands import read_bands
-from semiblind.measurements.positions import read_position_m
-from semiblind.measurements.reading import Data, read_lines, within_memory
-from semiblind.measurements.records import DecouplingRecording, RecordedLevels
-from semiblind.measurements.reports import common_fields, names
+from semiblind.measurements.recordings import DecouplingRecording, RecordedLevels
+from semiblind.measurements.recordings.bands import read_bands
+from semiblind.measurements.saving.formats import write_recording
 from semiblind.measurements.settings import DEFAULTS, FileSettings
-from semiblind.measurements.table import Table, each
-from semiblind.measurements.writing import write_recording
+from semiblind.measurements.tables.loading import Data, read_lines, within_memory
+from semiblind.measurements.tables.ordering import common_fields, names
+from semiblind.measurements.tables.positions import read_position_m
+from semiblind.measurements.tables.table import Table, each
 
 
 @within_memory()

@@ -11,10 +11,10 @@ from semiblind.contracts import beams, decoupling
 from semiblind.contracts.limits import MAX_MESSAGE_BYTES
 from semiblind.contracts.topics import Channel
 from semiblind.errors import UserError
-from semiblind.measurements.layouts import FEATURES
-from semiblind.measurements.sheets import NoTableError
-from semiblind.measurements.sources import Source
-from semiblind.measurements.sparse import check_values
+from semiblind.measurements.files.sheets import NoTableError
+from semiblind.measurements.files.sources import Source
+from semiblind.measurements.tables.layouts import FEATURES
+from semiblind.measurements.tables.sparse import check_values
 
 Cells = dict[str, str | float | None]
 """A row by column, with None for an empty cell."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from semiblind.arrays import FloatArray
 from semiblind.errors import UserError
-from semiblind.measurements.records import BeamRecording, DecouplingRecording, RecordedLevels
+from semiblind.measurements.recordings import BeamRecording, DecouplingRecording, RecordedLevels
 from semiblind.measurements.rrc import standard
 from semiblind.measurements.rrc.messages import Sent
 

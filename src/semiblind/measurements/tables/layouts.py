@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from semiblind.contracts.beams import BEAM_PATTERN, REQUEST
 from semiblind.contracts.fields import number_bounds
-from semiblind.measurements.columns import Column, Layout, fold
+from semiblind.measurements.tables.columns import Column, Layout, fold
 
 BOUNDS = number_bounds(REQUEST)
 FEATURES = [name for name in BOUNDS if name not in ("time", "confidence")]

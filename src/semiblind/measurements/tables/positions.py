@@ -6,7 +6,7 @@ import pymap3d  # type: ignore[import-untyped]
 
 from semiblind.arrays import FloatArray, IntArray
 from semiblind.errors import UserError
-from semiblind.measurements.table import Table
+from semiblind.measurements.tables.table import Table
 
 _TILE_DEG = 4
 _CORNER_LON_LAT_DEG = np.array([2.55, 2.75])

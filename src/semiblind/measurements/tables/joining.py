@@ -7,9 +7,9 @@ import pandas as pd
 
 from semiblind.arrays import BoolArray, IntArray
 from semiblind.errors import UserError
-from semiblind.measurements.layouts import CARRIER
-from semiblind.measurements.reports import WHOLE, codes, names, rows_before, ue_codes
-from semiblind.measurements.table import Table
+from semiblind.measurements.tables.layouts import CARRIER
+from semiblind.measurements.tables.ordering import WHOLE, codes, names, rows_before, ue_codes
+from semiblind.measurements.tables.table import Table
 
 MOST_WINDOW_S = 0.1
 """A scanner stamps a sweep over up to 20 ms, and a phone its two radios some 40 ms apart."""

@@ -8,8 +8,8 @@ import pandas as pd
 from semiblind.arrays import FloatArray
 from semiblind.contracts.limits import MAX_SECONDS
 from semiblind.errors import UserError
-from semiblind.measurements.cells import MISSING, number_or_nan
-from semiblind.measurements.table import Table, Values, each
+from semiblind.measurements.files.notation import MISSING, number_or_nan
+from semiblind.measurements.tables.table import Table, Values, each
 
 _DAY_S = 86_400
 _UNITS_PER_S = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9, "days": 1 / _DAY_S}

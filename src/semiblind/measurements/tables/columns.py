@@ -12,7 +12,7 @@ from semiblind.contracts.beams import REQUEST
 from semiblind.contracts.fields import number_bounds
 from semiblind.contracts.limits import MAX_ID_CHARS
 from semiblind.errors import UserError
-from semiblind.measurements.cells import printable
+from semiblind.measurements.files.notation import printable
 
 DECIBELS = number_bounds(REQUEST)["serving_rsrp_dbm"]
 IGNORED = "-"

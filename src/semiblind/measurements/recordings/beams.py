@@ -9,15 +9,15 @@ import pandas as pd
 from semiblind.arrays import FloatArray
 from semiblind.contracts.beams import Reported
 from semiblind.errors import UserError
-from semiblind.measurements.layouts import BOUNDS, BY_NUMBER, FEATURES
-from semiblind.measurements.positions import read_position_m, read_steps_m
-from semiblind.measurements.reading import Data, read_lines, within_memory
-from semiblind.measurements.records import BeamRecording
-from semiblind.measurements.reports import carry, codes, common_fields, rows_before
+from semiblind.measurements.recordings import BeamRecording
+from semiblind.measurements.recordings.sweeps import read_sweeps
+from semiblind.measurements.saving.formats import write_recording
 from semiblind.measurements.settings import DEFAULTS, FileSettings
-from semiblind.measurements.sweeps import read_sweeps
-from semiblind.measurements.table import Table, Values, each
-from semiblind.measurements.writing import write_recording
+from semiblind.measurements.tables.layouts import BOUNDS, BY_NUMBER, FEATURES
+from semiblind.measurements.tables.loading import Data, read_lines, within_memory
+from semiblind.measurements.tables.ordering import carry, codes, common_fields, rows_before
+from semiblind.measurements.tables.positions import read_position_m, read_steps_m
+from semiblind.measurements.tables.table import Table, Values, each
 
 _OF_SERVING = ("serving_rsrp_dbm", "rsrp_change_db", "time_in_beam_s")
 _REPORTED: dict[str, int] = {word: number for number, word in enumerate(get_args(Reported))}

@@ -9,9 +9,9 @@ from functools import cached_property
 from itertools import islice, pairwise
 
 from semiblind.errors import UserError
-from semiblind.measurements.cells import MISSING, number_or_nan, printable
-from semiblind.measurements.columns import Column, Header, Headings
-from semiblind.measurements.sheets import EmptyError, NoTableError, Row, Sheet
+from semiblind.measurements.files.notation import MISSING, number_or_nan, printable
+from semiblind.measurements.files.sheets import EmptyError, NoTableError, Row, Sheet
+from semiblind.measurements.tables.columns import Column, Header, Headings
 
 HEADER_WITHIN_ROWS = 10_000
 MAX_COLUMNS = 16_384

@@ -5,13 +5,13 @@ import pandas as pd
 
 from semiblind.contracts.limits import MAX_BEAMS
 from semiblind.errors import UserError
-from semiblind.measurements.beam_names import Spelling, is_full
-from semiblind.measurements.columns import fold
-from semiblind.measurements.joining import Lines
-from semiblind.measurements.readings import by_carrier, completed, read_readings, spread
-from semiblind.measurements.reports import carry, codes, rows_before
-from semiblind.measurements.sparse import SparseLevels
-from semiblind.measurements.table import Table, Values, each
+from semiblind.measurements.recordings.beam_names import Spelling, is_full
+from semiblind.measurements.tables.by_cell import by_carrier, completed, read_readings, spread
+from semiblind.measurements.tables.columns import fold
+from semiblind.measurements.tables.joining import Lines
+from semiblind.measurements.tables.ordering import carry, codes, rows_before
+from semiblind.measurements.tables.sparse import SparseLevels
+from semiblind.measurements.tables.table import Table, Values, each
 from semiblind.names import natural_order
 
 

@@ -8,11 +8,11 @@ import pandas as pd
 
 from semiblind.contracts.limits import MAX_APS
 from semiblind.errors import UserError
-from semiblind.measurements.cells import MISSING
-from semiblind.measurements.joining import Lines
-from semiblind.measurements.readings import by_carrier, read_readings, spread
-from semiblind.measurements.records import RecordedLevels
-from semiblind.measurements.table import NOT_HEARD, Table, cell_error, each
+from semiblind.measurements.files.notation import MISSING
+from semiblind.measurements.recordings import RecordedLevels
+from semiblind.measurements.tables.by_cell import by_carrier, read_readings, spread
+from semiblind.measurements.tables.joining import Lines
+from semiblind.measurements.tables.table import NOT_HEARD, Table, cell_error, each
 from semiblind.names import natural_order
 
 FR2_FROM_MHZ, FR2_FROM_ARFCN, FR2_BANDS = 24_250, 2_016_667, range(257, 513)

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from semiblind.arrays import IntArray
-from semiblind.measurements.layouts import CARRIER
-from semiblind.measurements.table import Table, Values, each, filled
-from semiblind.measurements.times import read_time_s
+from semiblind.measurements.tables.layouts import CARRIER
+from semiblind.measurements.tables.table import Table, Values, each, filled
+from semiblind.measurements.tables.times import read_time_s
 
 _HELD = ("serving_beam", "serving_ssb", "x_m", "y_m", "lat", "lon")
 """Tools write these only when they change."""

@@ -13,20 +13,20 @@ import pandas as pd
 
 from semiblind.errors import UserError
 from semiblind.measurements import rrc
-from semiblind.measurements.body import Body, find_body, no_header
-from semiblind.measurements.cells import as_text
-from semiblind.measurements.columns import Headings, fold
-from semiblind.measurements.joining import Lines, join_lines
-from semiblind.measurements.layouts import LAYOUTS
-from semiblind.measurements.marks import Marks, settle_levels
-from semiblind.measurements.messages import COLLECTORS, JSON, read_messages
-from semiblind.measurements.parsing import Parser
-from semiblind.measurements.reports import order_rows
+from semiblind.measurements.files.notation import as_text
+from semiblind.measurements.files.sheets import EmptyError, NoTableError, open_sheets
+from semiblind.measurements.files.sources import Source, intact, open_sources
 from semiblind.measurements.settings import FileSettings
-from semiblind.measurements.sheets import EmptyError, NoTableError, open_sheets
-from semiblind.measurements.sources import Source, intact, open_sources
-from semiblind.measurements.sparse import check_values
-from semiblind.measurements.table import Cells, Table, Values, counted, indices
+from semiblind.measurements.tables.columns import Headings, fold
+from semiblind.measurements.tables.header import Body, find_body, no_header
+from semiblind.measurements.tables.joining import Lines, join_lines
+from semiblind.measurements.tables.layouts import LAYOUTS
+from semiblind.measurements.tables.marks import Marks, settle_levels
+from semiblind.measurements.tables.messages import COLLECTORS, JSON, read_messages
+from semiblind.measurements.tables.ordering import order_rows
+from semiblind.measurements.tables.parsing import Parser
+from semiblind.measurements.tables.sparse import check_values
+from semiblind.measurements.tables.table import Cells, Table, Values, counted, indices
 
 Data = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame
 

@@ -10,10 +10,10 @@ import pandas as pd
 from semiblind.contracts.beams import BEAM_PATTERN
 from semiblind.contracts.limits import MAX_ID_CHARS
 from semiblind.errors import UserError
-from semiblind.measurements.cells import printable
-from semiblind.measurements.layouts import ONE_SITE
-from semiblind.measurements.sparse import SparseLevels
-from semiblind.measurements.table import Table, Values, each, indices
+from semiblind.measurements.files.notation import printable
+from semiblind.measurements.tables.layouts import ONE_SITE
+from semiblind.measurements.tables.sparse import SparseLevels
+from semiblind.measurements.tables.table import Table, Values, each, indices
 
 CELL = "cell"
 """Where cells name no beams, they are the beams of this site. Elsewhere, a cell's own level."""

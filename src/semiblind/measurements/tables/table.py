@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from semiblind.arrays import BoolArray, FloatArray, IntArray
 from semiblind.errors import UserError
-from semiblind.measurements.cells import MISSING, as_text, printable
-from semiblind.measurements.columns import Column, Layout
-from semiblind.measurements.sparse import SparseLevels
+from semiblind.measurements.files.notation import MISSING, as_text, printable
+from semiblind.measurements.tables.columns import Column, Layout
+from semiblind.measurements.tables.sparse import SparseLevels
 
 NOT_HEARD = -np.inf
 """The level where a file has a mark for no signal. NaN is an empty cell."""

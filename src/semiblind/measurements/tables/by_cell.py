@@ -8,11 +8,11 @@ import pandas as pd
 
 from semiblind.contracts.limits import MAX_BEAMS
 from semiblind.errors import UserError
-from semiblind.measurements.cells import as_text
-from semiblind.measurements.columns import Column
-from semiblind.measurements.joining import Lines
-from semiblind.measurements.layouts import CARRIER
-from semiblind.measurements.table import Cells, Table, counted, each
+from semiblind.measurements.files.notation import as_text
+from semiblind.measurements.tables.columns import Column
+from semiblind.measurements.tables.joining import Lines
+from semiblind.measurements.tables.layouts import CARRIER
+from semiblind.measurements.tables.table import Cells, Table, counted, each
 
 _NUMBERS = ("rsrp", "k_db", "arfcn", "frequency_mhz")
 

@@ -11,10 +11,10 @@ from typing import Any
 import pandas as pd
 
 from semiblind.errors import UserError
-from semiblind.measurements.cells import as_text, protect
-from semiblind.measurements.records import BeamRecording, DecouplingRecording
+from semiblind.measurements.files.notation import as_text, protect
+from semiblind.measurements.recordings import BeamRecording, DecouplingRecording
 from semiblind.measurements.rrc import asn1, capture, gnb_log
-from semiblind.measurements.rrc.signalling import messages_of
+from semiblind.measurements.saving.signalling import messages_of
 
 _Writers = dict[str, Callable[[Any, Path], None]]
 

@@ -13,7 +13,7 @@ from cachetools import LRUCache
 
 from semiblind.arrays import FloatArray
 from semiblind.errors import UserError
-from semiblind.measurements.records import BeamRecording, DecouplingRecording, RecordedLevels
+from semiblind.measurements.recordings import BeamRecording, DecouplingRecording, RecordedLevels
 from semiblind.measurements.rrc import gnb_log
 from semiblind.measurements.rrc.connections import MAX_CONNECTIONS, Connections
 from semiblind.measurements.rrc.messages import Notes

@@ -1,0 +1,1 @@
+"""The way back: recordings and live traffic become files."""

@@ -1,0 +1,1 @@
+"""Step 2: cells become a table of our columns, in time order and joined into reports."""
