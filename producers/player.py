@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from semiblind.measurements.records import BeamRecording, DecouplingRecording
+from semiblind.measurements.recordings import BeamRecording, DecouplingRecording
 from semiblind.producers.fleet import Announcement
 from semiblind.producers.wishes import PlaySettings
 

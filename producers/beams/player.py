@@ -6,7 +6,7 @@ from typing import Any
 
 from semiblind.contracts.beams import Candidates, strongest_levels
 from semiblind.errors import UserError
-from semiblind.measurements.records import BeamRecording
+from semiblind.measurements.recordings import BeamRecording
 from semiblind.models.beams.samples import destinations, heard
 from semiblind.names import natural_order
 from semiblind.producers.player import Player, Turn

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from semiblind.errors import UserError
-from semiblind.measurements.beams import read_beams
+from semiblind.measurements.recordings.beams import read_beams
 from semiblind.measurements.settings import FileSettings
 
 TWO_UES = """\
@@ -91,10 +91,16 @@ def test_a_place_has_the_same_metres_in_every_file(save):
         assert_array_equal(one[name], other[name][:0:-1])
 
 
-def test_speed_is_right_across_the_edge_of_a_tile(save):
-    recording = read_beams(save(at("46.7499,8", "46.7501,8")))
-    assert_allclose(recording.features["speed_mps"][1], 22.23, atol=0.01)
-    assert "another tile" in recording.notes[0]
+@pytest.mark.parametrize(
+    ("places", "apart_m"),
+    [(("50.7499,7.1", "50.7501,7.1"), 22.25), (("0,6.5499", "0,6.5501"), 22.26)],
+)
+def test_positions_do_not_jump_at_the_edge_of_a_tile(save, places, apart_m):
+    features = read_beams(save(at(*places))).features
+    assert_allclose(
+        np.hypot(np.diff(features["x_m"]), np.diff(features["y_m"])), apart_m, atol=0.03
+    )
+    assert_allclose(features["speed_mps"][1], apart_m, atol=0.01)
 
 
 def test_a_receiver_with_no_fix_gives_no_position(save):
@@ -118,6 +124,11 @@ def test_a_receiver_with_no_fix_gives_no_position(save):
         timed("1/12/24 11:59:59.5 PM", "1/13/24 12:00:01 AM"),
         timed("1 Mar 2024 23:59:59,5", "2 Mar 2024 00:00:01"),
         timed("2024.03.01_23.59.59.500", "2024.03.02_00.00.01"),
+        timed("14:05:00:500", "14:05:02:000"),
+        timed("00:05:00.5 +01:00", "00:05:02 +01:00"),
+        timed("1 Mar 2024 14:00:00.5 UTC", "1 Mar 2024 15:00:02 UTC+01:00"),
+        timed("30.04.2024 23:59:59.5", "01.05.2024 00:00:01"),
+        timed("30 Apr 2024 23:59:59.5", "1 May 2024 00:00:01"),
         timed(1700000000500, 1700000002000),
         timed(1700000000500000000, 1700000002000000000),
         timed(500, 2000, heading="Time (ms)"),
@@ -185,6 +196,9 @@ def test_users_can_name_their_beam_columns(save):
         ("serving_beam,rsrp_a/1,rsrp_b/1\n1,-80,-80\n", "row 2: serving_beam .* SITE/BEAM"),
         ("serving_beam,rsrp_a/1,rsrp_a/2\na/1,,-80\n", "no row that can be used: .* has no level"),
         ("serving_beam,distance_m,rsrp_a/1\na/1,-5,-80\n", 'row 2: distance_m is "-5"'),
+        (timed("14:05:00", "2024-03-01 14:05:01"), 'row 3: time is "2024'),
+        (timed("2024-03-01 14:05:01", "14:05:02"), 'row 3: time is "14:05:02"'),
+        (timed("13/01/2024 10:00", "01/14/2024 10:00"), "day and month"),
         (timed(5, "noon"), 'row 3: time is "noon"'),
     ],
 )

@@ -1,5 +1,5 @@
 import csv
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import openpyxl
@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_equal
 
 from semiblind.errors import UserError
-from semiblind.measurements.beams import read_beams, write_beams
-from semiblind.measurements.decoupling import read_decoupling, write_decoupling
-from semiblind.measurements.records import DecouplingRecording, RecordedLevels
-from semiblind.measurements.writing import check_writable
+from semiblind.measurements.recordings import DecouplingRecording, RecordedLevels
+from semiblind.measurements.recordings.beams import read_beams, write_beams
+from semiblind.measurements.recordings.decoupling import read_decoupling, write_decoupling
+from semiblind.measurements.saving.formats import check_writable
 from semiblind.producers.recording import record_beams, record_decoupling
 from semiblind.producers.scenario import load_beam_scenario, load_decoupling_scenario
 
@@ -31,11 +31,13 @@ def assert_same(read, written):
 
 
 def plain(recording):
-    """With what None stands for filled in."""
-    fields = asdict(recording)
-    for band in filter(None, map(fields.get, ["sub6", "mmwave"])):
-        if band["measured"] is None:
-            band["measured"] = ~np.isnan(band["rsrp_dbm"]).all(axis=1)
+    """As arrays, with what None stands for filled in."""
+    fields = {
+        name: plain(v) if isinstance(v, RecordedLevels) else v[:] if hasattr(v, "shape") else v
+        for name, v in vars(recording).items()
+    }
+    if fields.get("measured", True) is None:
+        fields["measured"] = ~np.isnan(fields["rsrp_dbm"]).all(axis=1)
     return fields
 
 

@@ -15,7 +15,7 @@ from semiblind.evaluation import band_outcomes
 from semiblind.evaluation.intervals import lead_of
 from semiblind.evaluation.result import Evaluation, Scorer
 from semiblind.evaluation.showing import Blocks, line_style, outcome_table, shown
-from semiblind.measurements.records import DecouplingRecording
+from semiblind.measurements.recordings import DecouplingRecording, RecordedLevels, highest
 from semiblind.models.audits import ANSWER, PARTS, Scores
 from semiblind.models.decoupling.audits import Detail, detailed_figures, wrong_moves
 from semiblind.models.decoupling.classes import (
@@ -24,7 +24,7 @@ from semiblind.models.decoupling.classes import (
     MMWAVE_UPLINK,
     classify,
 )
-from semiblind.models.decoupling.levels import Levels, highest
+from semiblind.models.decoupling.levels import Levels
 from semiblind.models.decoupling.rivals import ClassRivals
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.statistics import Rate, ratio
@@ -262,12 +262,15 @@ class DecouplingScorer(Scorer[_Row]):
     def _outcomes(self, rows: pd.DataFrame) -> dict[str, Any]:
         """The figures that only a gNB that acts has."""
         assert self._recording is not None
+        assert self._recording.mmwave is not None
         by_ue = rows.groupby(["cluster", "ue"])
         if by_ue.ngroups == len(rows):
             raise UserError("--act judges a band by the UE's next report, and no UE has one")
         past_db = np.empty((len(rows), 2))
         for cluster, own in rows.groupby("cluster").indices.items():
-            past_db[own] = _past_limits_db(self._recording, self._settings_for(str(cluster)))[own]
+            past_db[own] = _past_limits_db(
+                self._recording.mmwave, self._settings_for(str(cluster))
+            )[own]
         sub6_dbm = np.fmax(highest(self._recording.sub6.rsrp_dbm), -np.inf)
         drive = band_outcomes.Drive(by_ue.ngroup().to_numpy(copy=True), past_db, sub6_dbm)
         on = np.column_stack(
@@ -302,23 +305,21 @@ def true_classes(recording: DecouplingRecording, settings: DecouplingSettings) -
     given = np.zeros(len(recording), dtype=int) if recording.classes is None else recording.classes
     if (mmwave := recording.mmwave) is None:
         return given
-    derived = classify(Levels.of_table(mmwave.rsrp_dbm, mmwave.k_db), settings)
-    heard = ~np.isnan(mmwave.rsrp_dbm).all(axis=1)
-    return np.where(heard if mmwave.measured is None else mmwave.measured, derived, given)
+    return np.where(mmwave.is_measured(), classify(_highest_levels(mmwave), settings), given)
 
 
-def _past_limits_db(recording: DecouplingRecording, settings: DecouplingSettings) -> FloatArray:
+def _highest_levels(band: RecordedLevels) -> Levels:
+    k_db = None if band.k_db is None else highest(band.k_db)[:, None]
+    return Levels.of_table(highest(band.rsrp_dbm)[:, None], k_db)
+
+
+def _past_limits_db(mmwave: RecordedLevels, settings: DecouplingSettings) -> FloatArray:
     """As `Drive.past_db`. A band that was measured and not heard is infinitely far below."""
-    assert recording.mmwave is not None
-    band, limits = (
-        Levels.of_table(recording.mmwave.rsrp_dbm, recording.mmwave.k_db),
-        settings.limits,
-    )
-    k_db, rsrp_dbm = (np.fmax(highest(each), -np.inf) for each in (band.k_db, band.rsrp_dbm))
-    uplink = np.where(band.has_k, k_db - limits[0], rsrp_dbm - limits[1])
-    measured = recording.mmwave.measured
-    is_known = np.isfinite(rsrp_dbm) if measured is None else measured
-    return np.where(is_known[:, None], np.column_stack([uplink, rsrp_dbm - limits[2]]), np.nan)
+    band, limits = _highest_levels(mmwave), settings.limits
+    k_db, rsrp_dbm = np.fmax(band.k_db, -np.inf), np.fmax(band.rsrp_dbm, -np.inf)
+    uplink = np.where(band.has_k[:, None], k_db - limits[0], rsrp_dbm - limits[1])
+    past_db = np.hstack([uplink, rsrp_dbm - limits[2]])
+    return np.where(mmwave.is_measured()[:, None], past_db, np.nan)
 
 
 def _switches_per_100(rows: pd.DataFrame, column: str) -> float | None:

@@ -11,8 +11,8 @@ from semiblind.evaluation.decoupling import DecouplingEvaluation
 from semiblind.evaluation.model_files import load_model
 from semiblind.evaluation.result import Evaluation
 from semiblind.evaluation.settings import offline_wishes, split_settings
-from semiblind.measurements.reading import Data
 from semiblind.measurements.settings import FileSettings
+from semiblind.measurements.tables.loading import Data
 from semiblind.producers.loop import Learners, play
 from semiblind.producers.player import in_visits
 from semiblind.producers.wishes import PlaySettings

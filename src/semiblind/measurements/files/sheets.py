@@ -15,8 +15,8 @@ import webencodings
 import xlrd
 
 from semiblind.errors import UserError
-from semiblind.measurements.cells import as_text
-from semiblind.measurements.sources import Source, check_size, intact
+from semiblind.measurements.files.notation import as_text
+from semiblind.measurements.files.sources import Source, check_size, intact
 
 MAX_ROW_CHARS = 2**20
 SEPARATORS = ",;\t| "
@@ -28,6 +28,10 @@ Row = tuple[int, list[str]]
 
 class NoTableError(UserError):
     """The file holds something else than measurements, as a README in a zip does."""
+
+
+class EmptyError(NoTableError):
+    """It has no rows, as the file of a cell that served nobody."""
 
 
 @dataclass(frozen=True)

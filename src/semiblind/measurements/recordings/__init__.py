@@ -1,4 +1,4 @@
-"""Recordings: measurement files in memory. Rows are in time order, and NaN is a missing value."""
+"""Step 3: a table becomes a recording. Rows are in time order, and NaN is a missing value."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,19 +6,35 @@ from typing import Literal
 import numpy as np
 
 from semiblind.arrays import BoolArray, FloatArray, IntArray
+from semiblind.measurements.tables.sparse import SparseLevels
+
+Matrix = FloatArray | SparseLevels
+"""Sparse if it is from a file, as a long route meets thousands of cells and hears few at a time."""
 
 
 @dataclass(frozen=True)
 class RecordedLevels:
     """One band's values, each (rows, APs)."""
 
-    rsrp_dbm: FloatArray
-    k_db: FloatArray | None
+    rsrp_dbm: Matrix
+    k_db: Matrix | None
     aps: list[str] | None = None
     """The columns' names, where APs are reported by name. Then NaN is an AP that a row left out."""
     measured: BoolArray | None = None
     """(rows,): whether the band was measured, even if nothing was heard. None: where a row has a
     value."""
+
+    def is_heard(self) -> BoolArray:
+        """(rows,): which have a level."""
+        return ~np.isnan(highest(self.rsrp_dbm))
+
+    def is_measured(self) -> BoolArray:
+        return self.is_heard() if self.measured is None else self.measured
+
+
+def highest(values: Matrix) -> FloatArray:
+    """(rows,), with NaN for a row that has no value."""
+    return values.highest() if isinstance(values, SparseLevels) else np.fmax.reduce(values, axis=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +47,8 @@ class Recording:
     """(the input's data rows,): the row that each went into, or -1. None: one to one."""
     notes: tuple[str, ...] = ()
     """What the user should know, such as how many rows were left out and why."""
+    source: str = ""
+    """The file and sheet that it was read from, if any."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +63,6 @@ class DecouplingRecording(Recording):
     """(rows,), 1 to 4, and 0 where the cell is empty."""
     position_m: FloatArray | None
     """(rows, 2), east and north."""
-    source: str = ""
-    """The file and sheet that it was read from, if any."""
 
     def __len__(self) -> int:
         return len(self.ue)
@@ -63,10 +79,8 @@ class BeamRecording(Recording):
     features: dict[str, FloatArray]
     """(rows,) by the name of a numeric request field. `serving_rsrp_dbm` is always whole."""
     beams: list[str]
-    rsrp_dbm: FloatArray
+    rsrp_dbm: Matrix
     """(rows, beams)."""
-    source: str = ""
-    """The file and sheet that it was read from, if any."""
     has_serving: bool = True
     """False for a scanner's file. The serving beam is then the best of the UE's row before, which
     only a UE that sweeps knows, so a closed loop must keep its own."""

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from semiblind.arrays import FloatArray
 from semiblind.errors import UserError
-from semiblind.measurements.records import BeamRecording, DecouplingRecording, RecordedLevels
-from semiblind.measurements.rrc.configuration import INDEX_OF_0_DBM
-from semiblind.measurements.rrc.connections import MAX_PCI, MAX_SSB, NO_VALUE
-from semiblind.measurements.rrc.messages import CONFIGURING, CONFIRMING, REPORT, Sent
+from semiblind.measurements.recordings import BeamRecording, DecouplingRecording, RecordedLevels
+from semiblind.measurements.rrc import standard
+from semiblind.measurements.rrc.messages import Sent
 
 SUB6_ARFCN, MMWAVE_ARFCN = 520_110, 2_079_167
 """2.6 and 28 GHz. Beams are put on the second, as only there may a cell have more than 8."""
@@ -35,15 +34,12 @@ _PERIODIC = {
     "includeBeamMeasurements": True,
     "useAllowedCellList": False,
 }
+_GAP = {"gapOffset": 0, "mgl": "ms6", "mgrp": "ms80", "mgta": "ms0"}
+"""A UE needs one to measure another frequency than its own."""
 
 _Result = dict[str, Any]
-
-
-class _Row(NamedTuple):
-    row: int
-    serving: _Result
-    neighbours: dict[int, list[_Result]]
-    """By measurement id, strongest first."""
+_Row = tuple[int, _Result, dict[int, list[_Result]]]
+"""A row's number, its serving cell, and its neighbours by measurement id, strongest first."""
 
 
 def messages_of(recording: BeamRecording | DecouplingRecording) -> Iterator[Sent]:
@@ -62,17 +58,17 @@ def messages_of(recording: BeamRecording | DecouplingRecording) -> Iterator[Sent
         if pci != before:
             fields: dict[str, Any] = {"measConfig": _meas_config(arfcns)} if before is None else {}
             fields["nonCriticalExtension"] = {"masterCellGroup": _SERVING_OBJECT_IS_1}
-            yield _transaction(time_s, context, "DL-DCCH", CONFIGURING[0], fields)
+            yield _transaction(time_s, context, "DL-DCCH", standard.CONFIGURING[0], fields)
             context = context if before is None else next(contexts)
-            yield _transaction(time_s, context, "UL-DCCH", CONFIRMING[0], {})
+            yield _transaction(time_s, context, "UL-DCCH", standard.CONFIRMING[0], {})
             attached[ue] = context, pci
         for id_, cells in neighbours.items():
             serving_list = [{"servCellId": 0, "measResultServingCell": serving}]
             results = {"measId": id_, "measResultServingMOList": serving_list}
             if cells:
                 results["measResultNeighCells"] = "measResultListNR", cells[:NEIGHBOURS]
-            body = {"criticalExtensions": (REPORT, {"measResults": results})}
-            yield Sent(time_s, context, "UL-DCCH", REPORT, body)
+            body = {"criticalExtensions": (standard.REPORT, {"measResults": results})}
+            yield Sent(time_s, context, "UL-DCCH", standard.REPORT, body)
 
 
 def _transaction(time_s: float, context: int, channel: str, name: str, fields: Any) -> Sent:
@@ -83,7 +79,7 @@ def _transaction(time_s: float, context: int, channel: str, name: str, fields: A
 def _meas_config(arfcns: Sequence[int]) -> dict[str, Any]:
     rest = {"referenceSignalConfig": {}, "quantityConfigIndex": 1, "offsetMO": {}}
     periodic = "reportConfigNR", {"reportType": ("periodical", _PERIODIC)}
-    return {
+    config: dict[str, Any] = {
         "measObjectToAddModList": [
             {"measObjectId": id_, "measObject": ("measObjectNR", {"ssbFrequency": arfcn, **rest})}
             for id_, arfcn in enumerate(arfcns, 1)
@@ -94,6 +90,7 @@ def _meas_config(arfcns: Sequence[int]) -> dict[str, Any]:
             for id_ in range(1, len(arfcns) + 1)
         ],
     }
+    return config | {"measGapConfig": {"gapFR2": ("setup", _GAP)}} if len(arfcns) > 1 else config
 
 
 def _beam_rows(recording: BeamRecording) -> Iterator[_Row]:
@@ -103,7 +100,7 @@ def _beam_rows(recording: BeamRecording) -> Iterator[_Row]:
     place: dict[str, tuple[int, int]] = {}
     for beam in dict.fromkeys([*recording.beams, *recording.serving_beam]):
         site = beam.partition("/")[0]
-        part, ssb = divmod(next(sites.setdefault(site, count())), MAX_SSB + 1)
+        part, ssb = divmod(next(sites.setdefault(site, count())), standard.MAX_SSB + 1)
         place[beam] = pcis.setdefault((site, part), len(pcis) + 1), ssb
     _check_cells(len(pcis))
     for row, serving_beam in enumerate(recording.serving_beam):
@@ -116,7 +113,7 @@ def _beam_rows(recording: BeamRecording) -> Iterator[_Row]:
         results = {
             pci: _result(pci, ssbs[0][1], ssbs[:BEAMS_PER_CELL]) for pci, ssbs in cells.items()
         }
-        yield _Row(row, results.pop(place[serving_beam][0]), {1: list(results.values())})
+        yield row, results.pop(place[serving_beam][0]), {1: list(results.values())}
 
 
 def _decoupling_rows(recording: DecouplingRecording) -> Iterator[_Row]:
@@ -132,7 +129,7 @@ def _decoupling_rows(recording: DecouplingRecording) -> Iterator[_Row]:
         first = 0 if levels.aps else clusters[recording.cluster[row]] * levels.rsrp_dbm.shape[1]
         return {first + ap + 1: level_dbm for ap, level_dbm in _ranked(levels.rsrp_dbm[row])}
 
-    serving: dict[str, int] = {}
+    serving, is_measured = dict[str, int](), mmwave.is_measured()
     for row, ue in enumerate(recording.ue):
         low, high = heard(sub6, row), heard(mmwave, row)
         if not low:
@@ -141,11 +138,9 @@ def _decoupling_rows(recording: DecouplingRecording) -> Iterator[_Row]:
         if low.get(serving.get(ue, -1), -np.inf) < low[best] - HYSTERESIS_DB:
             serving[ue] = best
         primary = _result(serving[ue], low.pop(serving[ue]))
-        bands = (
-            [low, high] if (high if mmwave.measured is None else mmwave.measured[row]) else [low]
-        )
+        bands = [low, high] if is_measured[row] else [low]
         results = ([_result(*cell) for cell in band.items()] for band in bands)
-        yield _Row(row, primary, dict(enumerate(results, 1)))
+        yield row, primary, dict(enumerate(results, 1))
 
 
 def _ranked(rsrp_dbm: FloatArray) -> Iterator[tuple[int, float]]:
@@ -163,9 +158,11 @@ def _result(pci: int, rsrp_dbm: float, beams: Sequence[tuple[int, float]] = ()) 
 
 
 def _index(rsrp_dbm: float) -> dict[str, int]:
-    return {"rsrp": min(max(round(rsrp_dbm) + INDEX_OF_0_DBM, 0), NO_VALUE - 1)}
+    return {"rsrp": min(max(round(rsrp_dbm) + standard.INDEX_OF_0_DBM, 0), standard.NO_VALUE - 1)}
 
 
 def _check_cells(cells: int) -> None:
-    if cells > MAX_PCI:
-        raise UserError(f"{cells:,} cells cannot have a PCI each; the limit is {MAX_PCI:,}")
+    if cells > standard.MAX_PCI:
+        raise UserError(
+            f"{cells:,} cells cannot have a PCI each; the limit is {standard.MAX_PCI:,}"
+        )

@@ -1,22 +1,24 @@
 """Which of a file's columns is which of ours."""
 
+import math
 import re
+import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from semiblind.contracts.beams import REQUEST
 from semiblind.contracts.fields import number_bounds
 from semiblind.contracts.limits import MAX_ID_CHARS
 from semiblind.errors import UserError
+from semiblind.measurements.files.notation import printable
 
-BOUNDS = number_bounds(REQUEST)
-DECIBELS = BOUNDS["serving_rsrp_dbm"]
+DECIBELS = number_bounds(REQUEST)["serving_rsrp_dbm"]
 IGNORED = "-"
 """As THEIRS in `--column OURS=THEIRS`."""
 
-_UNIT = re.compile(r"\s?[(\[](dbm?|m|[mun]?s|m/s|mhz|deg|°)[)\]]$", re.IGNORECASE)
+_UNIT = re.compile(r"\s?[(\[](dbm?|m|[mun]?s|m/s|m?hz|deg|°)[)\]]$", re.IGNORECASE)
 _SPACING = re.compile(r"[\s_-]+")
 
 
@@ -29,15 +31,14 @@ class Column:
     bounds: tuple[float, float] = DECIBELS
     hint: str = ""
     """What to try if a number is out of bounds."""
-
-    @property
-    def is_numeric(self) -> bool:
-        return self.kind in ("number", "level")
-
-
-def spellings(column: Column, *others: str) -> dict[str, Column]:
-    """An entry of `Layout.fixed` for each name that a column goes by."""
-    return dict.fromkeys([column.name.casefold(), *others], column)
+    also: str = ""
+    """Its other names, with spaces between them."""
+    part: str = ""
+    """Where levels have their cell's name beside them: what a long table calls this column."""
+    place: str = ""
+    """And which of a row's cells it is about, such as the second neighbour."""
+    heading: str = field(default="", compare=False)
+    """The file's own name for it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,14 +46,18 @@ class Layout:
     """One way to lay out an app's measurements."""
 
     shape: Literal["wide", "ranked", "long"]
-    fixed: Mapping[str, Column]
-    """By folded name."""
+    columns: Sequence[Column]
+    """Those with fixed names. Of two that go by one name, the later has it."""
     numbered: Callable[[str], Column | None]
     """The column of one AP, beam or neighbour that a heading names."""
     expected: str
     """The needed columns, for messages."""
-    needs: Sequence[Collection[str]] = field(default=())
+    needs: Sequence[Collection[str]] = ()
     """A header has one of each of these groups. With no groups, it has a numbered column."""
+
+    @cached_property
+    def fixed(self) -> dict[str, Column]:
+        return {name: c for c in self.columns for name in [fold(c.name), *c.also.split()]}
 
     def column(self, heading: str) -> Column | None:
         return self.fixed.get(fold(heading)) or self.numbered(tidy(heading))
@@ -78,8 +83,10 @@ def fold(heading: str) -> str:
 class Header:
     layout: Layout
     cells: list[str]
-    columns: dict[int, Column]
-    """Ours, by position."""
+    columns: list[tuple[int, Column]]
+    """Ours, each with its position. One position may be mapped to several."""
+    unused: list[str]
+    """The other headings that we know."""
 
 
 class Headings:
@@ -88,13 +95,13 @@ class Headings:
     def __init__(self, layouts: Sequence[Layout], mapping: Mapping[str, str]) -> None:
         self._mapping = {ours: theirs for ours, theirs in mapping.items() if theirs != IGNORED}
         self._ignored = mapping.keys() - self._mapping.keys()
-        self._layouts = layouts
+        self._known = layouts
         self.expected = "; or ".join(dict.fromkeys(layout.expected for layout in layouts))
         for ours, theirs in mapping.items():
             if theirs != IGNORED and not ours.count("*") == theirs.count("*") <= 1:
                 raise UserError(f"--column {ours}={theirs}: expected one * on each side, or none")
             if not any(_knows(layout, ours) for layout in layouts):
-                names = dict.fromkeys(c.name for each in layouts for c in each.fixed.values())
+                names = dict.fromkeys(c.name for each in layouts for c in each.columns)
                 raise UserError(
                     f'--column {ours}={theirs}: "{ours}" is none of our columns. Our name comes '
                     f"first. Expected {self.expected}. The other names are {', '.join(names)}"
@@ -115,49 +122,58 @@ class Headings:
         }
         for layout in self._layouts:
             columns = self._columns(layout, named)
-            if layout.is_whole({column.name for column in columns.values()}):
-                return Header(layout, cells, columns)
+            if layout.is_whole({column.name for _, column in columns}):
+                used = dict(columns)
+                others = (cell.strip() for index, cell in named.items() if index not in used)
+                known = [c for c in others if any(self._column(each, c) for each in self._known)]
+                ours = [(i, replace(column, heading=cells[i].strip())) for i, column in columns]
+                return Header(layout, cells, ours, known)
         return None
 
     def check_mapped(self, cells: list[str], place: str) -> None:
         """Refuses a header that lacks a column of the user's."""
         for ours, theirs in self._mapping.items():
-            if not any(_mapped(self._layouts[0], ours, theirs, cell) for cell in cells):
-                raise UserError(
-                    f'{place}: no column is named "{theirs}" (--column {ours}={theirs})'
-                )
+            if not any(_mapped(each, ours, theirs, c) for each in self._layouts for c in cells):
+                raise UserError(f'{place} has no column "{theirs}" (--column {ours}={theirs})')
 
     def check(self, header: Header, place: str) -> None:
         """Also refuses a header that has one of our columns twice."""
         self.check_mapped(header.cells, place)
         seen: dict[str, int] = {}
-        for index, column in header.columns.items():
+        for index, column in header.columns:
             first = seen.setdefault(column.name.casefold(), index)
             if first != index:
+                mappings = (printable(f"{column.name}={header.cells[i]}") for i in (first, index))
+                either = " or ".join(f"--column {shlex.quote(each)}" for each in mappings)
                 raise UserError(
-                    f"{place}: columns {first + 1} and {index + 1} are both {column.name}; "
-                    f"rename one, or choose with --column {column.name}=THEIRS"
+                    f"{place}: columns {first + 1} and {index + 1} are both {column.name}; rename "
+                    f"one, or say which is meant with {either}"
                 )
 
-    def _columns(self, layout: Layout, named: dict[int, str]) -> dict[int, Column]:
+    def _column(self, layout: Layout, cell: str) -> Column | None:
+        column = layout.column(cell)
+        return column if column and column not in map(layout.column, self._ignored) else None
+
+    def _columns(self, layout: Layout, named: dict[int, str]) -> list[tuple[int, Column]]:
         """The user's names win over ours, and ours over their other spellings."""
-        mapped = {
-            index: column
-            # A name in full wins over a pattern that fits it too.
-            for ours, theirs in sorted(self._mapping.items(), key=lambda pair: "*" not in pair[0])
-            for index, cell in named.items()
+        mapped = [(i, column) for i, cell in named.items() for column in self._meant(layout, cell)]
+        taken, places = {column for _, column in mapped}, dict(mapped)
+        found = {i: self._column(layout, cell) for i, cell in named.items() if i not in places}
+        own = {index: column for index, column in found.items() if column and column not in taken}
+        exact = {i: column for i, column in own.items() if fold(named[i]) == fold(column.name)}
+        # Which of `cell` and `pci` names the cell is too weighty to guess, so both stay.
+        taken = {c for c in exact.values() if not any(c.name in group for group in layout.needs)}
+        kept = [(i, column) for i, column in own.items() if i in exact or column not in taken]
+        return sorted(kept + mapped, key=lambda pair: pair[0])
+
+    def _meant(self, layout: Layout, cell: str) -> list[Column]:
+        """A name in full wins over a pattern, and a longer pattern over a shorter."""
+        fits = {
+            column: len(theirs) if "*" in theirs else math.inf
+            for ours, theirs in self._mapping.items()
             if (column := _mapped(layout, ours, theirs, cell))
         }
-        taken = {*mapped.values(), *map(layout.column, self._ignored)}
-        found = {
-            index: column
-            for index, cell in named.items()
-            if index not in mapped and (column := layout.column(cell)) and column not in taken
-        }
-        exact = {i: column for i, column in found.items() if fold(named[i]) == fold(column.name)}
-        taken |= set(exact.values())
-        others = {index: column for index, column in found.items() if column not in taken}
-        return dict(sorted((others | exact | mapped).items()))
+        return [column for column, rank in fits.items() if rank == max(fits.values())]
 
 
 def _knows(layout: Layout, ours: str) -> bool:
