@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: help setup demo test lint kafka faults chaos lowest bench bench-rest
+.PHONY: help setup demo test lint kafka faults chaos lowest scores ablations bench bench-rest
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
@@ -34,6 +34,12 @@ chaos: .venv/.dev ## Put both apps on three brokers through 100 random faults
 
 lowest: .venv/.dev ## Run the tests with the lowest declared version of each dependency
 	$(BIN)/python -m tools.lowest_versions $(ARGS)
+
+scores: .venv/.dev ## Score both learners on every world, and write the tables of docs/results.md
+	$(BIN)/python -m tools.scores $(ARGS)
+
+ablations: .venv/.dev ## Score the decoupling learner without each of its mechanisms
+	$(BIN)/python -m tools.scores mechanisms
 
 bench: .venv/.bench ## Measure against other ways to write the apps
 	$(BIN)/python -m benchmarks $(ARGS)

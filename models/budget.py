@@ -7,7 +7,7 @@ one. The more is saved, the less a probe needs to be worth.
 from dataclasses import dataclass
 from math import inf, log1p
 from random import Random
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import NonNegativeFloat, NonNegativeInt
 
@@ -24,8 +24,7 @@ _PATIENCE_PROBES = 2.0
 """A UE that ignores a probe waits for the next until it has earned this many."""
 
 
-@dataclass(frozen=True)
-class Prices:
+class Prices(NamedTuple):
     """What a probe must be worth."""
 
     when_empty: float

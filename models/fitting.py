@@ -71,6 +71,6 @@ def fit_and_try(
 
 
 def part(result: Arrays, name: str) -> Arrays:
-    """Of `fit_and_try`'s result: "fit", "trial", a rival, or a "model" that passed. May be empty."""
+    """Of `fit_and_try`'s result: "fit", "trial", a rival, or a "model" that passed; or empty."""
     prefix = f"{name}."
     return {key.removeprefix(prefix): result[key] for key in result if key.startswith(prefix)}

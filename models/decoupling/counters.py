@@ -30,7 +30,7 @@ class Counters(life_cycle.Counters):
     """Reports since the first window that had 28 GHz, and those of them that needed a gap."""
     gaps: NonNegativeInt = 0
     obeyed: float = 0.0
-    """The recent share of UEs that were put on 28 GHz, and then reported it unasked."""
+    """The recent share of UEs that were put on 28 GHz blindly, and then reported it unasked."""
     blind_share: float = 0.0
     """Of recent reports."""
     class_counts: Annotated[list[NonNegativeInt], Field(min_length=4, max_length=4)] = field(

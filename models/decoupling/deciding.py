@@ -230,7 +230,7 @@ class Decider:
     def _without_model(
         self, ue: BandUe, verdict: tuple[Any, ...], baseline: int, estimate: Estimate | None
     ) -> tuple[int | None, str, float | None]:
-        """The links, their source and the confidence, while a rival answers or no model is fitted."""
+        """The links, their source and the confidence, with a rival answering or no model."""
         state, (links, confidence, *_) = self._state, verdict
         source = state.tally.source
         if source in RIVALS and (estimate or (links is not None and not state.window_left)):
@@ -298,7 +298,7 @@ class Decider:
         state, purpose, on_mmwave = self._state, report.get("measured_for"), report.get("on_mmwave")
         if on_mmwave is None:
             on_mmwave = not purpose and bool(report.get("mmwave"))
-        if ue.links and not purpose:
+        if ue.blind_links and not purpose:
             state.obeyed += (on_mmwave - state.obeyed) / 20
         state.blind_share += ((label is None) - state.blind_share) / _RECENT_REPORTS
         state.tally.answers += state.was_blind

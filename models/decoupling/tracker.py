@@ -50,7 +50,7 @@ class Tracker:
             "slope": np.full((2, 2), tracking.PRIOR_SLOPE),
             "evidence": np.full((2, 2), tracking.PRIOR_EVIDENCE),
             "by_k": (0.45, 0.55),
-            "hints_borne_out": tracking.PRIOR_HINTS,
+            "hints_borne_out": tracking.PRIOR_TRUST * tracking.PRIOR_HINTS,
             "hints_given": tracking.PRIOR_HINTS,
         }
         self.restore({**start, **learned})

@@ -15,8 +15,8 @@ from semiblind.models.decoupling.filters import PRIOR_SPREAD_DB, logistic, surpr
 
 K, RSRP = range(2)
 PRIOR_SLOPE, PRIOR_EVIDENCE = 3.1, 2.0
-PRIOR_HINTS = 100.0
-"""In dB squared: hints are trusted until measurements of about this much say otherwise."""
+PRIOR_TRUST, PRIOR_HINTS = 0.2, 20.0
+"""The share of a hint that is believed, until hints of about so many dB squared have been tried."""
 LOOK_ALIKES = 32
 
 _USUAL_MEASUREMENTS = 300
@@ -137,14 +137,15 @@ def follow(arrays: Any, reports: Any, points: Any, measurements: Any, verdicts: 
         uplink, downlink = _judge(state, report, by_k)
         _answer(state, report, by_k, uplink, downlink, verdict)
         levels = uplink.mean, downlink.mean
-        if taken < len(measurements) and measurements[taken].row == row:
+        is_measured = taken < len(measurements) and measurements[taken].row == row
+        if is_measured:
             measurement, taken = measurements[taken], taken + 1
             if measurement.weight:
                 _learn(state, report, points[row], measurement, uplink, downlink)
             uplink, downlink = _judge(state, report, measurement.by_k)
             levels = _middle(measurement, uplink.level), _middle(measurement, RSRP)
-        verdict.firm = UPLINK * _is_firm(state, report, uplink, levels[0])
-        verdict.firm += DOWNLINK * _is_firm(state, report, downlink, levels[1])
+        verdict.firm = UPLINK * _is_firm(state, report, uplink, levels[0], is_measured)
+        verdict.firm += DOWNLINK * _is_firm(state, report, downlink, levels[1], is_measured)
         ue, verdict.worth = state.ues[report.slot], _worth(uplink) + _worth(downlink)
         if ue.has_measured:
             verdict.worth *= min((ue.age + 2) * rules.budget, 4.0) ** state.tuning[0].age_exponent
@@ -258,7 +259,7 @@ def _answer(state: State, report: Any, by_k: bool, up: Link, down: Link, verdict
 
 
 @inner
-def _is_firm(state: State, report: Any, link: Link, level_db: float) -> bool:
+def _is_firm(state: State, report: Any, link: Link, level_db: float, is_measured: bool) -> bool:
     """Whether a level is so clearly on its side of the limit that the link may move there.
 
     A band holds until the next report, so a narrow case also needs the forecast for that one.
@@ -266,12 +267,10 @@ def _is_firm(state: State, report: Any, link: Link, level_db: float) -> bool:
     tuning, rules, past_db = state.tuning[0], state.rules[0], level_db - link.limit
     if abs(past_db) >= tuning.sure_hystereses * rules.hysteresis_db:
         return True
-    if abs(past_db) <= rules.hysteresis_db:
-        return False
+    if is_measured and (abs(past_db) <= rules.hysteresis_db or not rules.has_model):
+        return bool(abs(past_db) > rules.hysteresis_db)
     mean, spread, _ = _believe(state, report, link.level, True)
-    return (
-        not rules.has_model or np.sign(past_db) * (mean - link.limit) > tuning.sure_spreads * spread
-    )
+    return bool(np.sign(past_db) * (mean - link.limit) > tuning.sure_spreads * spread)
 
 
 @inner
@@ -339,8 +338,10 @@ def _share_with_look_alikes(state: State, report: Any, point: Any, measurement: 
         kept.level[level] = nearest if level == RSRP or measurement.by_k else np.nan
     if ue.hint_db and not ue.has_measured:
         error_db = kept.level[RSRP] - report.modelled[RSRP]
-        cluster.hints_borne_out = 0.99 * cluster.hints_borne_out + ue.hint_db * error_db + 1
-        cluster.hints_given = 0.99 * cluster.hints_given + ue.hint_db**2 + 1
+        cluster.hints_borne_out += 0.01 * (PRIOR_TRUST * PRIOR_HINTS - cluster.hints_borne_out)
+        cluster.hints_given += 0.01 * (PRIOR_HINTS - cluster.hints_given)
+        cluster.hints_borne_out += ue.hint_db * error_db
+        cluster.hints_given += ue.hint_db**2
 
 
 @inner

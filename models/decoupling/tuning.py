@@ -28,7 +28,7 @@ class Error(NamedTuple):
 class Tuning:
     """One set serves all networks."""
 
-    rsrp_unit_db: float = 18.0
+    rsrp_unit_db: float = 25.0
     """Of a feature, like the next two. They are fixed, because a window often comes from one street
     corner, whose spread understates the route's."""
     k_unit_db: float = 20.0
@@ -65,20 +65,20 @@ class Tuning:
     free_weight: float = 0.05
     """Of a measurement that follows another unasked, which shows little of how errors fade."""
 
-    look_alike_sharpness: float = 3.0
+    look_alike_sharpness: float = 8.0
     """For each squared unit between a new UE's features and those of a recent measurement."""
     look_alike_reports: float = 50.0
     """The cluster's reports in which such a measurement fades by a factor of e."""
 
-    sure_spreads: float = 0.25
+    sure_spreads: float = 0.2
     """A link moves only if its next level is expected this far past the limit."""
     sure_hystereses: float = 5.0
     """Or if its level is this many times `--hysteresis-db` past it now."""
 
-    prices: Prices = Prices(when_empty=0.3, saved_to_halve=6.0)
+    prices: Prices = Prices(when_empty=0.2, saved_to_halve=6.0)
     age_exponent: float = 0.5
     """A measurement soon after the last tells little, and a long wait may hide a change."""
-    free_earning: float = 0.4
+    free_earning: float = 0.5
     """What a UE on 28 GHz adds to the budget, against one that may need a gap."""
 
 

@@ -22,7 +22,7 @@ def test_every_row_after_the_window_is_scored_and_a_run_repeats(street):
     best = street.filter(regex="^rsrp_").idxmax(axis=1).str.removeprefix("rsrp_")
     offered = [beam in beams for beam, beams in zip(best, result.predictions["beams"], strict=True)]
     assert result.accuracy == result.hit_rate["2"] == np.mean(offered[60:]) > 0.8
-    assert result.rivals.keys() == {"last_heard", "overlap", "average_rsrp"}
+    assert result.rivals.keys() == {"periodic", "last_heard", "overlap", "average_rsrp"}
     assert max(result.rivals.values()) < 0.35
 
 
@@ -70,7 +70,7 @@ def test_two_beams_are_called_meaningless(street):
 
 
 def test_a_recording_that_ends_in_the_window_is_refused(street):
-    with pytest.raises(semiblind.UserError, match="none of the 60 rows can be scored"):
+    with pytest.raises(semiblind.UserError, match="none of the 60 reports can be scored"):
         evaluate(street[:60])
 
 

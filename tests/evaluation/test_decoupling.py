@@ -1,11 +1,9 @@
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import semiblind
-from semiblind.evaluation.class_rivals import rival_classes
 
 
 def evaluate(data, **settings):
@@ -61,13 +59,21 @@ def test_shuffled_levels_or_labels_score_at_chance(walk, column):
     assert evaluate(shuffled).accuracy < commonest + 0.04
 
 
-def test_the_last_class_rival_measures_evenly_and_answers_before_it_looks():
-    truth = [1, 2, 2, 2, 3, 3, 3, 3]
-    rows = pd.DataFrame({"cluster": "c", "ue": "u", "true_class": truth})
-    rows["after_window"] = rows.index >= 2
-    answers = rival_classes(rows, share=0.5)
-    assert answers["last_class"] == [1, 1, 2, 2, 2, 2, 3, 3]
-    assert answers["commonest_class"] == [1, 1, 1, 1, 2, 2, 2, 2]
+def test_last_class_is_the_live_rule_and_repeats_the_learners_own_measurement(walk):
+    rows = evaluate(walk).predictions
+    by_ue = rows["true_class"].where(rows["measured"]).groupby(rows["ue"])
+    last = by_ue.ffill().groupby(rows["ue"]).shift().dropna()
+    assert rows["last_class"][last.index].tolist() == last.tolist()
+
+
+def test_periodic_measures_evenly_and_no_more_often_and_answers_before_it_looks(walk):
+    result = evaluate(walk.assign(ue="one", P_mmw_cell_1=np.resize([-90.0, -130.0, -110.0], 1600)))
+    every = result.periodic_rule["every"]
+    assert 1 / every <= result.mmwave_share + 0.001
+    rows = result.predictions[360:].reset_index()
+    changes = np.flatnonzero(np.diff(rows["periodic_class"]))
+    assert np.diff(changes).min() >= every - 1
+    assert rows["periodic_class"][changes + 1].tolist() == rows["true_class"][changes].tolist()
 
 
 def test_one_class_is_called_meaningless(walk):

@@ -2,23 +2,26 @@ import random
 
 from pydantic import TypeAdapter
 
-from semiblind.models.audits import ANSWER, OVERDUE_S, Audit, Scoreboard
+from semiblind.models.audits import ANSWER, OVERDUE_S, Audit, Ledger, Tally
+from semiblind.models.samples import SampleRing
 
 AUDIT = TypeAdapter(Audit[None])
 
 
-def new_board(events=None):
-    events = [] if events is None else events
-    return Scoreboard(AUDIT, 200, ["rule"], lambda _, **detail: events.append(detail), "model")
+def new_board(tally=None):
+    return Ledger(SampleRing(AUDIT, 200), ["rule"], tally or Tally(source="model"), "never came")
 
 
 def figures(board):
-    return board.figures("blind", 1, 0, ["rule"])
+    return board.figures(["rule"])
 
 
 def audit(board, name, model=True, rule=False):
-    board.ask(name)
-    board.add(name, {ANSWER: model, "model": model, "rule": rule}, None)
+    if name not in board.awaited:
+        board.ask(name)
+    board.settle(name)
+    board.receive()
+    board.score(name, {ANSWER: model, "model": model, "rule": rule}, None)
 
 
 def test_the_figures_cover_the_latest_audits():
@@ -38,7 +41,7 @@ def test_a_client_that_skips_its_wrong_answers_gets_no_flattering_figure():
             if rng.random() < truth:
                 audit(board, str(number))
             else:
-                board.ask(str(number))
+                board.ask(str(number), chances=1)
         shown = figures(board)
         if shown["withheld"]:
             assert "never came" in shown["withheld"]
@@ -54,9 +57,9 @@ def test_audits_in_flight_withhold_nothing_until_they_are_overdue():
     for number in range(20):
         audit(board, str(number))
     for number in range(20, 60):
-        board.ask(str(number))
+        board.ask(str(number), chances=1)
     assert figures(board)["accuracy"] == 1
-    board.answered(OVERDUE_S + 1)
+    board.now = OVERDUE_S + 1
     assert "40 of the last 60" in figures(board)["withheld"]
     for number in range(20, 60):
         audit(board, str(number))
@@ -66,7 +69,6 @@ def test_audits_in_flight_withhold_nothing_until_they_are_overdue():
 def test_the_figure_returns_once_a_mended_client_has_filled_the_window():
     board = new_board()
     for _ in range(100):
-        board.ask()
         board.miss("came late")
     assert figures(board)["withheld"].endswith("the latest came late")
     for number in range(201):
@@ -75,11 +77,11 @@ def test_the_figure_returns_once_a_mended_client_has_filled_the_window():
 
 
 def test_a_restart_does_not_forget_the_missing_audits():
-    board, restored = new_board(), new_board()
+    board = new_board()
     for number in range(100):
-        board.ask(f"lost-{number}")
+        board.ask(f"lost-{number}", chances=1)
         audit(board, str(number))
-    restored.tally = board.saved()
+    restored = new_board(board.saved())
     restored.ring.restore(board.ring.since(), board.ring.added)
     restored.recall()
     assert figures(restored) == figures(board)
@@ -88,12 +90,23 @@ def test_a_restart_does_not_forget_the_missing_audits():
 
 def test_a_rival_answers_only_while_it_is_clearly_better_and_a_reset_starts_anew():
     events = []
-    board = new_board(events)
+    board = new_board()
     for number in range(30):
         audit(board, str(number), model=False, rule=True)
-        board.choose("model")
-        assert board.source == ("model" if number < 5 else "rule")
+        board.choose("model", ["rule"], lambda _, **detail: events.append(detail))
+        assert board.tally.source == ("model" if number < 5 else "rule")
     board.reset()
-    board.choose("model")
+    board.choose("model", ["rule"], lambda _, **detail: events.append(detail))
     assert [each["source"] for each in events] == ["rule", "model"]
     assert figures(board)["labels"] == 0
+
+
+def test_a_ue_that_has_left_is_not_blamed_for_its_audit():
+    board = new_board()
+    for number in range(50):
+        board.ask(f"gone-{number}")
+        audit(board, str(number))
+    assert figures(board)["accuracy"] == 1
+    for number in range(50):
+        board.pass_over(f"gone-{number}")
+    assert "50 of the last 100" in figures(board)["withheld"]

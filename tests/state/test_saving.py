@@ -76,7 +76,7 @@ def test_forgetting_removes_every_record(app):
     [
         (lambda value: value[:-1], "checksum"),
         (lambda value: value[:3], "too short"),
-        (lambda value: (records.FORMAT_VERSION + 1).to_bytes(2) + value[2:], "format version 3"),
+        (lambda value: (records.FORMAT_VERSION + 1).to_bytes(2) + value[2:], "format version 4"),
         (lambda value: None, "missing"),
     ],
 )

@@ -5,7 +5,7 @@ import pytest
 
 from semiblind.stream_apps.state.loading import load_scopes
 from semiblind.stream_apps.state.npz import model_for
-from semiblind.stream_apps.state.records import version_of
+from semiblind.stream_apps.state.records import FORMAT_VERSION, version_of
 from tests.state.topics import example_of, new_learner, said_by_its_model, teach, whole
 
 pytestmark = pytest.mark.parametrize("app", ["decoupling", "beams"])
@@ -29,7 +29,7 @@ def test_one_save_replaces_format_1_with_the_present_format(app):
     topics, learner, heir = example_of(app)[1], new_learner(app), new_learner(app)
     topics.save(topics.restored(learner), learner)
     stored = topics.compacted("state") | topics.compacted("samples")
-    assert {version_of(key, value) for key, value in stored.items()} == {2}
+    assert {version_of(key, value) for key, value in stored.items()} == {FORMAT_VERSION}
     topics.restored(heir)
     np.testing.assert_equal(whole(heir), whole(learner))
 

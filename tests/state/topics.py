@@ -47,7 +47,7 @@ def teach(learner, count, seed):
     if isinstance(learner, BeamLearner):
         learner.learn(sweeps(count, seed=seed))
     else:
-        learner.answer(dual_band_reports(count, "s0", seed=seed, measured_for="audit"), now=1.0)
+        learner.answer(dual_band_reports(count, "s0", seed=seed, measured_for="training"), now=1.0)
     refit(learner)
 
 

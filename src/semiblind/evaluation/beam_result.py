@@ -81,7 +81,8 @@ class BeamEvaluation(Evaluation, RankingQuality):
             outcome_table(self.outcomes, _OUTCOMES),
             f"In loss, {self.outcome_lead.sentence('dB')}",
             f"periodic is tuned on this file, with no more beams: a UE measures the "
-            f"{rule['candidates']:g} that it last heard strongest, and sweeps {' and '.join(times)}.",
+            f"{rule['candidates']:g} that it last heard strongest, and sweeps "
+            f"{' and '.join(times)}.",
             "The first half of the rows is left out.",
             "",
         ]
@@ -99,15 +100,15 @@ class BeamEvaluation(Evaluation, RankingQuality):
         )
         return [
             *blocks,
-            f"Hit rate and mean RSRP loss with the first K of each ranking, on {self.scored_rows:,} "
-            f"of {self.rows:,} rows:",
+            f"Hit rate and mean RSRP loss with the first K of each ranking, on "
+            f"{self.scored_rows:,} of {self.rows:,} rows:",
             _by_k(self._contenders(), "{hit:.3f} {loss:5.2f} dB"),
             f"The {self.beams_offered:.1f} beams offered held the best in {self.accuracy:.1%} of "
             f"requests, and with the sweeps it was measured in {self.found:.1%}.",
             self.lead.sentence("points", 100),
             *self._parts_sentence(),
-            f"{self.swept_share:.1%} of requests swept. In all, {self.beams_measured:.1f} beams were "
-            f"measured for a request where {self.beams_in_range:.1f} were in range{skipped}.",
+            f"{self.swept_share:.1%} of requests swept. In all, {self.beams_measured:.1f} beams "
+            f"were measured for a request where {self.beams_in_range:.1f} were in range{skipped}.",
             *self._hand_overs("that were needed, to a beam over 3 dB better", self.needed),
             *self._hand_overs("between sites", self.between_sites),
             "A K below the number offered flatters: those UEs had measured all that were offered.",

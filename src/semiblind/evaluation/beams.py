@@ -119,9 +119,9 @@ class BeamScorer(Scorer[_Row]):
         if not (rows := [row for row in everything if row.scored]):
             raise UserError(
                 f"none of the {len(everything):,} reports can be scored: a site's first "
-                f"{self._settings_for('').warmup_sweeps} reports with a beam other than the serving "
-                "one are its warm-up, and no site has more; use more reports or a lower "
-                "--warmup-sweeps"
+                f"{self._settings_for('').warmup_sweeps} reports with a beam other than the "
+                "serving one are its warm-up, and no site has more; use more reports or a "
+                "lower --warmup-sweeps"
             )
         drive = self._drive(everything)
         in_range, later = (
@@ -284,7 +284,7 @@ class BeamScorer(Scorer[_Row]):
             absent = np.mean([r.scored.places[ANSWER] == MISSED for r in rows if r.scored])
             notes.append(
                 f"The confidence of {wanted:g} was not reached. In {absent:.1%} of rows the best "
-                "beam was one that the site had not met or had ranked far down, which no list mends."
+                "beam was one that the site had not met or had ranked far down."
             )
         if self.learners is None:
             notes.append("Through Kafka, all rivals but periodic are scored on audits alone.")

@@ -162,6 +162,15 @@ def _rivals(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _changes(evidence: Evidence) -> Iterator[Finding]:
+    for event in evidence.named("model_imported")[-1:]:
+        is_rollback = any(e["time"] >= event["time"] for e in evidence.named("model_rolled_back"))
+        warning = f" {told}." if (told := event["detail"].get("warning")) else ""
+        yield Finding(
+            "new_model",
+            f"A model was {'rolled back' if is_rollback else 'imported'} "
+            f"{evidence.ago(event['time'])}, and the audits started anew then.{warning}",
+            "`semiblind model rollback` brings back the one before, if this one does worse.",
+        )
     if reopenings := evidence.named("window_reopened"):
         reasons = Counter(str(event["detail"].get("reason")) for event in reopenings)
         listed = "; ".join(f"{reason} ({count})" for reason, count in reasons.most_common(3))

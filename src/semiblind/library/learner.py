@@ -1,5 +1,6 @@
 """An app inside the caller's process, for simulators."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal, overload
@@ -67,5 +68,7 @@ class Learner(Station[A]):
         save_model(self._learners, path, scope)
 
     def load_model(self, path: str | PathLike[str], scope: str) -> None:
-        """Put a saved model in force, so that the scope starts blind."""
-        load_model(self._learners[scope], path)
+        """Put a saved model in force, so that the scope starts blind. Warns of a strange one."""
+        load_model(learner := self._learners[scope], path)
+        if warning := learner.take_happenings()[-1].detail.get("warning"):
+            warnings.warn(warning, stacklevel=2)

@@ -9,14 +9,13 @@ from pydantic_core import to_json
 
 from semiblind.apps import DECOUPLING
 from semiblind.contracts.decoupling import REPORT
-from semiblind.models.decoupling.learner import DecouplingLearner
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.producers.loop import Learners, play, refit
 from tests.support.messages import dual_band_reports
 
 
 def new_learner(estimator=None, **settings):
-    return DecouplingLearner("centre", DecouplingSettings(**settings), estimator)
+    return DECOUPLING.learner("centre", DecouplingSettings(**settings), estimator)
 
 
 def decide(learner, reports, now=2.0, stale=False):
@@ -34,6 +33,15 @@ def trained(**settings):
     decide(learner, dual_band_reports(350))
     refit(learner)
     return learner
+
+
+def audited(learner, reports):
+    """The decisions on reports that each follow one for which the learner drew an audit."""
+    decisions = []
+    for each in reports:
+        learner.ledger.ask(each["ue"])
+        decisions += decide(learner, [each | {"measured_for": "audit"}])
+    return decisions
 
 
 def events(learner):

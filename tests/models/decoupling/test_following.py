@@ -119,15 +119,15 @@ def test_public_measurements_reach_their_targets_on_average(data, file, usual, h
         assert max(each.mmwave_share for each in results) <= settings.get("mmwave_budget", 0.1)
 
 
-def test_audits_are_spread_evenly_and_may_fall_on_any_report():
+def test_audits_fall_on_every_report_with_the_same_chance():
     learner = new_learner(training_samples=10, probes=False)
     band = {"rsrp_dbm": [-90.0]}
     reports = [
-        {"id": str(n), "time": n, "cluster": "c", "ue": "u", "sub6": band} for n in range(20_010)
+        {"id": str(n), "time": n, "cluster": "c", "ue": "u", "sub6": band} for n in range(50_010)
     ]
     learner.answer([report | {"mmwave": band} for report in reports[:10]], 0.0)
     asks = [each["measure_next"] for each in learner.answer(reports[10:], 0.0).answers]
-    audited = np.flatnonzero([ask == "audit" for ask in asks])
-    assert abs(len(audited) - 400) <= 1
-    assert np.diff(audited).max() < 100
-    assert len(set(audited % 50)) > 45
+    is_audit = np.equal(asks, "audit")
+    assert is_audit.mean() == pytest.approx(0.02, abs=0.002)
+    for lag in (1, 2, 10, 50):
+        assert is_audit[lag:][is_audit[:-lag]].mean() == pytest.approx(0.02, abs=0.015)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.models.decoupling.network import blind, decide, emulate, trained
+from tests.models.decoupling.network import audited, blind, decide, emulate, trained
 from tests.support.messages import dual_band_reports
 
 
@@ -44,7 +44,7 @@ def test_skipped_audits_withhold_every_figure_that_rests_on_audits(habits):
 
 def test_a_client_that_labels_a_report_as_an_audit_without_measuring_has_skipped_it():
     learner = trained(audit_share=0.1)
-    decide(learner, dual_band_reports(20, seed=1, measured_for="audit"))
+    audited(learner, dual_band_reports(20, seed=1))
     assert learner.figures()["accuracy"]
     decide(learner, blind(dual_band_reports(300, seed=2, measured_for="audit")))
     assert learner.figures()["accuracy"] is None

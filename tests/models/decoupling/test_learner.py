@@ -5,6 +5,7 @@ from semiblind.models.decoupling.audits import DropAlarm
 from semiblind.producers.loop import refit
 from tests.models.decoupling.network import (
     accuracy,
+    audited,
     blind,
     decide,
     events,
@@ -50,13 +51,16 @@ def test_before_there_is_a_model_thresholds_answer_and_accuracy_is_unknown():
 
 
 def test_the_window_closes_at_350_samples_and_the_svm_takes_over():
-    learner, reports = new_learner(), dual_band_reports(1350)
+    learner, reports = new_learner(hysteresis_db=0), dual_band_reports(1350)
     decide(learner, reports[:349])
     assert learner.next_fit() is None
     decide(learner, reports[349:350])
     refit(learner)
     assert events(learner) == ["window_closed", "model_promoted"]
-    truth = [decision["decoupling_class"] for decision in decide(new_learner(), reports[350:])]
+    truth = [
+        decision["decoupling_class"]
+        for decision in decide(new_learner(hysteresis_db=0), reports[350:])
+    ]
     decisions = decide(learner, blind(reports[350:]))
     assert {(d["source"], d["model_version"]) for d in decisions} == {("svm", 1)}
     assert np.mean([d["decoupling_class"] for d in decisions] == np.array(truth)) > 0.95
@@ -69,7 +73,7 @@ def test_it_learns_from_rsrp_alone():
     learner = new_learner(audit_share=0.1)
     decide(learner, reports[:350])
     refit(learner)
-    decisions = decide(learner, [each | {"measured_for": "audit"} for each in reports[350:]])
+    decisions = audited(learner, reports[350:])
     assert {(d["model_version"], d["predicted_class"]) for d in decisions} == {
         (1, 1),
         (1, 3),
@@ -79,10 +83,10 @@ def test_it_learns_from_rsrp_alone():
 
 
 def test_only_audits_are_scored_and_on_the_answer_given_before_learning():
-    learner = trained(wrong_switch_cost=30)
+    learner = trained(wrong_switch_cost=30, hysteresis_db=0, audit_share=0)
     decide(learner, dual_band_reports(100, seed=1, measured_for="probe"))
     assert learner.figures()["labels"] == 0
-    decisions = decide(learner, dual_band_reports(150, seed=2, measured_for="audit"))
+    decisions = audited(learner, dual_band_reports(150, seed=2))
     right = [d["predicted_class"] == d["decoupling_class"] for d in decisions]
     assert 100 < sum(right) < 150
     assert (learner.figures()["labels"], learner.figures()["accuracy"]) == (150, np.mean(right))
@@ -140,12 +144,17 @@ def test_stale_reports_are_answered_and_marked_but_ask_for_nothing():
         assert fresh["measure_next"]
 
 
-def test_free_measurements_are_learned_from_but_cost_nothing_and_are_no_audits():
+def test_free_measurements_are_learned_from_but_cost_nothing():
     learner = trained()
-    decide(learner, dual_band_reports(3000, seed=1))
+    decisions = decide(learner, dual_band_reports(3000, seed=1))
     figures = learner.figures()
-    assert (figures["labels"], figures["mmwave_share"]) == (0, 1)
-    assert 0 < figures["asked_share"] <= 0.1
+    assert (figures["audits_received"], figures["mmwave_share"], figures["gaps_per_100"]) == (
+        0,
+        1,
+        0,
+    )
+    assert "probe" not in {decision["measure_next"] for decision in decisions}
+    assert figures["asked_share"] <= 0.02
     assert len(learner.rings["samples"]) == 350
     assert learner.next_fit() is not None
 
@@ -154,7 +163,7 @@ def test_a_rival_answers_while_it_is_clearly_better():
     learner = trained()
     poor = learner.models()["model"] | {"classes": np.array([2]), "intercept": np.zeros(0)}
     learner.install(poor | {"dual": poor["dual"][:, :0]})
-    decide(learner, dual_band_reports(40, seed=1, measured_for="audit"))
+    audited(learner, dual_band_reports(40, seed=1))
     [decision] = decide(learner, blind(dual_band_reports(1, seed=2)))
     figures = learner.figures()
     assert decision["source"] == figures["source"] == "thresholds"
@@ -169,7 +178,7 @@ def test_the_last_class_answers_where_only_it_knows():
     levels = {"weak": -130.0, "strong": -90.0}
     for _ in range(20):
         for ue, level in levels.items():
-            decide(learner, [report(ue=ue, mmwave={"rsrp_dbm": [level] * 3}, measured_for="audit")])
+            audited(learner, [report(ue=ue, mmwave={"rsrp_dbm": [level] * 3})])
     decisions = decide(learner, [report(ue=ue) for ue in levels])
     assert [(d["source"], d["predicted_class"]) for d in decisions] == [
         ("last_class", 1),
@@ -179,20 +188,21 @@ def test_the_last_class_answers_where_only_it_knows():
 
 def test_a_real_drop_reopens_the_window():
     learner = trained()
-    decide(learner, dual_band_reports(200, seed=1, measured_for="audit"))
+    audited(learner, dual_band_reports(200, seed=1))
     assert learner.figures()["phase"] == "blind"
     changed = zip(
         *(dual_band_reports(60, seed=n, measured_for="audit") for n in (2, 3)), strict=True
     )
-    decide(learner, [each | {"mmwave": other["mmwave"]} for each, other in changed])
+    audited(learner, [each | {"mmwave": other["mmwave"]} for each, other in changed])
     assert events(learner).count("window_reopened") == 1
     assert decide(learner, [report()])[0]["measure_next"] == "training"
 
 
 def test_the_snapshot_counts_what_a_consumer_sees():
-    learner = new_learner(training_samples=50)
-    reports = dual_band_reports(50) + dual_band_reports(150, seed=1, measured_for="audit")
-    decisions = decide(learner, reports)
+    learner = new_learner(training_samples=50, hysteresis_db=0)
+    decisions = decide(learner, dual_band_reports(50)) + audited(
+        learner, dual_band_reports(150, seed=1)
+    )
     classes = [decision["decoupling_class"] for decision in decisions]
     pairs = [(d["decoupling_class"], d["predicted_class"]) for d in decisions[50:]]
     moved = [true in link for true, said in pairs for link in ((2, 3), (3, 4)) if said in link]
@@ -200,6 +210,8 @@ def test_the_snapshot_counts_what_a_consumer_sees():
     assert figures["class_counts"] == {str(n): classes.count(n) for n in (1, 2, 3, 4)}
     assert figures["switches_per_100"] == pytest.approx(100 * np.mean(np.diff(classes) != 0), 0.01)
     assert figures["wrong_switch_rate"] == pytest.approx(1 - np.mean(moved))
+    changes = np.flatnonzero(np.diff(classes))
+    assert figures["ping_pongs_per_100"] == pytest.approx(100 * (np.diff(changes) <= 5).sum() / 199)
     for true, row in figures["confusion"].items():
         assert row == {said: pairs.count((int(true), int(said))) for said in row}
 
@@ -211,4 +223,4 @@ def test_new_ues_do_not_make_it_grow():
         decide(learner, [each | {"ue": each["id"]} for each in reports[:50] + blind(reports[50:])])
     assert len(learner.counters()) < 2500
     assert learner.figures()["samples"] == 400
-    assert len(learner._memory._ues) == 100
+    assert len(learner._decider.tracker._state.ues) == 100

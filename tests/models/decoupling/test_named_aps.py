@@ -8,6 +8,7 @@ from semiblind.contracts.limits import MAX_APS
 from semiblind.producers.loop import refit
 from tests.models.decoupling.network import (
     accuracy,
+    audited,
     blind,
     decide,
     emulate,
@@ -62,7 +63,7 @@ def test_a_28_ghz_link_is_never_advised_an_ap_that_has_only_2_6_ghz():
     links = [d[way] for d in decide(learner, blind(reports)) for way in ("uplink", "downlink")]
     assert {link["ap"] for link in links if link["band"] == "mmwave"} == set("xyz")
     assert {link["ap"] for link in links if link["band"] == "sub6"} == set("abc")
-    decide(learner, reports)
+    audited(learner, reports)
     assert learner.figures()["downlink_ap_best"] == 1
 
 

@@ -13,11 +13,11 @@ from semiblind.models.decoupling.features import Batch
 from semiblind.models.decoupling.fitting import fit_model
 from semiblind.models.decoupling.paper import standardise
 from semiblind.models.decoupling.settings import DecouplingSettings
-from semiblind.models.decoupling.svm import Svm
+from semiblind.models.decoupling.svm import Svm, places_of
 from semiblind.producers.loop import refit
 from semiblind.stream_apps.state.npz import pack_model
 from tests.models.decoupling.network import accuracy, decide, new_learner, walks, with_classes_only
-from tests.support.messages import dual_band_reports
+from tests.support.messages import dual_band_reports, report
 
 
 def scattered(rows, aps, seed, unheard=0.0):
@@ -32,16 +32,59 @@ def noise(rows, aps, unheard=0.0):
     return [{"sub6": sub6, "mmwave": mmwave} for sub6, mmwave in zip(*bands, strict=True)]
 
 
+def reports(measurements):
+    return [{"sub6": each} for each in measurements]
+
+
 @pytest.mark.parametrize(("aps", "unheard"), [(1, 0.0), (5, 0.0), (9, 0.3)])
-def test_exported_arrays_predict_like_scikit_learn(aps, unheard):
-    fitted = fit_model(noise(400, aps, unheard), DecouplingSettings())
-    svm = Svm(fitted.arrays)
-    batch = Batch(scattered(1000, aps, 2, unheard), svm.columns)
-    points = standardise(batch.features, fitted.arrays)
-    expected = np.transpose([svr.predict(points) for svr in fitted.estimators])
+@pytest.mark.parametrize("placed", [0, 0.7])
+def test_exported_arrays_predict_like_scikit_learn(aps, unheard, placed):
+    rng, samples, asked = (
+        np.random.default_rng(0),
+        noise(400, aps, unheard),
+        scattered(1000, aps, 2, unheard),
+    )
+    asked = reports(asked)
+    for each in (*samples, *asked):
+        if rng.random() < placed:
+            each["x_m"], each["y_m"] = rng.uniform(5e6, 5e6 + 200, 2)
+    model, estimators = fit_model(samples, DecouplingSettings())
+    svm = Svm(model)
+    batch = Batch(asked, svm.columns)
+    points = standardise(batch.features, model)
+    points = np.hstack([points, places_of(batch, model)]) if placed else points
+    expected = np.transpose([svr.predict(points) - svr.intercept_ for svr in estimators])
     assert expected.std(axis=0).min() > 0.4
-    levels = svm.predict(batch)[:, :2]
-    np.testing.assert_allclose(levels, batch.anchors + fitted.offsets + expected, atol=0.01)
+    line = model["anchor_share"] * batch.anchors + model["intercept"]
+    np.testing.assert_allclose(svm.predict(batch).levels_db, line + expected, atol=0.01)
+
+
+def test_position_decides_where_2_6_ghz_cannot_and_may_be_left_out():
+    def placed(seed):
+        x_m = np.random.default_rng(seed).uniform(0, 400, 350)
+        levels = np.where(x_m < 300, -80.0, -130.0).tolist()
+        sub6 = {"rsrp_dbm": [-90.0]}
+        return [
+            report(sub6=sub6, mmwave={"rsrp_dbm": [level]}, x_m=x, y_m=0.0)
+            for x, level in zip(x_m.tolist(), levels, strict=True)
+        ]
+
+    learner = new_learner()
+    decide(learner, placed(0))
+    refit(learner)
+    assert accuracy(learner, placed(1)) > 0.9
+    assert 0.7 < accuracy(learner, [each | {"x_m": None} for each in placed(2)]) < 0.8
+
+
+def test_the_paper_profile_takes_a_level_that_differs_only_by_rounding():
+    window = dual_band_reports(350)
+    for each in window:
+        each["sub6"]["rsrp_dbm"][0] = -140.0
+    window[7]["sub6"]["rsrp_dbm"][0] = -139.99999999999997
+    learner = new_learner(profile="paper")
+    decide(learner, window)
+    assert refit(learner)
+    assert accuracy(learner, window) > 0.8
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])
@@ -53,15 +96,8 @@ def test_the_paper_profile_is_a_standard_scaler_and_the_papers_svm(count):
     samples = [{"sub6": m, "decoupling_class": n} for m, n in zip(train, classes, strict=True)]
     svm = Svm(fit_model(samples, DecouplingSettings(profile="paper")).arrays)
     papers = make_pipeline(StandardScaler(), SVC(C=1, gamma=0.4)).fit(known, classes)
-    answers = svm.predict(Batch(test, svm.columns))[:, 3]
+    answers = svm.predict(Batch(reports(test), svm.columns)).classes
     np.testing.assert_array_equal(answers, papers.predict(unknown))
-
-
-def test_remoteness_runs_from_a_known_place_to_a_strange_one():
-    samples = noise(100, 3)
-    svm = Svm(fit_model(samples, DecouplingSettings()).arrays)
-    places = [samples[-1]["sub6"], {"rsrp_dbm": {"new": -20.0}}]
-    np.testing.assert_allclose(svm.predict(Batch(places, svm.columns))[:, 2], [0, 1], atol=0.05)
 
 
 def test_a_model_of_the_most_aps_and_pure_noise_fits_one_record():
