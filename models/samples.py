@@ -13,6 +13,8 @@ from pydantic_core import to_json
 S = TypeVar("S")
 
 BLOCK_SAMPLES = 64
+BLOCK_BYTES = 200_000
+"""A block ends with the sample that takes it past this. With the largest, it fits in a record."""
 _IDS = TypeAdapter(list[str])
 _DIGEST_BYTES = 8
 
@@ -83,6 +85,7 @@ class SampleRing(Generic[S]):
         self._blocks: deque[Block] = deque()
         self._tail_ids: list[str] = []
         self._tail: list[bytes] = []
+        self._tail_bytes = 0
         # Hashes of 64 bits, laid end to end, take a sixteenth of the memory of a set of ids.
         self._buckets = [b""] * min(self.capacity // 16 + 1, 256)
         self._arrivals = bytearray()
@@ -146,8 +149,9 @@ class SampleRing(Generic[S]):
         later, sealed = self.since(added), list(blocks)
         self._clear()
         if sealed and sealed[-1].size < BLOCK_SAMPLES:
-            tail = sealed.pop()
-            self._tail_ids, self._tail = tail.ids(), tail.payloads()
+            payloads = sealed[-1].payloads()
+            if (size := sum(map(len, payloads))) < BLOCK_BYTES:
+                self._tail_ids, self._tail, self._tail_bytes = sealed.pop().ids(), payloads, size
         self._blocks, self.added = deque(sealed), added
         for sample_id in [*chain(*map(Block.ids, sealed)), *self._tail_ids][-self.capacity :]:
             self._remember(sample_id)
@@ -161,9 +165,10 @@ class SampleRing(Generic[S]):
         self._tail_ids.append(sample_id)
         self._tail.append(payload)
         self.added += 1
-        if len(self._tail) == BLOCK_SAMPLES:
-            self._blocks.append(Block.of(self.added - BLOCK_SAMPLES, self._tail_ids, self._tail))
-            self._tail_ids, self._tail = [], []
+        self._tail_bytes += len(payload)
+        if len(self._tail) == BLOCK_SAMPLES or self._tail_bytes >= BLOCK_BYTES:
+            self._blocks.append(Block.of(self.added - len(self._tail), self._tail_ids, self._tail))
+            self._tail_ids, self._tail, self._tail_bytes = [], [], 0
             self._drop_expired()
 
     def _remember(self, sample_id: str) -> None:

@@ -42,3 +42,16 @@ def test_a_missing_block_is_noticed(missing):
     del blocks[missing]
     with pytest.raises(ValueError, match="missing"):
         SampleRing(TEXT, 500).refill(blocks, 200)
+
+
+@given(st.lists(st.sampled_from([9, 9, 70_000, 600_000]), max_size=30), st.integers(0, 30))
+def test_blocks_fit_in_a_record_and_are_cut_alike_after_a_restore(sizes, saved_at):
+    ring, heir = SampleRing(TEXT, 100), SampleRing(TEXT, 100)
+    for number, size in enumerate(sizes):
+        if number == min(saved_at, len(sizes) - 1):
+            heir.added = number
+            heir.refill(ring.blocks(0), number)
+        for each in (ring, heir):
+            each.add(str(number), "x" * size)
+    assert heir.blocks(0) == ring.blocks(0)
+    assert all(sum(map(len, block.payloads())) < 900_000 for block in ring.blocks(0))
