@@ -1,7 +1,6 @@
 """A model as the bytes of an npz file, which holds plain arrays and never runs code."""
 
 import zipfile
-import zlib
 from io import BytesIO
 from typing import Any
 
@@ -58,15 +57,16 @@ def _read(data: bytes) -> tuple[Arrays, int]:
         with zipfile.ZipFile(BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
                 raise ValueError(f"it unpacks to more than {_MAX_UNPACKED_BYTES:,} bytes")
+            # Reading a member whole checks its CRC before NumPy parses any of it.
             model = {
-                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
+                name.removesuffix(".npy"): np.lib.format.read_array(BytesIO(archive.read(name)))
                 for name in archive.namelist()
             }
         version = model.pop(_VERSION).item()
     except KeyError:
         raise ValueError(f"not a saved model: it has no {_VERSION}") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, MemoryError, RuntimeError, ValueError) as e:
-        raise ValueError(f"not a saved model: {e}") from None
+    except Exception as error:  # Damage shows as any of a dozen kinds, which no library lists.
+        raise ValueError(f"not a saved model: {error}") from None
     if version not in range(1, FORMAT_VERSION + 1):
         raise ValueError(
             f"the model has format version {version}, and this release reads up to {FORMAT_VERSION}"

@@ -1,5 +1,7 @@
 import subprocess
 import sys
+from io import BytesIO
+from itertools import product
 
 import numpy as np
 import pytest
@@ -99,3 +101,19 @@ def test_model_files_need_neither_kafka_nor_faust():
     code = "import sys, semiblind.stream_apps.state.npz; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"confluent_kafka", "faust"} & set(loaded)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_a_model_file_with_any_bit_flipped_is_refused_or_unchanged(save):
+    # Past 4 kB, zipfile hands over the start of a member before it has checked the whole.
+    model = {"weights": np.arange(600.0)}
+    save(file := BytesIO(), **model, format_version=records.FORMAT_VERSION)
+    whole_file, refusals = file.getvalue(), []
+    for at, bit in product(range(-350, 250), range(8)):
+        damaged = bytearray(whole_file)
+        damaged[at] ^= 1 << bit
+        try:
+            np.testing.assert_equal(unpack_model(bytes(damaged)), model)
+        except ValueError as error:
+            refusals.append(str(error))
+    assert {each.partition(":")[0] for each in refusals} == {"not a saved model"}
