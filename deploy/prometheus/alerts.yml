@@ -73,8 +73,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A scope of {{ $labels.app }} has answered for an hour with no known accuracy."
+      - alert: SemiblindLearnerFailing
+        expr: sum by (app) (increase(semiblind_learner_failures_total[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A learner of {{ $labels.app }} has failed on its input. The worker's log has the trace."
       - alert: SemiblindStateUnusable
         expr: semiblind_scopes{phase="quarantined"} > 0
         labels: {severity: critical}
         annotations:
-          summary: "The saved state of a scope of {{ $labels.app }} is damaged, so its input is refused."
+          summary: "A scope of {{ $labels.app }} is quarantined, so its input is refused."

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 
 from pydantic_core import to_json
 
-from semiblind.contracts.metrics import event_record, metric_key
-from semiblind.stream_apps.runtime.app import StreamApp
+from semiblind.contracts.metrics import Figures, event_record, metric_key
+from semiblind.stream_apps.runtime.guard import sound_figures
 from semiblind.stream_apps.runtime.monitor import Monitor
 from semiblind.stream_apps.runtime.scopes import Partition, Scope, count_scopes
 from semiblind.stream_apps.state.records import COMMANDS_KEY, POSITION_KEY, Position, Record, seal
@@ -21,14 +21,8 @@ from semiblind.stream_apps.state.saving import Change
 log = logging.getLogger(__name__)
 
 _WORKER = f"{socket.gethostname()}:{os.getpid()}"
-_QUIET_EVENTS = {
-    "model_promoted",
-    "model_rejected",
-    "restored",
-    "fit_failed",
-    "state_unusable",
-    "scope_dropped",
-}
+_LOGGED_EVENTS = {"fit_failed", "learner_failed", "state_unusable"}
+_QUIET_EVENTS = {"model_promoted", "model_rejected", "restored", "scope_dropped", *_LOGGED_EVENTS}
 _SLICE_S = 0.001
 
 
@@ -57,23 +51,24 @@ class Checkpoint:
 class Checkpointer:
     """Scopes are saved at their own pace, each with the offsets up to which it has learned."""
 
-    def __init__(self, app: StreamApp, partition: Partition, monitor: Monitor) -> None:
-        self._app, self._partition, self._monitor = app, partition, monitor
+    def __init__(self, partition: Partition, monitor: Monitor) -> None:
+        self._app, self._partition, self._monitor = partition.app, partition, monitor
         self._commands_saved: list[str] = []
 
     async def take(self, routine: bool = False, everything: bool = False) -> Checkpoint:
         """What cannot wait; with `routine` also what is due, or else `everything` unsaved."""
         partition, checkpoint = self._partition, Checkpoint()
         crowd, rested_at = count_scopes(self._monitor.partitions), time.monotonic()
-        for name, scope in list(partition.scopes.items()):
-            if partition.scopes.get(name) is not scope or not scope.is_whole:
+        for scope in list(partition.scopes.values()):
+            if not scope.is_whole:
                 continue
             now, pace = time.monotonic(), scope.pace
             is_due = everything or (routine and pace.save_is_due(now, crowd))
             if scope.is_urgent or (is_due and scope.unsaved_from is not None):
-                self._save(scope, checkpoint)
-            if routine and pace.snapshot_is_due(now, crowd):
-                checkpoint.metrics.append(self._snapshot(name, scope, crowd))
+                self._save(scope)
+            is_awaited = routine and pace.snapshot_is_due(now, crowd)
+            if is_awaited and (figures := sound_figures(partition, scope)):
+                checkpoint.metrics.append(self._snapshot(scope, figures, crowd))
             if now - rested_at > _SLICE_S:
                 await asyncio.sleep(0 if everything else _SLICE_S)
                 rested_at = time.monotonic()
@@ -83,11 +78,11 @@ class Checkpointer:
     def _close(self, checkpoint: Checkpoint) -> None:
         """In one step, so that no event or offset gets ahead of the state behind it."""
         partition = self._partition
-        for scope in partition.scopes.values():
+        for scope in list(partition.scopes.values()):
             is_new = scope.pace.save.at == -math.inf
             if scope.is_whole and (scope.is_urgent or is_new):
-                self._save(scope, checkpoint)
-        self._erase(checkpoint)
+                self._save(scope)
+        checkpoint.changes, partition.changes = partition.changes, []
         checkpoint.offsets = partition.offsets()
         checkpoint.position = self._position(checkpoint.offsets)
         if (commands := list(partition.commands)) != self._commands_saved:
@@ -97,21 +92,9 @@ class Checkpointer:
             )
         checkpoint.metrics[:0] = self._events()
 
-    def _erase(self, checkpoint: Checkpoint) -> None:
-        checkpoint.changes += [(None, change) for change in self._partition.erasures]
-        self._partition.erasures.clear()
-
-    def _save(self, scope: Scope, checkpoint: Checkpoint) -> None:
-        # It may have the name of one that has just been erased.
-        self._erase(checkpoint)
-        learner, learned_to = scope.learner, self._partition.labelled(self._partition.offsets())
-        change = scope.footprint.update(learner, learner.figures(), learned_to, time.time())
-        checkpoint.changes.append((scope, change))
-        if scope.is_urgent:
-            # Its figures may have changed with no input.
-            scope.pace.promise_s = 0
-        scope.unsaved_from, scope.is_urgent = None, False
-        scope.pace.save = scope.pace.spent(change.upkeep_bytes, time.monotonic())
+    def _save(self, scope: Scope) -> None:
+        if figures := sound_figures(self._partition, scope):
+            self._partition.save(scope, figures)
 
     def _position(self, offsets: dict[str, int]) -> dict[str, Position]:
         partition = self._partition
@@ -129,8 +112,8 @@ class Checkpointer:
             self._monitor.events[name] += 1
             yield event_record(self._app.name, scope, name, detail, time.time(), version)
 
-    def _snapshot(self, name: str, scope: Scope, crowd: int) -> tuple[str, bytes]:
-        now, figures = time.monotonic(), scope.learner.figures()
+    def _snapshot(self, scope: Scope, figures: Figures, crowd: int) -> tuple[str, bytes]:
+        name, now = scope.name, time.monotonic()
         traffic, latencies_ms = scope.traffic.take(name, self._app.label)
         self._monitor.observe(latencies_ms, scope.figures, figures)
         scope.figures = figures

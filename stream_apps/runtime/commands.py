@@ -1,12 +1,14 @@
 """Carries out an operator's commands on the scope's own partition."""
 
+from functools import partial
+
 from semiblind.contracts.commands import Command
-from semiblind.stream_apps.runtime.app import StreamApp
+from semiblind.stream_apps.runtime.guard import alter, in_words
 from semiblind.stream_apps.runtime.scopes import Partition, Scope
 from semiblind.stream_apps.state.npz import model_for
 
 
-def obey(command: Command, model_file: bytes, partition: Partition, app: StreamApp) -> None:
+def obey(command: Command, model_file: bytes, partition: Partition) -> None:
     """Act, and queue the event that tells the operator how it went."""
     name, action = command["scope"], command["action"]
     try:
@@ -15,7 +17,7 @@ def obey(command: Command, model_file: bytes, partition: Partition, app: StreamA
         elif name in partition.quarantined:
             raise ValueError(partition.quarantined[name].reason)
         elif action in ("import", "rollback"):
-            _install(command, model_file, partition, app)
+            _install(command, model_file, partition)
         elif action == "retrain":
             _retrain(_scope(name, partition), partition)
         else:
@@ -26,16 +28,20 @@ def obey(command: Command, model_file: bytes, partition: Partition, app: StreamA
         partition.note(name, "command_done", id=command["id"], action=action)
 
 
-def _install(command: Command, model_file: bytes, partition: Partition, app: StreamApp) -> None:
+def _install(command: Command, model_file: bytes, partition: Partition) -> None:
     name, is_rollback = command["scope"], command["action"] == "rollback"
     scope = _scope(name, partition) if is_rollback else partition.scopes.get(name)
-    learner = scope.learner if scope else app.new_learner(name)
-    learner.install(model_for(learner, model_file))
-    scope = scope or partition.add(learner)
+    try:
+        # A new learner tries it first, so that a bad file does not disturb the one that answers.
+        learner = partition.app.new_learner(name)
+        learner.install(model := model_for(learner, model_file))
+        scope = scope or partition.add(partition.app.new_learner(name))
+    except Exception as error:
+        raise ValueError(in_words(error)) from error
+    alter(partition, scope, partial(scope.learner.install, model))
     scope.footprint.coming = (
         ("rollback", command.get("version")) if is_rollback else ("import", None)
     )
-    partition.touch(scope, urgent=True)
     if is_rollback:
         partition.note(name, "model_rolled_back", to_version=command.get("version"))
     if command.get("pin"):
@@ -44,22 +50,17 @@ def _install(command: Command, model_file: bytes, partition: Partition, app: Str
 
 def _retrain(scope: Scope, partition: Partition) -> None:
     if scope.learner.pinned:
-        raise ValueError(
-            f"the model of {scope.learner.scope!r} is pinned; run `semiblind model unpin` first"
-        )
-    scope.learner.reopen("an operator asked")
-    partition.touch(scope, urgent=True)
+        raise ValueError(f"the model of {scope.name!r} is pinned; first `semiblind model unpin` it")
+    alter(partition, scope, partial(scope.learner.reopen, "an operator asked"))
 
 
 def _pin(scope: Scope, partition: Partition, pinned: bool) -> None:
-    learner = scope.learner
-    if pinned and "model" not in learner.models():
-        raise ValueError(f"{learner.scope!r} has no model yet")
-    if learner.pinned != pinned:
-        learner.pinned = pinned
+    if pinned and not scope.learner.version:
+        raise ValueError(f"{scope.name!r} has no model yet")
+    if scope.learner.pinned != pinned:
+        alter(partition, scope, partial(setattr, scope.learner, "pinned", pinned))
         scope.footprint.history.mark()
-        partition.touch(scope, urgent=True)
-        partition.note(learner.scope, "model_pinned" if pinned else "model_unpinned")
+        partition.note(scope.name, "model_pinned" if pinned else "model_unpinned")
 
 
 def _forget(name: str, partition: Partition) -> None:

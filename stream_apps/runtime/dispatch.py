@@ -3,11 +3,9 @@
 import time
 from collections.abc import Mapping, Sequence
 from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 from confluent_kafka import Message
-from orjson import dumps
 from pydantic import ValidationError
 
 from semiblind.contracts.commands import COMMAND
@@ -16,14 +14,14 @@ from semiblind.kafka.topics import home_partition
 from semiblind.stream_apps.runtime.app import StreamApp
 from semiblind.stream_apps.runtime.broker import Broker, Lot
 from semiblind.stream_apps.runtime.commands import obey
+from semiblind.stream_apps.runtime.guard import in_words, teach
 from semiblind.stream_apps.runtime.monitor import Monitor
 from semiblind.stream_apps.runtime.outbox import Outbox
 from semiblind.stream_apps.runtime.room import Room
+from semiblind.stream_apps.runtime.savepoint import Lesson
 from semiblind.stream_apps.runtime.scopes import Partition, Scope
 from semiblind.stream_apps.runtime.settings import WorkerSettings
 from semiblind.stream_apps.runtime.sorting import Batch, by_scope
-
-_ue_of = itemgetter("ue")
 
 
 class Dispatcher:
@@ -52,13 +50,13 @@ class Dispatcher:
         elif cursor.topic == self._questions:
             for batch in by_scope(records, contract.questions, self._bury):
                 if scope := self._scope(cursor.topic, batch, partition):
-                    self._answer(scope, batch)
-                    partition.touch(scope)
-        elif contract.feedback and (learn := self._app.learn):
+                    self._answer(partition, scope, batch)
+        elif contract.feedback:
             for batch in by_scope(records, contract.feedback, self._bury):
                 if scope := self._scope(cursor.topic, batch, partition):
-                    self._refuse(batch.records, learn(scope.learner, batch.messages))
-                    partition.touch(scope)
+                    lesson = Lesson(contract.feedback, batch.records, time.time())
+                    replies = teach(partition, scope, lesson, batch.messages)
+                    self._refuse(batch.records, replies.refused)
         stamp_ms = records[-1].timestamp()[1]
         waited_s = time.time() - stamp_ms / 1000 if stamp_ms > 0 else 0
         cursor.advance((records[-1].offset() or 0) + 1, waited_s)
@@ -82,7 +80,11 @@ class Dispatcher:
         if name in partition.quarantined:
             reason = partition.quarantined[name].reason
         elif self._room.make():
-            return partition.add(self._app.new_learner(name))
+            try:
+                return partition.add(self._app.new_learner(name))
+            except Exception as error:
+                reason = f"the learner of {name!r} failed to start: {in_words(error)}"
+                partition.note(name, "learner_failed", reason=reason)
         else:
             reason = (
                 f"no room for {name!r}: the worker has {self._room.limit} scopes (--max-scopes)"
@@ -91,40 +93,37 @@ class Dispatcher:
             self._bury(record, reason)
         return None
 
-    def _answer(self, scope: Scope, batch: Batch) -> None:
-        records, questions, now = batch.records, batch.messages, time.time()
+    def _answer(self, partition: Partition, scope: Scope, batch: Batch) -> None:
+        records, channel, now = batch.records, self._app.contract.questions, time.time()
         stamps_ms = [stamp_ms for _, stamp_ms in map(Message.timestamp, records)]
         oldest_ms = (now - self._max_age_s) * 1000
         if min(stamps_ms) >= oldest_ms:
-            self._answer_run(scope, records, questions, stamps_ms, stale=False)
+            lesson = Lesson(channel, records, now)
+            self._answer_run(partition, scope, lesson, batch.messages, stamps_ms)
             return
         end = 0
         for stale, run in groupby(0 < stamp_ms < oldest_ms for stamp_ms in stamps_ms):
             rows = slice(end, end := end + len(list(run)))
-            self._answer_run(scope, records[rows], questions[rows], stamps_ms[rows], stale)
+            lesson = Lesson(channel, records[rows], now, stale)
+            self._answer_run(partition, scope, lesson, batch.messages[rows], stamps_ms[rows])
 
     def _answer_run(
         self,
+        partition: Partition,
         scope: Scope,
-        records: Sequence[Message],
-        questions: Sequence[Any],
+        lesson: Lesson,
+        questions: list[Any],
         stamps_ms: list[int],
-        stale: bool,
     ) -> None:
-        outcome = scope.learner.answer(questions, time.time(), stale)
-        answers = outcome.answers
-        keyed = zip(map(_ue_of, answers), map(dumps, answers), strict=True)
-        self._outbox.output.send_all(self._outbox.answers, keyed)
-        if outcome.refused:
-            self._refuse(records, outcome.refused)
-            questions = [q for row, q in enumerate(questions) if row not in outcome.refused]
-            stamps_ms = [s for row, s in enumerate(stamps_ms) if row not in outcome.refused]
-        if len(answers) != len(questions):
-            raise RuntimeError(f"{len(questions)} questions got {len(answers)} answers")
+        answers, records, refused = teach(partition, scope, lesson, questions)
+        self._outbox.output.send_all(self._outbox.answers, records)
+        if refused:
+            self._refuse(lesson.records, refused)
+            questions = [q for row, q in enumerate(questions) if row not in refused]
+            stamps_ms = [s for row, s in enumerate(stamps_ms) if row not in refused]
         scope.traffic.add(questions, answers, stamps_ms)
         self._monitor.counts["answers"] += len(answers)
-        if stale:
-            self._monitor.counts["stale_answers"] += len(answers)
+        self._monitor.counts["stale_answers"] += len(answers) * lesson.stale
 
     def _obey(self, record: Message, partition: Partition) -> None:
         line, _, model_file = (record.value() or b"").partition(b"\n")
@@ -140,7 +139,7 @@ class Dispatcher:
             self._outbox.output.send(self._commands, command["scope"], record.value(), home)
         elif command["id"] not in partition.commands:
             partition.commands.append(command["id"])
-            obey(command, model_file, partition, self._app)
+            obey(command, model_file, partition)
 
     def _refuse(self, records: Sequence[Message], reasons: Mapping[int, str]) -> None:
         for row, reason in reasons.items():

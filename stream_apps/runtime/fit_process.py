@@ -48,6 +48,8 @@ class FitProcess:
             raise FitError(
                 f"it took more than {timeout_s:g} s" if late else f"its process ended ({status})"
             ) from None
+        except Exception as error:
+            raise FitError(f"it cannot be passed between processes: {error!r}") from None
         finally:
             timer.cancel()
         if isinstance(result, str):
@@ -96,7 +98,7 @@ def _serve(pipe: Connection, modules: Sequence[str]) -> None:
         try:
             result = fit(), time.process_time() - started
         except Exception as error:
-            pipe.send(f"{type(error).__name__}: {error}")
+            pipe.send(repr(error)[:500])
         else:
             pipe.send(result)
 

@@ -55,7 +55,7 @@ class Monitor:
 
     def figures(self) -> dict[str, Figures]:
         """By scope, as of the latest snapshots."""
-        return {s.learner.scope: s.figures for _, s in all_scopes(self.partitions) if s.figures}
+        return {s.name: s.figures for _, s in all_scopes(self.partitions) if s.figures}
 
     def accuracies(self) -> dict[str, float]:
         """Of the scopes that have enough audits."""

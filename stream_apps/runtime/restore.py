@@ -1,7 +1,6 @@
 """Brings a partition back from the topics: models first, then samples."""
 
 import asyncio
-import logging
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
@@ -10,16 +9,15 @@ from confluent_kafka import Message
 
 from semiblind.errors import UserError
 from semiblind.kafka.topics import home_partition
-from semiblind.stream_apps.runtime.app import StreamApp
 from semiblind.stream_apps.runtime.broker import Broker
 from semiblind.stream_apps.runtime.cursor import Cursor
-from semiblind.stream_apps.runtime.scopes import Partition, Quarantine, Scope
+from semiblind.stream_apps.runtime.guard import in_words, sound_figures, teach
+from semiblind.stream_apps.runtime.savepoint import Lesson
+from semiblind.stream_apps.runtime.scopes import Partition, Scope
 from semiblind.stream_apps.runtime.sorting import by_scope
 from semiblind.stream_apps.state import loading, records
 from semiblind.stream_apps.state.loading import Latest, SavedScope
-from semiblind.stream_apps.state.records import Offsets, Position
-
-log = logging.getLogger(__name__)
+from semiblind.stream_apps.state.records import Manifest, Position
 
 _GIVE_WAY_S = 10
 
@@ -53,10 +51,11 @@ class Turns:
 class Restorer:
     """Its steps give way to answering after each scope."""
 
-    def __init__(self, app: StreamApp, broker: Broker, partition: Partition, turns: Turns) -> None:
-        self._app, self._broker, self._partition, self._turns = app, broker, partition, turns
+    def __init__(self, broker: Broker, partition: Partition, turns: Turns) -> None:
+        self._app, self._broker = partition.app, broker
+        self._partition, self._turns = partition, turns
         self._saved: dict[str, SavedScope] = {}
-        self._learned_to: dict[str, Offsets] = {}
+        self._manifests: dict[str, Manifest] = {}
         self.is_done = False
 
     async def begin(self) -> None:
@@ -130,19 +129,17 @@ class Restorer:
                 "and would be forgotten. Export the models, and import them under a new "
                 "--topic-prefix"
             )
-        learner = self._app.new_learner(saved.name)
         try:
-            saved.restore(learner)
-        except ValueError as error:
-            self._quarantine(saved, error)
+            saved.restore(learner := self._app.new_learner(saved.name))
+            scope = partition.add(learner, is_whole=False)
+        except Exception as error:
+            partition.quarantine(saved.name, in_words(error), saved.footprint())
             return
-        scope = partition.add(learner)
-        scope.is_whole = False
         scope.pace.save.at = time.monotonic()
         scope.pace.model.size_bytes = sum(map(len, saved.state.values()))
         saved.drop_models()
         if manifest := saved.manifest():
-            self._learned_to[saved.name] = manifest["learned_to"]
+            self._manifests[saved.name] = manifest
             if saved.is_version_1 and not knows_commands:
                 partition.obeyed_until_ms = max(
                     partition.obeyed_until_ms, manifest["saved_at"] * 1e3
@@ -152,15 +149,16 @@ class Restorer:
         partition = self._partition
         for name in list(self._saved):
             saved, scope = self._saved.pop(name), partition.scopes.get(name)
-            try:
-                if scope is None:
-                    partition.quarantined[name].footprint = saved.footprint()
-                    continue
-                scope.footprint = saved.recall(scope.learner)
-            except ValueError as error:
-                self._quarantine(saved, error)
+            if scope is None:
+                partition.quarantined[name].footprint = saved.footprint()
                 continue
-            scope.is_whole = True
+            try:
+                scope.footprint = saved.recall(scope.learner)
+                scope.is_whole = True
+                scope.secure()
+            except Exception as error:
+                partition.quarantine(name, in_words(error), saved.footprint())
+                continue
             scope.fitted_samples = scope.samples_added if scope.learner.version else 0
             partition.may_fit[name] = scope
             if saved.is_version_1:
@@ -187,25 +185,18 @@ class Restorer:
         channel = contract.questions if is_question else contract.feedback
         assert channel is not None
         for name, own, messages, _ in by_scope(batch, channel, lambda *_: None):
-            seen = self._learned_to.get(name, {}).get(partition.label(topic), 0)
-            new = [m for r, m in zip(own, messages, strict=True) if (r.offset() or 0) >= seen]
+            scope, manifest = partition.scopes.get(name), self._manifests.get(name)
             # A scope's first input comes with its first save, so any other was refused or sent on.
-            if new and (scope := partition.scopes.get(name)):
-                if is_question:
-                    scope.learner.answer(new, max(own[-1].timestamp()[1], 0) / 1000)
-                elif self._app.learn:
-                    self._app.learn(scope.learner, new)
-                partition.touch(scope)
+            if scope is None or manifest is None:
+                continue
+            learned_to = manifest["learned_to"].get(partition.label(topic), 0)
+            seen = sum((record.offset() or 0) < learned_to for record in own)
+            # It was answered after the save and before now, whatever its sender's clock said.
+            then = min(max(own[-1].timestamp()[1] / 1000, manifest["saved_at"]), time.time())
+            if seen < len(own):
+                teach(partition, scope, Lesson(channel, own[seen:], then), messages[seen:])
 
     def _announce(self, scope: Scope) -> None:
-        figures = scope.figures = scope.learner.figures()
-        name = scope.learner.scope
-        self._partition.note(name, "restored", phase=figures["phase"], samples=figures["samples"])
-
-    def _quarantine(self, saved: SavedScope, error: ValueError) -> None:
-        reason = f"the saved state of {saved.name!r} cannot be used: {error}"
-        log.error("%s. Its input goes to the dead letters; see `semiblind model forget`", reason)
-        self._partition.scopes.pop(saved.name, None)
-        self._partition.may_fit.pop(saved.name, None)
-        self._partition.quarantined[saved.name] = Quarantine(reason, saved.footprint())
-        self._partition.note(saved.name, "state_unusable", reason=reason)
+        if figures := sound_figures(self._partition, scope):
+            scope.figures, phase, samples = figures, figures["phase"], figures["samples"]
+            self._partition.note(scope.name, "restored", phase=phase, samples=samples)

@@ -1,6 +1,7 @@
 """What a worker holds for the partitions that it owns."""
 
 import asyncio
+import logging
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -12,11 +13,14 @@ from pydantic import JsonValue
 
 from semiblind.contracts.metrics import Figures
 from semiblind.models.learner import Happening, Learner
+from semiblind.stream_apps.runtime.app import StreamApp
 from semiblind.stream_apps.runtime.cursor import Cursor
 from semiblind.stream_apps.runtime.pace import Pace
+from semiblind.stream_apps.runtime.savepoint import Savepoint
 from semiblind.stream_apps.runtime.traffic import TrafficMeter
-from semiblind.stream_apps.state.records import Offsets
 from semiblind.stream_apps.state.saving import Change, Footprint
+
+log = logging.getLogger(__name__)
 
 _COMMANDS_REMEMBERED = 20
 
@@ -25,9 +29,11 @@ _COMMANDS_REMEMBERED = 20
 class Scope:
     """A learner, with what is saved and published of it."""
 
+    name: str
     learner: Learner[Any, Any]
+    savepoint: Savepoint
     footprint: Footprint
-    is_whole: bool = True
+    is_whole: bool
     """False until its samples are back. So long it is not fitted, saved or reported on."""
     figures: Figures | None = None
     """As of the latest snapshot."""
@@ -43,6 +49,13 @@ class Scope:
     fit_after: float = 0.0
     """A monotonic time: the end of the last fit, or later if that failed."""
     failed_fits: int = 0
+    failed_at: list[float] = field(default_factory=list)
+    """The monotonic times of its learner's latest faults."""
+
+    def secure(self) -> Savepoint:
+        """Take a new savepoint."""
+        self.savepoint = Savepoint(self.learner, self.is_whole)
+        return self.savepoint
 
     @property
     def samples_added(self) -> int:
@@ -57,7 +70,7 @@ class Scope:
 
 @dataclass
 class Quarantine:
-    """A scope whose saved records cannot be used. They stay as they are, for an operator."""
+    """A scope that cannot be served. Its saved records stay as they are, for an operator."""
 
     reason: str
     footprint: Footprint
@@ -68,7 +81,8 @@ class Partition:
     """One partition number of all the app's topics."""
 
     number: int
-    topic_ids: Mapping[str, str]
+    app: StreamApp
+    topic_ids: Mapping[str, str] = field(default_factory=dict)
     cursors: dict[str, Cursor] = field(default_factory=dict)
     scopes: dict[str, Scope] = field(default_factory=dict)
     quarantined: dict[str, Quarantine] = field(default_factory=dict)
@@ -78,7 +92,8 @@ class Partition:
     """The ids of the latest."""
     obeyed_until_ms: float = 0
     """Commands with an earlier timestamp were carried out by a worker of stored format 1."""
-    erasures: list[Change] = field(default_factory=list)
+    changes: list[tuple[Scope | None, Change]] = field(default_factory=list)
+    """In order, until the next checkpoint commits them."""
     happenings: list[tuple[str, Happening]] = field(default_factory=list)
     """With their scopes, until the next checkpoint publishes them."""
     news: asyncio.Event = field(default_factory=asyncio.Event)
@@ -92,26 +107,47 @@ class Partition:
         """A topic's key in saved offsets."""
         return f"{crc32(f'{topic}@{self.topic_ids[topic]}'.encode()):x}"
 
-    def labelled(self, offsets: Mapping[str, int]) -> Offsets:
-        """As they are saved."""
-        return {self.label(topic): offset for topic, offset in offsets.items()}
+    def holds(self, scope: Scope) -> bool:
+        """False once it has been erased or quarantined."""
+        return self.scopes.get(scope.name) is scope
 
-    def add(self, learner: Learner[Any, Any]) -> Scope:
+    def add(self, learner: Learner[Any, Any], is_whole: bool = True) -> Scope:
         """Take on a scope."""
-        scope = self.scopes[learner.scope] = Scope(learner, Footprint(learner.scope))
+        name, savepoint = learner.scope, Savepoint(learner, is_whole)
+        scope = self.scopes[name] = Scope(name, learner, savepoint, Footprint(name), is_whole)
         return scope
+
+    def save(self, scope: Scope, figures: Figures) -> None:
+        """Queue a scope's writes, with the offsets up to which it has learned."""
+        learned_to = {self.label(topic): offset for topic, offset in self.offsets().items()}
+        change = scope.footprint.update(scope.learner, figures, learned_to, time.time())
+        self.changes.append((scope, change))
+        if scope.is_urgent:
+            # Its figures may have changed with no input.
+            scope.pace.promise_s = 0
+        scope.unsaved_from, scope.is_urgent = None, False
+        scope.pace.save = scope.pace.spent(change.upkeep_bytes, time.monotonic())
+
+    def quarantine(self, name: str, cause: str, footprint: Footprint) -> None:
+        """Refuse a scope's input, until it is forgotten or its partition is restored again."""
+        reason = f"the state of {name!r} cannot be used: {cause}"
+        log.error("%s. Its input goes to the dead letters; see `semiblind model forget`", reason)
+        self.scopes.pop(name, None)
+        self.may_fit.pop(name, None)
+        self.quarantined[name] = Quarantine(reason, footprint)
+        self.note(name, "state_unusable", reason=reason)
 
     def erase(self, name: str) -> None:
         """Delete a scope, or the records of a quarantined one."""
         held = self.scopes.pop(name, None) or self.quarantined.pop(name)
         self.may_fit.pop(name, None)
-        self.erasures.append(held.footprint.erase())
+        self.changes.append((None, held.footprint.erase()))
 
     def touch(self, scope: Scope, urgent: bool = False) -> None:
         """Note that a learner has changed. The cursors must not have passed the cause yet."""
         if scope.unsaved_from is None:
             scope.unsaved_from = self.offsets()
-        self.may_fit[scope.learner.scope] = scope
+        self.may_fit[scope.name] = scope
         self.hear(scope)
         if urgent:
             scope.is_urgent = True
@@ -126,7 +162,7 @@ class Partition:
     def hear(self, scope: Scope) -> None:
         """Queue a learner's events, and the save that must come before them."""
         for happening in scope.learner.take_happenings() if scope.is_whole else ():
-            self.happenings.append((scope.learner.scope, happening))
+            self.happenings.append((scope.name, happening))
             scope.is_urgent = True
             self.news.set()
             if happening.event == "window_closed":

@@ -65,6 +65,7 @@ class Series(Collector):
         yield "fits", "Fits, by how they ended.", ("result", monitor.fits)
         yield "fit_cpu_seconds", "CPU time of the fits.", monitor.fit_cpu_s
         yield "windows_reopened", "Training windows reopened.", monitor.events["window_reopened"]
+        yield "learner_failures", "Exceptions in learners.", monitor.events["learner_failed"]
         yield "scopes_dropped", "Idle scopes that made room.", monitor.events["scope_dropped"]
 
     def _gauges(self) -> Iterator[tuple[str, str, Value]]:

@@ -42,13 +42,13 @@ class Tenure:
     """Nothing is carried from one tenure to the next except through Kafka."""
 
     def __init__(self, number: int, shared: Shared) -> None:
-        self.partition = Partition(number, {})
+        self.partition = Partition(number, shared.app)
         self.cursors: list[Cursor] = []
         """Those whose input it takes now."""
         self.is_restored = False
         self.saving_since: float | None = None
         self._shared, self._broker = shared, shared.broker
-        self._checkpointer = Checkpointer(shared.app, self.partition, shared.monitor)
+        self._checkpointer = Checkpointer(self.partition, shared.monitor)
         self._released = asyncio.Event()
         self._claim: Claim | None = None
         self._has_begun = False
@@ -110,7 +110,7 @@ class Tenure:
 
     async def _restore(self) -> None:
         shared, cursors = self._shared, self.partition.cursors
-        restorer = Restorer(shared.app, self._broker, self.partition, shared.turns)
+        restorer = Restorer(self._broker, self.partition, shared.turns)
         with shared.turns.silent():
             await restorer.begin()
         self._has_begun = True
@@ -179,7 +179,7 @@ class Tenure:
         partition, old = self.partition, self.partition.topic_ids
         assert self._claim is not None
         self._claim.close()
-        self._checkpointer = Checkpointer(self._shared.app, partition, self._shared.monitor)
+        self._checkpointer = Checkpointer(partition, self._shared.monitor)
         self._committed = {}
         self._claim, partition.topic_ids = None, await self._broker.topic_ids()
         new = {topic for topic, known in old.items() if partition.topic_ids[topic] != known}

@@ -4,10 +4,12 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from semiblind.arrays import Arrays
 from semiblind.models.learner import Fit
 from semiblind.stream_apps.runtime.fit_process import FitError
+from semiblind.stream_apps.runtime.guard import alter, in_words
 from semiblind.stream_apps.runtime.monitor import Monitor
 from semiblind.stream_apps.runtime.scopes import Partition, Scope
 from semiblind.stream_apps.runtime.settings import WorkerSettings
@@ -57,35 +59,43 @@ class Trainer:
             if (rank := _rank(scope)) < _ROUTINE or (owed_s <= 0 and _may_refit(scope, now))
         ]
         for *_, partition, scope in sorted(waiting, key=lambda each: each[:2]):
-            if fit := scope.learner.next_fit():
-                return partition, scope, fit
-            del partition.may_fit[scope.learner.scope]
+            try:
+                if fit := scope.learner.next_fit():
+                    return partition, scope, fit
+                del partition.may_fit[scope.name]
+            except Exception as error:
+                self._fail(partition, scope, in_words(error))
         return None
 
     async def _fit(self, partition: Partition, scope: Scope, fit: Fit) -> None:
-        name, started, samples = scope.learner.scope, time.monotonic(), scope.samples_added
+        learner, started, samples = scope.learner, time.monotonic(), scope.samples_added
         try:
             model, cpu_s = await self._run_fit(fit.run, self._settings.fit_timeout_s)
         except FitError as error:
-            log.error("the fit for %r failed: %s. The present model stays", name, error)
-            partition.note(name, "fit_failed", reason=str(error))
-            self._monitor.fits["failed"] += 1
             # A process that was killed cannot say what it used, so all its time counts.
             self._charge(started, time.monotonic() - started)
-            scope.fit_after = time.monotonic() + _RETRY_AFTER_S * 2 ** min(scope.failed_fits, 8)
-            scope.failed_fits += 1
-            return
+            return self._fail(partition, scope, str(error))
         self._charge(started, cpu_s)
-        scope.fit_after, scope.fitted_samples, scope.failed_fits = time.monotonic(), samples, 0
-        scope.pace.model = scope.pace.spent(0, started)
-        is_held = self._monitor.partitions.get(partition.number) is partition
-        if is_held and partition.scopes.get(name) is scope:
-            scope.learner.adopt(fit, model)
-            partition.touch(scope, urgent=True)
-            self._monitor.fits["done"] += 1
-        else:
-            log.info("the fit for %r is discarded: the scope has moved", name)
+        is_served = self._monitor.partitions.get(partition.number) is partition
+        if not (is_served and partition.holds(scope) and scope.learner is learner):
+            log.info("the fit for %r is discarded: the scope has moved or changed", scope.name)
             self._monitor.fits["discarded"] += 1
+            return None
+        scope.fit_after, scope.fitted_samples = time.monotonic(), samples
+        try:
+            alter(partition, scope, partial(learner.adopt, fit, model))
+        except ValueError as error:
+            return self._fail(partition, scope, f"its model was refused: {error}")
+        scope.pace.model, scope.failed_fits = scope.pace.spent(0, started), 0
+        self._monitor.fits["done"] += 1
+        return None
+
+    def _fail(self, partition: Partition, scope: Scope, reason: str) -> None:
+        log.error("the fit for %r failed: %s. The present model stays", scope.name, reason)
+        partition.note(scope.name, "fit_failed", reason=reason)
+        self._monitor.fits["failed"] += 1
+        scope.fit_after = time.monotonic() + _RETRY_AFTER_S * 2 ** min(scope.failed_fits, 8)
+        scope.failed_fits += 1
 
     def _charge(self, started: float, cpu_s: float) -> None:
         self._monitor.fit_cpu_s += cpu_s

@@ -25,6 +25,7 @@ HEALTHY = {
     "semiblind_dead_letters_total{}": "0+50x90",
     'semiblind_fits_total{result="done"}': "0+9x90",
     'semiblind_fits_total{result="failed"}': "0x80 1x9",
+    "semiblind_learner_failures_total{}": "0x20 1x69",
     "semiblind_accuracy_ratio{}": "0.83x90",
     "semiblind_worst_scope_accuracy_ratio{}": "0.8x84 0.5x5",
     "semiblind_worst_scope_lead_ratio{}": "-0.02x90",
@@ -46,6 +47,7 @@ FAULTS = {
     "SemiblindScopeThrashing": {"semiblind_worst_scope_reopenings{}": "6x90"},
     "SemiblindAuditsIgnored": {"semiblind_worst_scope_ignored_audits_ratio{}": "0.9x90"},
     "SemiblindAccuracyUnknown": {"semiblind_scopes_withheld{}": "1x90"},
+    "SemiblindLearnerFailing": {"semiblind_learner_failures_total{}": "0x80 1x9"},
     "SemiblindStateUnusable": {'semiblind_scopes{phase="quarantined"}': "0x88 1x1"},
 }
 

@@ -10,8 +10,6 @@ def app():
 
 
 @pytest.fixture
-def world(app, monkeypatch, caplog):
-    world = World(app, monkeypatch)
-    yield world
-    with caplog.at_level("CRITICAL", logger="faust"):
-        world.close()
+def world(app, monkeypatch):
+    with World(app, monkeypatch) as world:
+        yield world

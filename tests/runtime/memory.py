@@ -16,6 +16,7 @@ from semiblind.stream_apps.runtime.broker import FencedError, Lot
 KAFKA = KafkaSettings(topic_prefix="")
 PARTITIONS = 4
 TRIP_S = 0.01
+MAX_BYTES = 1_000_000
 
 
 class Cluster:
@@ -31,6 +32,8 @@ class Cluster:
 
     def append(self, topic, key, value, partition=-1, stamp_ms=0):
         key = key.encode() if isinstance(key, str) else key
+        if len(key or b"") + len(value or b"") > MAX_BYTES:
+            raise WriteError(f"Kafka refused a write to {topic}: Message size too large")
         if partition < 0:
             partition = home_partition(key.decode(), PARTITIONS)
         log, stamp = self.logs[topic, partition], (1, stamp_ms or int(time.time() * 1000))

@@ -93,7 +93,10 @@ class World:
         failures = [p.task.exception() for p in self.processes if p.task.done()]
         raise AssertionError(f"gave up waiting; workers ended with {failures}")
 
-    def close(self):
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
         for process in self.processes:
             while tasks := asyncio.all_tasks(process.loop):
                 for task in tasks:
@@ -112,6 +115,17 @@ class World:
         self.cluster.append(self.contract.commands, scope, json.dumps(line).encode() + b"\n" + body)
         replies = lambda: [e for e in self.events() if e["detail"].get("id") == line["id"]]  # noqa: E731
         return self.until(replies)[0]
+
+    def restart(self, **settings):
+        """kill -9, and a new worker that has nothing but the topics."""
+        for process in self.processes:
+            process.freeze()
+        process = self.start(**settings)
+        self.run(2)
+        return process
+
+    def letters(self):
+        return self.cluster.read("dead-letters")
 
     def answers(self):
         return self.cluster.read(self.contract.answers.topic)

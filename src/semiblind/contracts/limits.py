@@ -2,6 +2,8 @@
 
 MAX_MESSAGE_BYTES = 512 * 1024
 MAX_MODEL_BYTES = 950_000
+MAX_RECORD_BYTES = 980_000
+"""Of a value that a worker writes. With its key, it stays under Kafka's usual 1,000,000."""
 MAX_ID_CHARS = 200
 MAX_APS = 256
 MAX_BEAMS = 4096
