@@ -44,6 +44,8 @@ async def serve_http(monitor: Monitor, settings: WorkerSettings) -> None:
         except OSError as error:
             problem = f"cannot listen on {host}:{port}: {error.strerror}"
         else:
-            log.info("health and metrics at http://%s:%d/healthz", *runner.addresses[0][:2])
+            address, port = runner.addresses[0][:2]
+            address = f"[{address}]" if ":" in address else address
+            log.info("health and metrics at http://%s:%d/healthz", address, port)
             return
     raise UserError(f"{problem}. Set --http-host or --http-port.")

@@ -20,6 +20,7 @@ from tools.local_kafka import free_port
 pytestmark = needs("helm")
 
 REQUIRED = {"image": "registry.example.org/semiblind:1", "bootstrapServers": "kafka:9092"}
+PROXY = {"podSelector": {"matchLabels": {"app": "login-proxy"}}}
 AWKWARD = '1e3: "a"\n---\n{{ .Release.Name }} $(HOME) $$ # <東京>'
 
 
@@ -66,6 +67,7 @@ def test_the_manifests_match_the_schemas_of_kubernetes(version):
         fileSecrets=["ca"],
         imagePullSecrets=["registry"],
         tolerations=[{"key": "ran", "operator": "Exists"}],
+        dashboard={"allowFrom": [PROXY]},
     )
     assert {name for kind, name in manifests if kind == "PodDisruptionBudget"} == {
         f"lab-{app}" for app in APPS
@@ -82,6 +84,34 @@ def test_what_users_give_stays_text():
     dashboard = environment(container_of(manifests, "dashboard"), {"true": {"password": "horse"}})
     assert dashboard["SEMIBLIND_SASL_USERNAME"] == "007"
     assert dashboard["SEMIBLIND_SASL_PASSWORD"] == "horse"
+
+
+def test_no_pod_reaches_the_dashboard_unless_it_is_named():
+    manifests, policy = render(), ("NetworkPolicy", "lab-dashboard")
+    labels = manifests["Deployment", "lab-dashboard"]["spec"]["template"]["metadata"]["labels"]
+    closed = {"podSelector": {"matchLabels": labels}, "policyTypes": ["Ingress"]}
+    assert manifests[policy]["spec"] == closed
+    opened = render(dashboard={"allowFrom": [PROXY]})[policy]["spec"]
+    assert opened == closed | {"ingress": [{"from": [PROXY], "ports": [{"port": "http"}]}]}
+    assert policy not in render(dashboard={"networkPolicy": False})
+
+
+@pytest.mark.parametrize(
+    ("values", "ids"),
+    [
+        ({}, [10001, 10001, 10001]),
+        ({"user": 1000660000, "group": 5}, [1000660000, 5, 5]),
+        ({"user": None, "group": None}, [None, None, None]),
+    ],
+)
+def test_the_user_the_group_and_the_address_can_be_set(values, ids):
+    manifests = render(listenAddress="::", **values)
+    for component, variable in [("dashboard", "DASHBOARD_HOST"), ("beams", "HTTP_HOST")]:
+        pod = manifests["Deployment", f"lab-{component}"]["spec"]["template"]["spec"]
+        context = pod["securityContext"]
+        assert [context.get(key) for key in ("runAsUser", "runAsGroup", "fsGroup")] == ids
+        assert context["runAsNonRoot"]
+        assert environment(*pod["containers"], {})[f"SEMIBLIND_{variable}"] == "::"
 
 
 def test_a_component_with_no_replicas_is_left_out():

@@ -39,11 +39,19 @@ dashboard:
   replicas: 1
   # The page has no login, so its Service is internal. Name here any host that you put before it.
   allowHosts: []
+  # It shows UE ids, positions and refused records, so no pod may reach it but those named in
+  # allowFrom, which is the `from` of a NetworkPolicy. `kubectl port-forward` needs no entry.
+  networkPolicy: true
+  allowFrom: []
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 1Gi}
 
-# For every pod.
+# For every pod. With null for both, the cluster chooses the ids, as OpenShift requires.
+user: 10001
+group: 10001
+# "::" in a cluster whose pods have IPv6 addresses first.
+listenAddress: 0.0.0.0
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []

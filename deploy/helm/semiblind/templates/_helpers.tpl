@@ -48,8 +48,13 @@ spec:
       terminationGracePeriodSeconds: 30
       securityContext:
         runAsNonRoot: true
-        runAsUser: 10001
-        fsGroup: 10001
+        {{- with $all.user }}
+        runAsUser: {{ int64 . }}
+        {{- end }}
+        {{- with $all.group }}
+        runAsGroup: {{ int64 . }}
+        fsGroup: {{ int64 . }}
+        {{- end }}
         seccompProfile: {type: RuntimeDefault}
       {{- with $all.imagePullSecrets }}
       imagePullSecrets:

@@ -2,7 +2,7 @@
 {{- if $values.replicas }}
 {{- $worker := dict "root" $ "component" $app "values" $values "port" 8060
   "command" (list "semiblind" "run" $app)
-  "env" (dict "SEMIBLIND_HTTP_HOST" "0.0.0.0" "SEMIBLIND_HTTP_PORT" "8060")
+  "env" (dict "SEMIBLIND_HTTP_HOST" $.Values.listenAddress "SEMIBLIND_HTTP_PORT" "8060")
   "annotations" (dict "prometheus.io/scrape" "true" "prometheus.io/port" "8060") }}
 ---
 {{ include "semiblind.deployment" $worker }}
