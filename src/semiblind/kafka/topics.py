@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Collection, Mapping
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 from confluent_kafka import KafkaException, murmur2
@@ -18,13 +18,14 @@ from semiblind.kafka.topic_admin import NotYet, Topic, TopicAdmin
 log = logging.getLogger(__name__)
 
 DEFAULT_PARTITIONS = 6
-COMPACTED = {
-    "cleanup.policy": "compact",
+REPARTITIONING = "Export the models, and import them under a new --topic-prefix"
+TUNING = {
     # The open segment is never compacted, so its size bounds the time that a restore takes.
     # Confluent Cloud takes nothing smaller.
     "segment.bytes": str(50 * 2**20),
     "delete.retention.ms": str(3600 * 1000),
 }
+"""For the compacted topics, where the broker allows it."""
 
 Rights = Mapping[str, Collection[str]]
 """The operations needed on each topic."""
@@ -134,8 +135,14 @@ def _for_a_worker(admin: TopicAdmin, kafka: KafkaSettings, app: Contract) -> Bro
     for name in narrow:
         admin.widen(name, partitions)
     missing = [name for name, topic in topics.items() if not topic.partitions]
-    config = partial(_config, kafka, stores)
-    admin.create({name: config(name) for name in missing}, partitions, kafka.replication_factor)
+    configs = {name: _config(kafka, stores, name) for name in missing}
+    try:
+        tuned = {name: TUNING | configs[name] for name in missing if name in stores}
+        admin.create(configs | tuned, partitions, kafka.replication_factor)
+    except UserError as error:
+        # Services such as MSK Serverless refuse the tuning. Any other refusal comes again.
+        admin.create(configs, partitions, kafka.replication_factor)
+        log.info("%s; created without %s", error, " and ".join(TUNING))
     if missing or narrow:
         raise NotYet(f"Kafka does not show its changes to {', '.join([*missing, *narrow])}")
     for name in stores:
@@ -166,7 +173,7 @@ def _config(kafka: KafkaSettings, stores: Collection[str], name: str) -> dict[st
     common = kafka.topic_config or {}
     if name not in stores:
         return common
-    return COMPACTED | common | {"cleanup.policy": "compact"} | (kafka.state_topic_config or {})
+    return common | {"cleanup.policy": "compact"} | (kafka.state_topic_config or {})
 
 
 def _partitions(
