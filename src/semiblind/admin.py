@@ -26,6 +26,9 @@ from semiblind.stream_apps.state.loading import Latest, SavedScope, keep_latest,
 from semiblind.stream_apps.state.npz import pack_model, unseal_model
 from semiblind.stream_apps.state.records import Summary, history_key, version_of
 
+_REPLY_S = 2.0
+"""For the reply to a command that a worker took up at the last moment."""
+
 
 def summaries(kafka: KafkaSettings, app: AppName | None) -> list[dict[str, Any]]:
     """Each scope as last saved, or its `error`. By default for all apps that have topics."""
@@ -46,10 +49,11 @@ def summaries(kafka: KafkaSettings, app: AppName | None) -> list[dict[str, Any]]
     return rows
 
 
-def saved_scopes(kafka: KafkaSettings, app: AppName) -> list[SavedScope]:
-    """By name, as last saved and without their samples."""
-    with _reader(kafka, app) as reader:
-        return _scopes(reader, kafka, app)
+def scopes_with_models(kafka: KafkaSettings, app: AppName) -> set[str]:
+    """A damaged scope may have one too."""
+    if not exists(connect(kafka, PATIENCE_S)[0], kafka.topic(APPS[app].contract.state)):
+        return set()
+    return {row["scope"] for row in summaries(kafka, app) if row.get("model_version", True)}
 
 
 def saved_model(
@@ -100,28 +104,24 @@ def command(
 ) -> Event:
     """Returns once the owner has acted and saved the result."""
     command_id = uuid.uuid4().hex
+    fields = {"id": command_id, "scope": scope, "action": action, "timeout_s": timeout_s}
     try:
-        line = to_json(
-            COMMAND.validate_python({"id": command_id, "scope": scope, "action": action, **options})
-        )
+        line = to_json(COMMAND.validate_python(fields | options))
     except ValidationError as error:
         raise UserError(f"the scope's name is unusable: {error.errors()[0]['msg']}") from None
     with _reader(kafka, app) as reader:
         reader.follow([kafka.topic(METRICS)])
         writer = Writer(kafka)
         writer.send(kafka.topic(APPS[app].contract.commands), scope, line + b"\n" + body)
+        deadline = time.monotonic() + timeout_s + _REPLY_S
         writer.confirm(timeout_s)
-        deadline = time.monotonic() + timeout_s
         while time.monotonic() < deadline:
             for message in reader.poll(0.2):
                 if event := _reply(message.value() or b"", command_id):
                     if event["event"] == "command_refused":
                         raise UserError(str(event["detail"]["reason"]))
                     return event
-    raise UserError(
-        f"no {app} worker acted in {timeout_s:g} s. The command stays queued, and the next worker "
-        "to start will carry it out"
-    )
+    raise UserError(f"no {app} worker acted in {timeout_s:g} s, so the command has expired")
 
 
 def _reply(value: bytes, command_id: str) -> Event | None:

@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 from confluent_kafka import Message
 
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.stream_apps.runtime.cursor import Cursor
+from semiblind.kafka.writer import Headers
+from semiblind.stream_apps.runtime.cursor import Cursor, End
 from semiblind.stream_apps.state.records import Record
 
 
@@ -48,7 +49,12 @@ class Output(Protocol):
     """Writes outside transactions, so that no reader waits for a commit. See `Writer`."""
 
     def send(
-        self, topic: str, key: str, value: bytes | None, partition: int = -1, stamp_ms: int = 0
+        self,
+        topic: str,
+        key: str,
+        value: bytes | None,
+        partition: int = -1,
+        headers: Headers | None = None,
     ) -> None:
         """Queue a record."""
 
@@ -64,7 +70,9 @@ class Broker(Protocol):
 
     kafka: KafkaSettings
     partitions: int
-    output: Output
+
+    def output(self) -> Output:
+        """A new one, which no other's trouble holds up."""
 
     async def belong(self, member: Member) -> None:
         """Join the group, and stay in it until `leave`. UserError if the group refuses."""
@@ -93,7 +101,10 @@ class Broker(Protocol):
         """Make the next fetch start afresh from the cursors."""
 
     async def topic_ids(self) -> dict[str, str]:
-        """Of the input and compacted topics, after making any that is missing."""
+        """Of the input and compacted topics, after making any of the app's that is missing.
 
-    async def ends(self, cursors: Collection[Cursor]) -> dict[Cursor, int] | None:
-        """The offset after each one's last record, or 0. None if Kafka does not answer soon."""
+        UserError if their number of partitions has changed.
+        """
+
+    async def ends(self, cursors: Collection[Cursor]) -> dict[Cursor, End] | None:
+        """An empty partition ends at 0. None if Kafka does not answer soon."""

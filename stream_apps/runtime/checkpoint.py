@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pydantic_core import to_json
 
 from semiblind.contracts.metrics import Figures, event_record, metric_key
+from semiblind.stream_apps.runtime.cursor import Cursor
 from semiblind.stream_apps.runtime.guard import sound_figures
 from semiblind.stream_apps.runtime.monitor import Monitor
 from semiblind.stream_apps.runtime.scopes import Partition, Scope, count_scopes
@@ -116,9 +117,10 @@ class Checkpointer:
         name, now = scope.name, time.monotonic()
         traffic, latencies_ms = scope.traffic.take(name, self._app.label)
         self._monitor.observe(latencies_ms, scope.figures, figures)
-        scope.figures = figures
-        traffic["next_within_s"] = scope.pace.promise(scope.has_learned, now, crowd)
-        traffic["lag_s"] = round(max(each.lag_s() for each in self._partition.cursors.values()), 1)
+        scope.figures, has_learned = figures, bool(scope.learner.version or scope.samples_added)
+        traffic["next_within_s"] = scope.pace.promise(has_learned, now, crowd)
+        slowest = max(self._partition.cursors.values(), key=Cursor.lag_s)
+        traffic["lag_s"], traffic["held_up"] = round(slowest.lag_s(), 1), slowest.held_up()
         traffic["worker"], traffic["pinned"] = _WORKER, scope.learner.pinned
         value = to_json({"kind": "snapshot", "app": self._app.name, **figures, **traffic})
         scope.pace.snapshot = scope.pace.spent(len(value), now)

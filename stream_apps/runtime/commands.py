@@ -2,16 +2,23 @@
 
 from functools import partial
 
-from semiblind.contracts.commands import Command
+from semiblind.contracts.commands import DEFAULT_TIMEOUT_S, Command
 from semiblind.stream_apps.runtime.guard import alter, in_words
 from semiblind.stream_apps.runtime.scopes import Partition, Scope
 from semiblind.stream_apps.state.npz import model_for
 
 
-def obey(command: Command, model_file: bytes, partition: Partition) -> None:
+def has_expired(command: Command, waited_s: float) -> bool:
+    """Whether its sender has given up, and may no longer want it."""
+    return waited_s > command.get("timeout_s", DEFAULT_TIMEOUT_S)
+
+
+def obey(command: Command, model_file: bytes, waited_s: float, partition: Partition) -> None:
     """Act, and queue the event that tells the operator how it went."""
     name, action = command["scope"], command["action"]
     try:
+        if has_expired(command, waited_s):
+            raise ValueError(f"it has expired: no worker saw it for {waited_s:,.0f} s")
         if action == "forget":
             _forget(name, partition)
         elif name in partition.quarantined:

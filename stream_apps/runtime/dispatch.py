@@ -10,10 +10,13 @@ from pydantic import ValidationError
 
 from semiblind.contracts.commands import COMMAND
 from semiblind.contracts.faults import explain
+from semiblind.contracts.limits import MAX_RECORD_BYTES
 from semiblind.kafka.topics import home_partition
+from semiblind.kafka.writer import Headers
 from semiblind.stream_apps.runtime.app import StreamApp
 from semiblind.stream_apps.runtime.broker import Broker, Lot
-from semiblind.stream_apps.runtime.commands import obey
+from semiblind.stream_apps.runtime.commands import has_expired, obey
+from semiblind.stream_apps.runtime.cursor import Cursor
 from semiblind.stream_apps.runtime.guard import in_words, teach
 from semiblind.stream_apps.runtime.monitor import Monitor
 from semiblind.stream_apps.runtime.outbox import Outbox
@@ -22,6 +25,9 @@ from semiblind.stream_apps.runtime.savepoint import Lesson
 from semiblind.stream_apps.runtime.scopes import Partition, Scope
 from semiblind.stream_apps.runtime.settings import WorkerSettings
 from semiblind.stream_apps.runtime.sorting import Batch, by_scope
+
+_STALE = "semiblind-stale"
+"""The header of a record that had waited too long before it was forwarded."""
 
 
 class Dispatcher:
@@ -46,36 +52,32 @@ class Dispatcher:
         (cursor, records), contract = lot, self._app.contract
         if cursor.topic == self._commands:
             for record in records:
-                self._obey(record, partition)
+                self._obey(cursor, record, partition)
         elif cursor.topic == self._questions:
             for batch in by_scope(records, contract.questions, self._bury):
-                if scope := self._scope(cursor.topic, batch, partition):
-                    self._answer(partition, scope, batch)
+                if scope := self._scope(cursor, batch, partition):
+                    self._answer(cursor, batch, partition, scope)
         elif contract.feedback:
             for batch in by_scope(records, contract.feedback, self._bury):
-                if scope := self._scope(cursor.topic, batch, partition):
+                if scope := self._scope(cursor, batch, partition):
                     lesson = Lesson(contract.feedback, batch.records, time.time())
                     replies = teach(partition, scope, lesson, batch.messages)
                     self._refuse(batch.records, replies.refused)
-        stamp_ms = records[-1].timestamp()[1]
-        waited_s = time.time() - stamp_ms / 1000 if stamp_ms > 0 else 0
-        cursor.advance((records[-1].offset() or 0) + 1, waited_s)
+        cursor.advance((records[-1].offset() or 0) + 1, records[-1].timestamp()[1])
         self._monitor.inputs[cursor.topic] += len(records)
 
-    def _scope(self, topic: str, batch: Batch, partition: Partition) -> Scope | None:
+    def _scope(self, cursor: Cursor, batch: Batch, partition: Partition) -> Scope | None:
         """The scope that takes the batch. With None, it has been dealt with."""
-        scope = partition.scopes.get(batch.scope) or self._new_scope(topic, batch, partition)
+        scope = partition.scopes.get(batch.scope) or self._new_scope(cursor, batch, partition)
         if scope is not None:
             scope.pace.note_input(batch.size_bytes, time.monotonic())
         return scope
 
-    def _new_scope(self, topic: str, batch: Batch, partition: Partition) -> Scope | None:
+    def _new_scope(self, cursor: Cursor, batch: Batch, partition: Partition) -> Scope | None:
         name = batch.scope
-        home = home_partition(name, self._partition_count)
-        if home != partition.number:
+        if home_partition(name, self._partition_count) != partition.number:
             for record in batch.records:
-                self._outbox.output.send(topic, name, record.value(), home, record.timestamp()[1])
-            self._monitor.counts["forwarded"] += len(batch.records)
+                self._forward(cursor, record, name)
             return None
         if name in partition.quarantined:
             reason = partition.quarantined[name].reason
@@ -93,16 +95,29 @@ class Dispatcher:
             self._bury(record, reason)
         return None
 
-    def _answer(self, partition: Partition, scope: Scope, batch: Batch) -> None:
+    def _forward(self, cursor: Cursor, record: Message, scope: str) -> None:
+        """It gets a new timestamp, since a topic may refuse one that is old."""
+        if len(record) > MAX_RECORD_BYTES:
+            return self._bury(record, f"its key is not {scope!r}, and it is too large to forward")
+        home = home_partition(scope, self._partition_count)
+        headers: Headers | None = {_STALE: b""} if self._is_stale(cursor, record) else None
+        self._monitor.counts["forwarded"] += 1
+        return self._outbox.output.send(cursor.topic, scope, record.value(), home, headers)
+
+    def _is_stale(self, cursor: Cursor, record: Message) -> bool:
+        is_late = cursor.waited_s(record.timestamp()[1]) > self._max_age_s
+        return is_late or _STALE in dict(record.headers() or ())
+
+    def _answer(self, cursor: Cursor, batch: Batch, partition: Partition, scope: Scope) -> None:
         records, channel, now = batch.records, self._app.contract.questions, time.time()
         stamps_ms = [stamp_ms for _, stamp_ms in map(Message.timestamp, records)]
-        oldest_ms = (now - self._max_age_s) * 1000
-        if min(stamps_ms) >= oldest_ms:
+        is_prompt = cursor.waited_s(max(min(stamps_ms), 1)) <= self._max_age_s
+        if is_prompt and not any(map(Message.headers, records)):
             lesson = Lesson(channel, records, now)
             self._answer_run(partition, scope, lesson, batch.messages, stamps_ms)
             return
         end = 0
-        for stale, run in groupby(0 < stamp_ms < oldest_ms for stamp_ms in stamps_ms):
+        for stale, run in groupby(self._is_stale(cursor, record) for record in records):
             rows = slice(end, end := end + len(list(run)))
             lesson = Lesson(channel, records[rows], now, stale)
             self._answer_run(partition, scope, lesson, batch.messages[rows], stamps_ms[rows])
@@ -125,21 +140,20 @@ class Dispatcher:
         self._monitor.counts["answers"] += len(answers)
         self._monitor.counts["stale_answers"] += len(answers) * lesson.stale
 
-    def _obey(self, record: Message, partition: Partition) -> None:
+    def _obey(self, cursor: Cursor, record: Message, partition: Partition) -> None:
         line, _, model_file = (record.value() or b"").partition(b"\n")
         try:
             command = COMMAND.validate_json(line)
         except ValidationError as error:
             self._bury(record, explain(error))
             return
-        home = home_partition(command["scope"], self._partition_count)
-        if 0 < record.timestamp()[1] < partition.obeyed_until_ms:
-            return
-        if home != partition.number:
-            self._outbox.output.send(self._commands, command["scope"], record.value(), home)
+        waited_s = cursor.waited_s(record.timestamp()[1])
+        is_home = home_partition(command["scope"], self._partition_count) == partition.number
+        if not is_home and not has_expired(command, waited_s):
+            self._forward(cursor, record, command["scope"])
         elif command["id"] not in partition.commands:
             partition.commands.append(command["id"])
-            obey(command, model_file, partition)
+            obey(command, model_file, waited_s, partition)
 
     def _refuse(self, records: Sequence[Message], reasons: Mapping[int, str]) -> None:
         for row, reason in reasons.items():

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, contextmanager
 from confluent_kafka import Message
 
 from semiblind.errors import UserError
-from semiblind.kafka.topics import home_partition
+from semiblind.kafka.topics import REPARTITIONING, home_partition
 from semiblind.stream_apps.runtime.broker import Broker
 from semiblind.stream_apps.runtime.cursor import Cursor
 from semiblind.stream_apps.runtime.guard import in_words, sound_figures, teach
@@ -84,7 +84,7 @@ class Restorer:
             if self.is_done and self._saved:
                 await self._read_samples()
             for saved in self._saved.values():
-                self._restore(saved, knows_commands=commands in committed)
+                self._restore(saved)
                 await asyncio.sleep(0)
             if self.is_done:
                 scopes = [scope async for scope in self._recalled()]
@@ -120,14 +120,13 @@ class Restorer:
         samples = await self._latest(self._app.contract.samples)
         loading.load_samples(self._saved, samples)
 
-    def _restore(self, saved: SavedScope, knows_commands: bool) -> None:
+    def _restore(self, saved: SavedScope) -> None:
         partition, count = self._partition, self._broker.partitions
         if home_partition(saved.name, count) != partition.number:
             state = self._broker.kafka.topic(self._app.contract.state)
             raise UserError(
                 f"scope {saved.name!r} was saved when {state} had fewer than {count} partitions, "
-                "and would be forgotten. Export the models, and import them under a new "
-                "--topic-prefix"
+                f"and would be forgotten. {REPARTITIONING}"
             )
         try:
             saved.restore(learner := self._app.new_learner(saved.name))
@@ -140,10 +139,6 @@ class Restorer:
         saved.drop_models()
         if manifest := saved.manifest():
             self._manifests[saved.name] = manifest
-            if saved.is_version_1 and not knows_commands:
-                partition.obeyed_until_ms = max(
-                    partition.obeyed_until_ms, manifest["saved_at"] * 1e3
-                )
 
     async def _recalled(self) -> AsyncIterator[Scope]:
         partition = self._partition

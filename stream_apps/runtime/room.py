@@ -15,7 +15,7 @@ _SEARCH_EVERY_S = 0.5
 
 
 class Room:
-    """A full worker drops an idle scope that has learned nothing, the longest idle first."""
+    """A full worker drops an idle scope that has no model, the longest idle first."""
 
     def __init__(self, partitions: Partitions, limit: int) -> None:
         self.limit = limit
@@ -36,13 +36,12 @@ class Room:
             if not self._spare:
                 return False
             partition, scope = self._spare.pop()
-            name = scope.learner.scope
-            is_held = self._partitions.get(partition.number) is partition
-            if is_held and partition.scopes.get(name) is scope and _spare(scope, now):
-                partition.erase(name)
-                partition.note(name, "scope_dropped")
+            is_served = self._partitions.get(partition.number) is partition
+            if is_served and partition.holds(scope) and _spare(scope, now):
+                partition.erase(scope.name)
+                partition.note(scope.name, "scope_dropped")
         return True
 
 
 def _spare(scope: Scope, now: float) -> bool:
-    return now - scope.pace.input_at >= _IDLE_S and not scope.has_learned
+    return now - scope.pace.input_at >= _IDLE_S and scope.is_whole and not scope.learner.version

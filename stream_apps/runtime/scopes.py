@@ -62,11 +62,6 @@ class Scope:
         """Over all rings."""
         return sum(ring.added for ring in self.learner.rings.values())
 
-    @property
-    def has_learned(self) -> bool:
-        """Whether dropping it would lose anything."""
-        return bool(self.learner.version or self.samples_added or not self.is_whole)
-
 
 @dataclass
 class Quarantine:
@@ -90,8 +85,6 @@ class Partition:
     """Those that have been used since the trainer last found no fit due."""
     commands: deque[str] = field(default_factory=lambda: deque(maxlen=_COMMANDS_REMEMBERED))
     """The ids of the latest."""
-    obeyed_until_ms: float = 0
-    """Commands with an earlier timestamp were carried out by a worker of stored format 1."""
     changes: list[tuple[Scope | None, Change]] = field(default_factory=list)
     """In order, until the next checkpoint commits them."""
     happenings: list[tuple[str, Happening]] = field(default_factory=list)

@@ -23,7 +23,7 @@ class WorkerSettings(BaseModel):
     max_age_s: float = Field(
         default=10,
         gt=0,
-        description="Input whose Kafka timestamp is older gets an answer marked stale.",
+        description="Input that has waited longer in Kafka gets an answer marked stale.",
     )
     fit_cpu_share: float = Field(
         default=0.25, gt=0, le=1, description="Share of one core that refitting may use."

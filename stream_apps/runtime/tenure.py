@@ -118,8 +118,11 @@ class Tenure:
             # Feedback and commands need the samples, and nobody waits for an answer to them.
             self._offer([cursors[self._broker.kafka.topic(shared.app.contract.questions.topic)]])
             await restorer.finish()
-        self.is_restored = True
         self._offer(list(cursors.values()))
+        # From this look on, input that is answered as it arrives can be told from a backlog.
+        for cursor, end in (await self._broker.ends(self.cursors) or {}).items():
+            cursor.note_end(end)
+        self.is_restored = True
 
     def _offer(self, cursors: list[Cursor]) -> None:
         self.cursors = [] if self._released.is_set() else cursors
@@ -145,6 +148,7 @@ class Tenure:
             with suppress(TimeoutError):
                 self.check_topics(await asyncio.wait_for(self._broker.topic_ids(), _LAST_LOOK_S))
             await self._checkpoint(everything=True)
+            await self._shared.outbox.flush_metrics()
 
     async def _checkpoint(self, routine: bool = False, everything: bool = False) -> None:
         self.saving_since = time.monotonic()
@@ -170,7 +174,7 @@ class Tenure:
             checkpoint.settle()
             self._broker.tell_group(self.partition.number, checkpoint.offsets)
         if self._is_trusted():
-            self._shared.outbox.output.send_all(self._shared.outbox.metrics, self._unpublished)
+            self._shared.outbox.publish(self._unpublished)
             self._unpublished = []
         return True
 

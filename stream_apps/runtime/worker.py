@@ -142,6 +142,7 @@ class Worker:
         while True:
             self._take_share()
             self._outbox.output.pending()
+            self._outbox.publish()
             if self._has_garbage and not self._stopping:
                 # Learners refer to themselves, and full collections are otherwise very rare.
                 self._has_garbage = False
@@ -165,10 +166,11 @@ class Worker:
                 self._monitor.heard_at = time.monotonic()
                 for cursor, end in ends.items():
                     cursor.note_end(end)
-                stuck_s = max((cursor.stuck_s() for cursor in ends), default=0)
-                if min(stuck_s, time.monotonic() - reconnected_at) > HEALTHY_WITHIN_S:
-                    log.warning("input has waited for %.0f s; connecting afresh", stuck_s)
-                    self._broker.reconnect()
+                stuck = [cursor for cursor in ends if cursor.stuck_s() > HEALTHY_WITHIN_S]
+                if stuck and time.monotonic() - reconnected_at > HEALTHY_WITHIN_S:
+                    log.warning("%s", self._judge()[1])
+                    if not all(map(Cursor.held_up, stuck)):
+                        self._broker.reconnect()
                     reconnected_at = time.monotonic()
             await asyncio.sleep(_LOOK_EVERY_S)
 
@@ -202,8 +204,9 @@ class Worker:
             "Kafka has not answered": now - heard_at,
             "it has been out of touch with its group": now - (self._trust.lost_at or now),
             "a checkpoint has been waiting": max(saving, default=0),
-            "input has been waiting unanswered": max(map(Cursor.stuck_s, self._cursors), default=0),
         }
+        for cursor in sorted(self._cursors, key=Cursor.stuck_s):
+            waits[cursor.held_up() or "input has been waiting unanswered"] = cursor.stuck_s()
         for what, waited_s in waits.items():
             if waited_s >= HEALTHY_WITHIN_S:
                 return "stalled", f"{what} for {waited_s:.0f} s"

@@ -2,11 +2,14 @@
 
 import base64
 import json
+import time
 
 import pytest
 from confluent_kafka import Producer
 
+from semiblind.contracts.decoupling import CONTRACT
 from semiblind.contracts.limits import MAX_APS, MAX_BEAMS, MAX_MESSAGE_BYTES
+from semiblind.kafka.topics import prepare_topics
 from tests.support.messages import feedback, report, request
 from tests.support.system import until
 
@@ -116,6 +119,43 @@ def test_any_key_codec_or_transaction_reaches_the_right_learner(drill):
     listed = until(lambda: json.loads(drill.system.run("model", "list", "--json").stdout)["scopes"])
     # A second learner on another partition would be listed twice.
     assert [scope["scope"] for scope in listed] == scopes
+
+
+@pytest.mark.parametrize("app", ["decoupling"])
+def test_an_old_keyless_record_is_forwarded_on_a_topic_that_refuses_old_ones(drill):
+    kafka, topic = drill.system.kafka, drill.ledger.input_topic
+    prepare_topics(kafka, CONTRACT, 60)
+    for partition in range(3):
+        drill.plain.send(topic, [report()], partition=partition, timestamp=1000)
+    drill.configure("topic", kafka.topic(topic), "message.timestamp.before.max.ms", 60_000)
+    drill.worker()
+    until(lambda: len(drill.ledger.answers()) == 3)
+    assert all(answer["stale"] for answer in drill.ledger.answers())
+    slow_clock_ms = int((time.time() - 15) * 1000)
+    drill.plain.send(topic, [report("slow")], timestamp=slow_clock_ms)
+    [answer] = until(lambda: [each for each in drill.ledger.answers() if each["cluster"] == "slow"])
+    assert (answer["stale"], answer["measure_next"]) == (False, "training")
+
+
+@pytest.mark.slow_fault
+@pytest.mark.parametrize("app", ["beams"])
+def test_a_senders_open_transaction_is_named(drill):
+    worker, kafka = drill.worker(), drill.system.kafka
+    config = {"bootstrap.servers": kafka.bootstrap_servers, "transactional.id": kafka.topic("open")}
+    producer = Producer(config)
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    producer.produce(kafka.topic("beams.requests"), text(request()), partition=1)
+    producer.flush(60)
+    drill.plain.send("beams.requests", [behind := request()], partition=1)
+    until(lambda: worker.health()["status"] == "stalled")
+    assert (
+        "open transaction, from offset 0 on, has held up partition 1" in worker.health()["reason"]
+    )
+    assert worker.health()["lag_s"] >= 10
+    producer.abort_transaction(60)
+    until(lambda: worker.health()["status"] == "ok")
+    assert [answer["id"] for answer in until(drill.ledger.answers)] == [behind["id"]]
 
 
 @pytest.mark.slow_fault

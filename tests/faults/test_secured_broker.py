@@ -4,6 +4,7 @@ import json
 import re
 import time
 import uuid
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,8 @@ from semiblind.errors import UserError
 from semiblind.kafka.connection import connect
 from semiblind.kafka.settings import KafkaSettings
 from semiblind.kafka.topics import exists, prepare_client_topics, prepare_topics, worker_rights
+from tests.support.messages import request
+from tests.support.plain import PlainClient
 from tests.support.secured import BRIEF_TOKEN_S, BRIEF_USER, PASSWORD, secured_kafka, token
 from tests.support.system import System, http_get, until
 
@@ -190,6 +193,22 @@ def test_a_missing_right_is_named_with_its_topic(login, admin, prefix, right, wo
 def test_a_worker_that_may_not_create_a_missing_topic_says_so(login, prefix):
     with pytest.raises(UserError, match=f"needs Create on topic {prefix}beams.requests"):
         prepare_topics(login("Worker"), BEAMS.contract, 30)
+
+
+@slow
+def test_a_worker_that_may_not_make_the_metrics_topic_anew_goes_on(
+    secured, login, admin, prefix, tmp_path
+):
+    administrator_makes(admin, prefix, BEAMS)
+    with System(login("Worker"), tmp_path) as workers:
+        worker = workers.worker("beams")
+        admin.delete_topics([f"{prefix}metrics"])[f"{prefix}metrics"].result()
+        worker.wait_for_log(f"needs Create on topic {prefix}metrics")
+        with closing(PlainClient(secured.open_address, prefix)) as plain:
+            plain.send("beams.requests", [request()])
+            until(lambda: plain.read("beams.candidates"))
+        worker.terminate()
+        assert worker.wait(30) == 0
 
 
 def test_a_client_needs_only_its_own_two_topics(login, admin, prefix):

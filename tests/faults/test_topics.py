@@ -2,14 +2,16 @@
 
 import asyncio
 import json
+import re
 import time
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, NewPartitions
 
 from semiblind.contracts.decoupling import CONTRACT
-from semiblind.kafka.topics import home_partition, prepare_topics
+from semiblind.errors import UserError
+from semiblind.kafka.topics import TUNING, home_partition, prepare_topics
 from semiblind.stream_apps.runtime.broker import FencedError
 from semiblind.stream_apps.runtime.kafka.broker import KafkaBroker
 from semiblind.stream_apps.state.records import Record
@@ -81,6 +83,55 @@ def test_state_topics_that_are_deleted_under_a_worker_are_filled_again(system):
     assert event["detail"]["samples"] == 400
     assert event["model_version"] > 0
     assert len(system.plain.read_to_end("decoupling.decisions")) == 400
+
+
+@pytest.mark.slow_fault
+@pytest.mark.parametrize("topic", ["metrics", "dead-letters", "decoupling.decisions"])
+def test_an_output_topic_that_is_deleted_under_a_worker_is_made_anew(system, topic):
+    worker, admin = system.worker("decoupling"), admin_of(system)
+    system.plain.send("decoupling.reports", [report(), b"junk"])
+    until(lambda: worker.health()["dead_letters"] and worker.health()["answers"])
+    [deletion] = admin.delete_topics([system.kafka.topic(topic)]).values()
+    deletion.result()
+    system.plain.send("decoupling.reports", [b"more junk", sent := report("north")])
+    until(lambda: system.kafka.topic(topic) in admin.list_topics(timeout=30).topics)
+    until(lambda: sent["id"] in {each["id"] for each in system.plain.read("decoupling.decisions")})
+    until(lambda: "more junk" in {each["value"] for each in system.plain.read("dead-letters")})
+    system.plain.send("decoupling.reports", [report("port")])
+    until(lambda: system.plain.snapshot("port"))
+    stop(worker)
+
+
+@pytest.mark.slow_fault
+@pytest.mark.parametrize(
+    ("topics", "words"),
+    [
+        (["decoupling.reports"], "need the same number of partitions"),
+        ([*CONTRACT.inputs, *CONTRACT.stores], "would be forgotten"),
+    ],
+)
+def test_partitions_added_under_a_worker_stop_it_with_the_reason(system, topics, words):
+    prepare_topics(system.kafka, CONTRACT, 60)
+    del system.env["SEMIBLIND_PARTITIONS"]
+    worker, admin = system.worker("decoupling"), admin_of(system)
+    more = [NewPartitions(system.kafka.topic(name), 4) for name in topics]
+    for growth in admin.create_partitions(more).values():
+        growth.result()
+    assert worker.wait(60) == 1
+    assert words in worker.log.splitlines()[-1]
+    assert not re.search("Traceback|does not answer", worker.log)
+
+
+def test_a_broker_that_refuses_the_tuning_still_gets_compacted_topics(kafka, monkeypatch):
+    # Apache Kafka refuses this value, as MSK Serverless refuses any.
+    monkeypatch.setitem(TUNING, "segment.bytes", "1")
+    assert prepare_topics(kafka, CONTRACT, 60).partitions == 3
+    own = {
+        "topic_prefix": f"{kafka.topic_prefix}own.",
+        "state_topic_config": {"segment.bytes": "1"},
+    }
+    with pytest.raises(UserError, match=r"cannot create topic .*segment\.bytes"):
+        prepare_topics(kafka.model_copy(update=own), CONTRACT, 60)
 
 
 def test_format_1_opens_with_its_input_position(system):

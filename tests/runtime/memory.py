@@ -12,6 +12,7 @@ from semiblind.kafka.settings import KafkaSettings
 from semiblind.kafka.topics import home_partition
 from semiblind.kafka.writer import WriteError
 from semiblind.stream_apps.runtime.broker import FencedError, Lot
+from semiblind.stream_apps.runtime.cursor import End
 
 KAFKA = KafkaSettings(topic_prefix="")
 PARTITIONS = 4
@@ -29,8 +30,11 @@ class Cluster:
         self.offsets, self.epochs = {}, defaultdict(int)
         self.owners, self.heard_at = {}, {}
         self.is_up, self.refused_topics, self.slow_topics = True, set(), {}
+        self.unwritable_topics = set()
+        self.open_from = {}
+        """By topic and partition, the offset at which an open transaction starts."""
 
-    def append(self, topic, key, value, partition=-1, stamp_ms=0):
+    def append(self, topic, key, value, partition=-1, headers=None, stamp_ms=0):
         key = key.encode() if isinstance(key, str) else key
         if len(key or b"") + len(value or b"") > MAX_BYTES:
             raise WriteError(f"Kafka refused a write to {topic}: Message size too large")
@@ -39,6 +43,12 @@ class Cluster:
         log, stamp = self.logs[topic, partition], (1, stamp_ms or int(time.time() * 1000))
         where = {"topic": topic, "partition": partition, "offset": len(log)}
         log.append(Message(**where, key=key, value=value, timestamp=stamp))
+        if headers:
+            log[-1].set_headers(list(headers.items()))
+
+    def readable(self, cursor):
+        at = cursor.topic, cursor.partition
+        return self.open_from.get(at, len(self.logs[at]))
 
     def records(self, topic):
         return [record for number in range(PARTITIONS) for record in self.logs[topic, number]]
@@ -72,16 +82,9 @@ class Cluster:
         return {n for n in range(PARTITIONS) if members[n % len(members)] is member}
 
 
-class Connection:
-    """One worker's view of the cluster."""
-
-    kafka, partitions = KAFKA, PARTITIONS
-
+class Output:
     def __init__(self, cluster):
-        self.cluster, self.output = cluster, self
-        self.reaches_group, self.fetches, self.is_leaving = True, True, False
-        self.before_commit = lambda: None
-        self._queue = []
+        self.cluster, self._queue = cluster, []
 
     def send(self, *record):
         self._queue.append(record)
@@ -92,11 +95,26 @@ class Connection:
     def pending(self):
         if refused := self.cluster.refused_topics.intersection(each[0] for each in self._queue):
             raise WriteError(f"Kafka refused a write to {min(refused)}")
-        while self._queue and self.cluster.is_up:
+        if self.cluster.is_up:
             queue, self._queue = self._queue, []
             for record in queue:
-                self.cluster.append(*record)
+                is_held = record[0] in self.cluster.unwritable_topics
+                self._queue.append(record) if is_held else self.cluster.append(*record)
         return len(self._queue)
+
+
+class Connection:
+    """One worker's view of the cluster."""
+
+    kafka, partitions = KAFKA, PARTITIONS
+
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.reaches_group, self.fetches, self.is_leaving = True, True, False
+        self.before_commit = lambda: None
+
+    def output(self):
+        return Output(self.cluster)
 
     async def belong(self, member):
         cluster, owned, is_in = self.cluster, set(), None
@@ -145,7 +163,8 @@ class Connection:
         await asyncio.sleep(0.05)
         if not (self.cluster.is_up and self.fetches):
             return []
-        lots = [Lot(c, self.cluster.logs[c.topic, c.partition][c.offset :][:most]) for c in cursors]
+        logs, readable = self.cluster.logs, self.cluster.readable
+        lots = [Lot(c, logs[c.topic, c.partition][c.offset : readable(c)][:most]) for c in cursors]
         return [lot for lot in lots if lot.records]
 
     def reconnect(self):
@@ -157,7 +176,8 @@ class Connection:
         return {topic: self.cluster.ids[topic] for topic in (*contract.inputs, *contract.stores)}
 
     async def ends(self, cursors):
-        ends = {each: len(self.cluster.logs[each.topic, each.partition]) for each in cursors}
+        logs, readable, now = self.cluster.logs, self.cluster.readable, time.monotonic()
+        ends = {c: End(now, len(logs[c.topic, c.partition]), readable(c)) for c in cursors}
         return ends if self.cluster.is_up else None
 
     async def _trip(self):

@@ -1,7 +1,13 @@
+import json
+import time
+
+import pytest
+
 from semiblind.stream_apps.state.history import MAX_KEPT, History, Reign
 from semiblind.stream_apps.state.loading import load_scopes
 from semiblind.stream_apps.state.npz import pack_model, unseal_model
 from semiblind.stream_apps.state.records import history_key
+from tests.runtime.memory import PARTITIONS
 from tests.runtime.tally import fit, lessons
 from tests.support.messages import report
 
@@ -27,6 +33,41 @@ def test_a_command_that_is_delivered_twice_is_obeyed_once(world):
     world.run(3)
     assert len(world.events("command_done")) == 1
     assert history(world).current.version == 1
+
+
+def send_forget(world, padding=b"", timeout_s=5, **where):
+    line = {"id": "late", "scope": "centre", "action": "forget", "timeout_s": timeout_s}
+    value = json.dumps(line).encode() + b"\n" + padding
+    world.cluster.append("decoupling.commands", "centre", value, **where)
+
+
+@pytest.mark.parametrize("partition", range(PARTITIONS))
+@pytest.mark.parametrize(("timeout_s", "event"), [(15, "command_refused"), (25, "command_done")])
+def test_a_command_expires_when_its_sender_stops_waiting(world, partition, timeout_s, event):
+    worker = world.start()
+    refit(world, 1)
+    worker.terminate()
+    send_forget(world, timeout_s=timeout_s, partition=partition)
+    world.run(20)
+    world.restart()
+    [reply] = [each for each in world.events() if each["detail"].get("id") == "late"]
+    is_kept = "centre" in load_scopes(world.cluster.compacted("decoupling.state"))
+    assert (reply["event"], is_kept) == (event, event == "command_refused")
+
+
+def test_a_command_from_a_slow_clock_is_obeyed(world):
+    world.start()
+    refit(world, 1)
+    send_forget(world, stamp_ms=int((time.time() - 3600) * 1000))
+    world.until(lambda: world.events("command_done"))
+
+
+def test_a_command_that_is_too_large_to_forward_gets_a_dead_letter(world):
+    world.start()
+    for partition in range(PARTITIONS):
+        send_forget(world, b"x" * 990_000, partition=partition)
+    world.run(2)
+    assert ["too large" in each["reason"] for each in world.letters()] == [True] * (PARTITIONS - 1)
 
 
 def test_a_pinned_model_stays_through_new_samples_and_a_restart(world):

@@ -3,6 +3,8 @@
 import time
 from itertools import pairwise
 
+import pytest
+
 from semiblind.kafka.topics import home_partition
 from tests.runtime.memory import PARTITIONS
 from tests.runtime.tally import SCOPES, lessons
@@ -48,6 +50,56 @@ def test_only_input_past_the_maximum_age_is_stale(world):
     assert worker.series()["stale_answers_total"] == 4
 
 
+@pytest.mark.parametrize("partition", range(PARTITIONS))
+def test_input_that_is_answered_as_it_arrives_is_not_stale_whatever_its_clock(world, partition):
+    def send():
+        world.send([report()], partition=partition, stamp_ms=int((time.time() - 15) * 1000))
+
+    worker = world.start()
+    world.run(30, send)
+    assert [answer["stale"] for answer in world.answers()] == [False] * 30
+    assert max(each["lag_s"] for each in world.snapshots()) < 3
+    send()
+    world.cluster.is_up = False
+    world.run(12)
+    world.cluster.is_up = True
+    world.run(5)
+    assert (world.answers()[-1]["stale"], worker.series()["stale_answers_total"]) == (True, 1)
+
+
+def test_a_senders_open_transaction_is_named_as_the_cause_of_the_wait(world, caplog):
+    worker, home = world.start(), home_partition("centre", PARTITIONS)
+    world.send(lessons(3, ["centre"]))
+    world.cluster.open_from["decoupling.reports", home] = 3
+    worker.connection.reconnect = pytest.fail
+    world.run(40, lambda: world.send(lessons(1, ["centre"])))
+    cause = (
+        f"open transaction, from offset 3 on, has held up partition {home} of decoupling.reports"
+    )
+    health, snapshot = worker.health(), world.snapshots("centre")[-1]
+    assert (health["status"], health["lag_s"] > 35, snapshot["lag_s"] > 20) == (
+        "stalled",
+        True,
+        True,
+    )
+    assert all(cause in text for text in (health["reason"], snapshot["held_up"], caplog.text))
+    world.cluster.open_from.clear()
+    world.run(3)
+    assert (worker.health()["status"], world.repeats()) == ("ok", 0)
+    assert world.snapshots("centre")[-1]["held_up"] is None
+
+
+@pytest.mark.parametrize("trouble", ["unwritable_topics", "refused_topics"])
+def test_answers_and_saves_do_not_wait_for_the_metrics_topic(world, trouble):
+    worker = world.start()
+    getattr(world.cluster, trouble).add("metrics")
+    world.run(40, lambda: world.send(lessons(1)))
+    assert (worker.health()["status"], world.repeats(), world.snapshots()) == ("ok", 0, [])
+    assert sum(world.cluster.offsets.values()) >= 39 * len(SCOPES)
+    getattr(world.cluster, trouble).clear()
+    world.until(lambda: 40 in [each["samples"] for each in world.snapshots("centre")])
+
+
 def test_bad_and_miskeyed_records_keep_the_order_of_the_rest(world):
     sent, home = [report() for _ in range(6)], home_partition("centre", PARTITIONS)
     world.send(sent[:3])
@@ -63,7 +115,7 @@ def test_bad_and_miskeyed_records_keep_the_order_of_the_rest(world):
 
 def test_one_off_names_make_room_and_fall_silent(world):
     worker = world.start(max_scopes=100)
-    world.send(lessons(1, ["old"]))
+    world.send(lessons(10, ["old"]))
     world.run(1)
     world.send([report(f"typo-{n}") for n in range(120)])
     world.run(5)
@@ -84,6 +136,18 @@ def test_one_off_names_make_room_and_fall_silent(world):
     assert sorted(s["scope"] for s in world.snapshots() if s["time"] > before) == sorted(
         2 * ["old", *SCOPES]
     )
+
+
+def test_the_longest_idle_scope_without_a_model_makes_room_whatever_it_has_measured(world):
+    world.start(max_scopes=4)
+    for scope, count in [("trained", 10), ("first", 1), ("second", 1), ("third", 1), ("first", 1)]:
+        world.send(lessons(count, [scope]))
+        world.run(3)
+    world.send(lessons(1, ["centre", "north"]))
+    world.run(3)
+    assert {event["scope"] for event in world.events("scope_dropped")} == {"second", "third"}
+    assert not world.letters()
+    assert not any(b"second" in key for key in world.cluster.compacted("decoupling.samples"))
 
 
 def test_every_snapshot_comes_when_the_last_one_promised(world):

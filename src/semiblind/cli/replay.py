@@ -1,7 +1,7 @@
 """`semiblind replay`: measurement files, through Kafka."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from threading import Event
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -51,7 +51,7 @@ def replay(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="Play to this cluster or site, not to the file's own, which may be a live one.",
+            help="Play to this cluster or site. Without it, one that has a model is refused.",
         ),
     ] = None,
     follow: Annotated[
@@ -72,6 +72,8 @@ def replay(
     rate = math.inf if follow else pace.rate
     if recording:
         app.player(recordings, "").check_fit_for_kafka()
+    if scope is None:
+        recordings = _sparing_live_scopes(app, kafka, recordings)
     settings = app.settings.model_construct(**dict(scoring))
 
     with Client(app.name, timeout_s=pace.timeout_s, kafka=kafka) as client:
@@ -84,6 +86,23 @@ def replay(
         with progress_bar("Replaying", recording and len(recording)) as on_rows:
             tally = _play(player, scorer, client, rate, stop_on_signal(), on_rows)
     _report(tally, scorer, as_json)
+
+
+def _sparing_live_scopes(
+    app: App, kafka: KafkaSettings, recordings: Iterable[Any]
+) -> Iterator[Any]:
+    """A file may happen to name a scope that serves a real network, and would train it."""
+    from semiblind.admin import scopes_with_models
+
+    advice = "Choose where to play with --scope, which may name a live one"
+    try:
+        live, player = scopes_with_models(kafka, app.contract.name), app.player([], "")
+    except UserError as error:
+        raise UserError(f"cannot tell which scopes have a model: {error}. {advice}") from None
+    for recording in recordings:
+        if recording and (named := live.intersection(player.scopes(recording))):
+            raise UserError(f"{min(named)!r} has a model, which this would train. {advice}")
+        yield recording
 
 
 def _play(

@@ -72,6 +72,8 @@ class Traffic(TypedDict):
     """A live worker sends the next snapshot within this time. Null: not before new input comes."""
     lag_s: NotRequired[float | None]
     """How long the oldest unhandled input of the scope's partition has waited."""
+    held_up: NotRequired[str | None]
+    """Why it waits, in words, if a sender's open transaction is the cause."""
     answered_at: NotRequired[UnixSeconds | None]
     """When this worker last answered for the scope."""
     worker: NotRequired[str]

@@ -80,7 +80,9 @@ def _service(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             "lagging",
             f"Its input waits {lag_s:,.0f} s in Kafka, so answers come late.",
-            "Add workers, up to one for each partition, or give this one more CPU.",
+            f"Have that sender commit or abort: {held_up}."
+            if (held_up := latest.get("held_up"))
+            else "Add workers, up to one for each partition, or give this one more CPU.",
         )
     if failures := evidence.named("fit_failed"):
         last = failures[-1]

@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 
 _ANY_PARTITION = -1
 
+Headers = dict[str, str | bytes | None]
+
 
 class WriteError(UserError):
     """The broker refused a record, or did not confirm it within five minutes."""
@@ -53,15 +55,13 @@ class Writer:
         key: str | bytes,
         value: bytes | None,
         partition: int = _ANY_PARTITION,
-        stamp_ms: int = 0,
+        headers: Headers | None = None,
     ) -> None:
-        """Queue a record, waiting for room if need be. Its timestamp is by default the present."""
+        """Queue a record, waiting for room if need be."""
         since = time.monotonic()
         while True:
             try:
-                return self._producer.produce(
-                    topic, value, key, partition, timestamp=max(stamp_ms, 0)
-                )
+                return self._producer.produce(topic, value, key, partition, headers=headers)
             except BufferError:
                 self._producer.poll(0.05)
                 self.check()

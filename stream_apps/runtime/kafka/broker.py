@@ -20,15 +20,16 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
-from semiblind.contracts.topics import Contract
+from semiblind.contracts.topics import METRICS, Contract
+from semiblind.errors import UserError
 from semiblind.kafka.connection import Patience
 from semiblind.kafka.failover import failover_config
 from semiblind.kafka.reader import Reader, ReadError
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.kafka.topics import prepare_topics
+from semiblind.kafka.topics import REPARTITIONING, prepare_topics, worker_rights
 from semiblind.kafka.writer import Writer
 from semiblind.stream_apps.runtime.broker import Claim, Lot, Member, Output
-from semiblind.stream_apps.runtime.cursor import Cursor
+from semiblind.stream_apps.runtime.cursor import Cursor, End
 from semiblind.stream_apps.runtime.kafka.claim import Transactions
 from semiblind.stream_apps.runtime.kafka.inputs import Inputs
 from semiblind.stream_apps.runtime.kafka.membership import Membership
@@ -40,6 +41,7 @@ T = TypeVar("T")
 _LOOK_TIMEOUT_S = 3
 _TROUBLE_LASTS_S = 20
 _GRACE_S = 4
+_LASTING = KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_AUTHORIZATION_FAILED
 _EARLIEST, _LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
 
 
@@ -49,7 +51,6 @@ class KafkaBroker:
     def __init__(self, kafka: KafkaSettings, app: Contract) -> None:
         found = prepare_topics(kafka, app, math.inf)
         self.kafka, self.partitions = kafka, found.partitions
-        self.output: Output = Writer(kafka)
         self._app, self._group, self._embedded = app, kafka.topic(app.name), found.embedded
         self._admin = AdminClient(failover_config(kafka))
         self._inputs = Inputs(kafka, self._group, found.fetch_wait_ms)
@@ -59,6 +60,10 @@ class KafkaBroker:
         self._threads = ThreadPoolExecutor(2 * found.partitions + 8)
         self._reading = asyncio.Semaphore(8)
         self._troubled_at, self._lagging_replicas = -math.inf, 0
+        self._without_metrics = Patience(math.inf)
+
+    def output(self) -> Output:
+        return Writer(self.kafka)
 
     async def belong(self, member: Member) -> None:
         await self._run(self._membership.run, member, asyncio.get_running_loop())
@@ -129,20 +134,23 @@ class KafkaBroker:
             await asyncio.sleep(0.2)
         return ids
 
-    async def ends(self, cursors: Collection[Cursor]) -> dict[Cursor, int] | None:
+    async def ends(self, cursors: Collection[Cursor]) -> dict[Cursor, End] | None:
         with suppress(KafkaException):
             return await self._run(self._ends, cursors)
         self._troubled_at = time.monotonic()
         return None
 
     def _topic_ids(self, names: list[str]) -> dict[str, str] | None:
-        asked = self._admin.describe_topics(TopicCollection(names), request_timeout=_LOOK_TIMEOUT_S)
-        try:
-            topics = {name: answer.result() for name, answer in asked.items()}
-        except KafkaException as error:
-            lasting = KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_AUTHORIZATION_FAILED
-            if error.args[0].code() in lasting:
-                prepare_topics(self.kafka, self._app, math.inf)
+        written = [*map(self.kafka.topic, worker_rights(self._app))]
+        asked = self._admin.describe_topics(
+            TopicCollection(written), request_timeout=_LOOK_TIMEOUT_S
+        )
+        errors = {name: error.args[0] for name in asked if (error := asked[name].exception())}
+        topics = {name: asked[name].result() for name in names if name not in errors}
+        missing = {name for name, error in errors.items() if error.code() in _LASTING}
+        if missing or any(len(each.partitions) != self.partitions for each in topics.values()):
+            self._prepare_again(missing)
+        if len(topics) < len(names):
             return None
         partitions = (each for topic in topics.values() for each in topic.partitions)
         lagging = sum(len(each.replicas) - len(each.isr) for each in partitions)
@@ -151,21 +159,45 @@ class KafkaBroker:
         self._lagging_replicas = lagging
         return {name: str(topic.topic_id) for name, topic in topics.items()}
 
-    def _ends(self, cursors: Collection[Cursor]) -> dict[Cursor, int]:
+    def _prepare_again(self, missing: set[str]) -> None:
+        """It refuses what a new worker would refuse, except that answers need no metrics."""
+        try:
+            partitions = prepare_topics(self.kafka, self._app, math.inf).partitions
+        except UserError as error:
+            if missing != {self.kafka.topic(METRICS)}:
+                raise
+            self._without_metrics.bear(str(error), "No metrics are published meanwhile.")
+        else:
+            if partitions != self.partitions:
+                raise UserError(
+                    f"the topics of {self._app.name} had {self.partitions} partitions and now have "
+                    f"{partitions}, so saved scopes would be forgotten. {REPARTITIONING}"
+                )
+
+    def _ends(self, cursors: Collection[Cursor]) -> dict[Cursor, End]:
         self._admin.poll(0)
         if not cursors:
             # A worker with no partitions yet should also know whether every leader answers.
             topic = self.kafka.topic(self._app.questions.topic)
             self._offsets([Cursor(topic, number, 0) for number in range(self.partitions)], _LATEST)
             return {}
-        firsts, ends = self._offsets(cursors, _EARLIEST), self._offsets(cursors, _LATEST)
-        return {cursor: end if end > firsts[cursor] else 0 for cursor, end in ends.items()}
+        asked_at, firsts = time.monotonic(), self._offsets(cursors, _EARLIEST)
+        readable = self._offsets(cursors, _LATEST, IsolationLevel.READ_COMMITTED)
+        return {
+            cursor: End(asked_at, end if end > firsts[cursor] else 0, readable[cursor])
+            for cursor, end in self._offsets(cursors, _LATEST).items()
+        }
 
-    def _offsets(self, cursors: Collection[Cursor], which: OffsetSpec) -> dict[Cursor, int]:
+    def _offsets(
+        self,
+        cursors: Collection[Cursor],
+        which: OffsetSpec,
+        level: IsolationLevel = IsolationLevel.READ_UNCOMMITTED,
+    ) -> dict[Cursor, int]:
         places = {cursor: TopicPartition(cursor.topic, cursor.partition) for cursor in cursors}
         asked = self._admin.list_offsets(
             dict.fromkeys(places.values(), which),
-            isolation_level=IsolationLevel.READ_COMMITTED,
+            isolation_level=level,
             request_timeout=_LOOK_TIMEOUT_S,
         )
         return {cursor: asked[at].result().offset for cursor, at in places.items()}
