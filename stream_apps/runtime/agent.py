@@ -1,9 +1,7 @@
 """The Faust app: one agent that answers whole fetches from an in-process channel."""
 
-import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from typing import NoReturn
 
 import faust
 from faust.app import BootStrategy
@@ -32,30 +30,23 @@ class _App(faust.App):
         self.flow_control.resume()
 
 
-async def run_agent(
-    name: str,
+def add_agent(
+    worker: faust.Service,
     fetch: Callable[[], Awaitable[list[Lot]]],
     handle: Callable[[list[Lot]], Awaitable[None]],
-) -> NoReturn:
+) -> None:
     """Each fetch is asked for once the last is handled, so that it holds all that has come."""
-    app = _App(name, loop=asyncio.get_running_loop())
+    app = _App("semiblind", loop=worker.loop)
+    worker.add_dependency(app)
     channel = app.channel(maxsize=1)
-    outcomes: asyncio.Queue[Exception | None] = asyncio.Queue()
 
     @app.agent(channel, name="answer")
     async def answer(fetches: faust.StreamT[list[Lot]]) -> None:
-        async for lots in fetches:
-            try:
+        try:
+            await channel.put(await fetch())  # type: ignore[arg-type]
+            async for lots in fetches:
                 await handle(lots)
-            except Exception as error:
-                # Faust would restart the agent, and go on after the fetch that failed.
-                outcomes.put_nowait(error)
-            else:
-                outcomes.put_nowait(None)
-
-    await app.start()
-    while True:
-        if lots := await fetch():
-            await channel.put(lots)  # type: ignore[arg-type]
-            if failure := await outcomes.get():
-                raise failure
+                await channel.put(await fetch())  # type: ignore[arg-type]
+        except Exception as error:
+            # Faust would restart the agent, and go on after the fetch that failed.
+            await worker.crash(error)

@@ -3,12 +3,12 @@
 import asyncio
 import gc
 import logging
-import math
 import time
-from collections.abc import Collection, Coroutine
-from typing import Any
+from collections.abc import Collection
 
-from semiblind.stream_apps.runtime.agent import run_agent
+from faust import Service
+
+from semiblind.stream_apps.runtime.agent import add_agent
 from semiblind.stream_apps.runtime.app import StreamApp
 from semiblind.stream_apps.runtime.broker import Broker, Lot
 from semiblind.stream_apps.runtime.cursor import Cursor
@@ -30,8 +30,10 @@ _FETCH_RECORDS = 4000, 100_000
 """The least and the most that a fetch may gather under a backlog."""
 
 
-class Worker:
-    """Any error ends it with nothing more committed, and the input is handled again."""
+class Worker(Service):
+    """Faust runs its tasks and timers. An error in any ends it with nothing more committed."""
+
+    mundane_level = "debug"
 
     def __init__(
         self,
@@ -41,7 +43,8 @@ class Worker:
         run_fit: RunFit,
         monitor: Monitor,
     ) -> None:
-        self._app, self._broker, self._monitor = app, broker, monitor
+        super().__init__(loop=asyncio.get_running_loop())
+        self._broker, self._monitor = broker, monitor
         self._outbox, self._trust = (
             Outbox(broker, app.contract),
             Trust(broker.kafka.session_timeout_s),
@@ -53,27 +56,38 @@ class Worker:
         """The partitions that the group has given it. None until it has joined."""
         self._assigned_at: float | None = None
         """While the log has yet to say that its share is restored."""
-        self._tenures: dict[int, tuple[Tenure, asyncio.Task[None]]] = {}
+        self._tenures: dict[int, tuple[Tenure, asyncio.Future[None]]] = {}
         self._cursors: tuple[Cursor, ...] = ()
         self._stopping = self._has_garbage = False
         self._ended: asyncio.Future[None] = asyncio.Future()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._reconnected_at = self._unheard_at = time.monotonic()
         monitor.judge = self._judge
+        add_agent(self, self._fetch, self._handle)
 
     async def run(self, stop: asyncio.Event) -> None:
         """Work until `stop` is set, then save what was answered and leave the group."""
-        belonging = self._spawn(self._broker.belong(self))
-        self._spawn(run_agent(self._app.name, self._fetch, self._handle))
-        self._spawn(self._trainer.run())
-        self._spawn(self._keep_house())
-        self._spawn(self._watch_input())
-        self._spawn(self._watch_topics())
-        self._spawn(self._drain(stop, belonging))
+        await self.start()
+        self.add_future(self._drain(stop))
         try:
             await self._ended
         finally:
-            for task in self._tasks:
-                task.cancel()
+            await self.stop()
+
+    async def crash(self, reason: BaseException) -> None:
+        """At once, so that no checkpoint saves what a failed step has left half done."""
+        for tenure, _ in self._tenures.values():
+            tenure.give_up()
+        if not self._ended.done():
+            self._ended.set_exception(reason)
+
+    @Service.task
+    async def _belong(self) -> None:
+        await self._broker.belong(self)
+        self._ended.set_result(None)
+
+    @Service.task
+    async def _train(self) -> None:
+        await self._trainer.run()
 
     async def assigned(self, partitions: Collection[int]) -> None:
         """See `Member`."""
@@ -102,7 +116,7 @@ class Worker:
         if self._trust.knows_its_share() and not self._stopping:
             for number in (self._share or set()) - self._tenures.keys():
                 tenure = Tenure(number, self._shared)
-                self._tenures[number] = tenure, self._spawn(self._hold(number, tenure))
+                self._tenures[number] = tenure, self.add_future(self._hold(number, tenure))
 
     async def _hold(self, number: int, tenure: Tenure) -> None:
         await tenure.run()
@@ -138,56 +152,47 @@ class Worker:
         self._outbox.output.pending()
         lots.clear()
 
+    @Service.timer(0.1)
     async def _keep_house(self) -> None:
-        while True:
-            self._take_share()
-            self._outbox.output.pending()
-            self._outbox.publish()
-            if self._has_garbage and not self._stopping:
-                # Learners refer to themselves, and full collections are otherwise very rare.
-                self._has_garbage = False
-                gc.collect()
-            if self._assigned_at is not None and not self._unrestored():
-                took_s, self._assigned_at = time.monotonic() - self._assigned_at, None
-                share, scopes = sorted(self._share or ()), count_scopes(self._monitor.partitions)
-                log.info(
-                    "serving partitions %s with %d scopes, after %.1f s", share, scopes, took_s
-                )
-            await asyncio.sleep(0.1)
+        self._take_share()
+        self._outbox.output.pending()
+        self._outbox.publish()
+        if self._has_garbage and not self._stopping:
+            # Learners refer to themselves, and full collections are otherwise very rare.
+            self._has_garbage = False
+            gc.collect()
+        if self._assigned_at is not None and not self._unrestored():
+            took_s, self._assigned_at = time.monotonic() - self._assigned_at, None
+            share, scopes = sorted(self._share or ()), count_scopes(self._monitor.partitions)
+            log.info("serving partitions %s with %d scopes, after %.1f s", share, scopes, took_s)
 
+    @Service.timer(_LOOK_EVERY_S, exec_first=True)
     async def _watch_input(self) -> None:
         """Another client than the one that fetches looks for waiting input."""
-        reconnected_at = failed_at = time.monotonic()
-        while True:
-            if (ends := await self._broker.ends(self._cursors)) is None:
-                failed_at = time.monotonic()
-            else:
-                self._drop_hung_tenures(kafka_up_since=failed_at)
-                self._monitor.heard_at = time.monotonic()
-                for cursor, end in ends.items():
-                    cursor.note_end(end)
-                stuck = [cursor for cursor in ends if cursor.stuck_s() > HEALTHY_WITHIN_S]
-                if stuck and time.monotonic() - reconnected_at > HEALTHY_WITHIN_S:
-                    log.warning("%s", self._judge()[1])
-                    if not all(map(Cursor.held_up, stuck)):
-                        self._broker.reconnect()
-                    reconnected_at = time.monotonic()
-            await asyncio.sleep(_LOOK_EVERY_S)
-
-    def _drop_hung_tenures(self, kafka_up_since: float) -> None:
-        """A client that has lost its way is replaced, at the price of repeated answers."""
+        ends, now = await self._broker.ends(self._cursors), time.monotonic()
+        if ends is None:
+            self._unheard_at = now
+            return
+        self._monitor.heard_at = now
+        for cursor, end in ends.items():
+            cursor.note_end(end)
+        stuck = [cursor for cursor in ends if cursor.stuck_s() > HEALTHY_WITHIN_S]
+        if stuck and now - self._reconnected_at > HEALTHY_WITHIN_S:
+            log.warning("%s", self._judge()[1])
+            self._reconnected_at = now
+            if not all(map(Cursor.held_up, stuck)):
+                self._broker.reconnect()
+        # A client that has lost its way is replaced, at the price of repeated answers.
         for tenure, _ in self._tenures.values():
-            since = max(tenure.saving_since or math.inf, kafka_up_since)
-            if time.monotonic() - since > _HUNG_S:
+            if now - max(tenure.saving_since or now, self._unheard_at) > _HUNG_S:
                 tenure.give_up()
 
+    @Service.timer(_LOOK_EVERY_S)
     async def _watch_topics(self) -> None:
-        while True:
-            await asyncio.sleep(_LOOK_EVERY_S)
-            tenures = [tenure for tenure, _ in self._tenures.values()]
-            topic_ids = await self._broker.topic_ids()
-            for tenure in tenures:
-                tenure.check_topics(topic_ids)
+        tenures = [tenure for tenure, _ in self._tenures.values()]
+        topic_ids = await self._broker.topic_ids()
+        for tenure in tenures:
+            tenure.check_topics(topic_ids)
 
     def _unrestored(self) -> list[int]:
         restored = {number for number, (tenure, _) in self._tenures.items() if tenure.is_restored}
@@ -214,27 +219,9 @@ class Worker:
             return "restoring", f"partitions {waiting} do not answer yet"
         return "ok", None
 
-    async def _drain(self, stop: asyncio.Event, belonging: asyncio.Task[None]) -> None:
+    async def _drain(self, stop: asyncio.Event) -> None:
         await stop.wait()
         self._stopping = True
         await self._release(list(self._tenures))
         await self._outbox.confirm()
         self._broker.leave()
-        await belonging
-        self._ended.set_result(None)
-
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        async def guarded() -> None:
-            try:
-                await work
-            except Exception as error:
-                # At once, so that no checkpoint saves what a failed step has left half done.
-                if not self._ended.done():
-                    self._ended.set_exception(error)
-                for other in self._tasks:
-                    other.cancel()
-
-        task = asyncio.create_task(guarded())
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
