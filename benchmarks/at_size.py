@@ -15,11 +15,11 @@ from pathlib import Path
 from confluent_kafka.admin import AdminClient
 
 from benchmarks.at_size_parts import Load, Workers, full_scope
+from benchmarks.seeding import seed_state
 from semiblind.apps import BEAMS, DECOUPLING
 from semiblind.kafka.reader import Reader
 from semiblind.kafka.settings import KafkaSettings
 from semiblind.kafka.topics import home_partition
-from semiblind.stream_apps.state.seeding import seed_state
 from tools.local_kafka import LocalCluster, LocalKafka
 
 SITES = 500

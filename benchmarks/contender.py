@@ -12,12 +12,12 @@ from typing import Self
 import psutil
 from confluent_kafka import Consumer, TopicPartition
 
+from benchmarks.seeding import seed_state
 from benchmarks.workload import Traffic, Workload, copy_name
 from semiblind.kafka.reader import Reader
 from semiblind.kafka.settings import KafkaSettings
 from semiblind.kafka.topics import prepare_topics
 from semiblind.kafka.writer import Writer
-from semiblind.stream_apps.state.seeding import seed_state
 
 ROOT = Path(__file__).parents[1]
 PEERS = {
