@@ -44,6 +44,9 @@ class Member(Protocol):
     async def lost(self) -> None:
         """It is out of touch with the group. The next `assigned` names all that it has then."""
 
+    def granted(self) -> frozenset[int]:
+        """All that it has, or none while it is out of touch. Any thread may ask."""
+
 
 class Output(Protocol):
     """Writes outside transactions, so that no reader waits for a commit. See `Writer`."""

@@ -15,7 +15,7 @@ from semiblind.contracts.metrics import Figures, event_record, metric_key
 from semiblind.stream_apps.runtime.cursor import Cursor
 from semiblind.stream_apps.runtime.guard import sound_figures
 from semiblind.stream_apps.runtime.monitor import Monitor
-from semiblind.stream_apps.runtime.scopes import Partition, Scope, count_scopes
+from semiblind.stream_apps.runtime.scopes import Partition, Scope
 from semiblind.stream_apps.state.records import COMMANDS_KEY, POSITION_KEY, Position, Record, seal
 from semiblind.stream_apps.state.saving import Change
 
@@ -56,10 +56,9 @@ class Checkpointer:
         self._app, self._partition, self._monitor = partition.app, partition, monitor
         self._commands_saved: list[str] = []
 
-    async def take(self, routine: bool = False, everything: bool = False) -> Checkpoint:
+    async def take(self, crowd: int, routine: bool, everything: bool) -> Checkpoint:
         """What cannot wait; with `routine` also what is due, or else `everything` unsaved."""
-        partition, checkpoint = self._partition, Checkpoint()
-        crowd, rested_at = count_scopes(self._monitor.partitions), time.monotonic()
+        partition, checkpoint, rested_at = self._partition, Checkpoint(), time.monotonic()
         for scope in list(partition.scopes.values()):
             if not scope.is_whole:
                 continue

@@ -13,18 +13,16 @@ from semiblind.contracts.faults import explain
 from semiblind.contracts.limits import MAX_RECORD_BYTES
 from semiblind.kafka.topics import home_partition
 from semiblind.kafka.writer import Headers
-from semiblind.stream_apps.runtime.app import StreamApp
-from semiblind.stream_apps.runtime.broker import Broker, Lot
+from semiblind.stream_apps.runtime.broker import Lot
 from semiblind.stream_apps.runtime.commands import has_expired, obey
 from semiblind.stream_apps.runtime.cursor import Cursor
 from semiblind.stream_apps.runtime.guard import in_words, teach
-from semiblind.stream_apps.runtime.monitor import Monitor
-from semiblind.stream_apps.runtime.outbox import Outbox
 from semiblind.stream_apps.runtime.room import Room
 from semiblind.stream_apps.runtime.savepoint import Lesson
 from semiblind.stream_apps.runtime.scopes import Partition, Scope
 from semiblind.stream_apps.runtime.settings import WorkerSettings
 from semiblind.stream_apps.runtime.sorting import Batch, by_scope
+from semiblind.stream_apps.runtime.tenure import Shared
 
 _STALE = "semiblind-stale"
 """The header of a record that had waited too long before it was forwarded."""
@@ -33,17 +31,11 @@ _STALE = "semiblind-stale"
 class Dispatcher:
     """Queues output and moves the cursors. It confirms and commits nothing."""
 
-    def __init__(
-        self,
-        app: StreamApp,
-        settings: WorkerSettings,
-        broker: Broker,
-        outbox: Outbox,
-        monitor: Monitor,
-    ) -> None:
-        self._app, self._outbox, self._monitor = app, outbox, monitor
+    def __init__(self, settings: WorkerSettings, shared: Shared) -> None:
+        app, broker = shared.app, shared.broker
+        self._app, self._outbox, self._monitor = app, shared.outbox, shared.monitor
         self._partition_count, self._max_age_s = broker.partitions, settings.max_age_s
-        self._room = Room(monitor.partitions, settings.max_scopes)
+        self._room = Room(shared.ownership, settings.max_scopes)
         self._questions = broker.kafka.topic(app.contract.questions.topic)
         self._commands = broker.kafka.topic(app.contract.commands)
 

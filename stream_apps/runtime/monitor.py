@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from semiblind.arrays import FloatArray
 from semiblind.contracts.metrics import Figures
 from semiblind.stream_apps.runtime.app import StreamApp
-from semiblind.stream_apps.runtime.scopes import Partitions, all_scopes, count_scopes
+from semiblind.stream_apps.runtime.ownership import Ownership
 
 Verdict = tuple[Literal["ok", "starting", "restoring", "stalled", "stopping"], str | None]
 """A status, and the reason for any but `ok`."""
@@ -23,16 +22,15 @@ _AUDIT_COUNTS: list[Literal["audits_asked", "audits_received"]] = [
     "audits_asked",
     "audits_received",
 ]
+_UNANSWERED = "input has been waiting unanswered"
 _BUCKETS_MS = np.array([*LATENCY_BUCKETS_S, np.inf]) * 1000
 
 
 class Monitor:
     """Plain numbers, since prometheus-client's own cost a microsecond for each observation."""
 
-    def __init__(self, app: StreamApp) -> None:
-        self.app = app
-        self.partitions: Partitions = {}
-        """Those that answer now."""
+    def __init__(self, app: StreamApp, ownership: Ownership) -> None:
+        self.app, self.ownership = app, ownership
         self.inputs: Counter[str] = Counter()
         self.counts: Counter[str] = Counter()
         self.events: Counter[str] = Counter()
@@ -43,7 +41,6 @@ class Monitor:
         self.latency_sum_s = 0.0
         self.heard_at: float | None = None
         """When Kafka last said where the input ends."""
-        self.judge: Callable[[], Verdict] = lambda: ("starting", "it is waiting for Kafka")
 
     def observe(self, ordered_ms: FloatArray, before: Figures | None, after: Figures) -> None:
         """Count a scope's latencies and audits between two snapshots."""
@@ -55,7 +52,7 @@ class Monitor:
 
     def figures(self) -> dict[str, Figures]:
         """By scope, as of the latest snapshots."""
-        return {s.name: s.figures for _, s in all_scopes(self.partitions) if s.figures}
+        return {s.name: s.figures for s in self.ownership.scopes() if s.figures}
 
     def accuracies(self) -> dict[str, float]:
         """Of the scopes that have enough audits."""
@@ -67,12 +64,34 @@ class Monitor:
 
     def lag_s(self) -> float:
         """How long the oldest input that is not handled yet has waited."""
-        cursors = (c for each in self.partitions.values() for c in each.cursors.values())
-        return max((cursor.lag_s() for cursor in cursors), default=0.0)
+        return max((cursor.lag_s() for cursor in self.ownership.cursors), default=0.0)
+
+    def verdict(self) -> Verdict:
+        """Whether waiting input is being answered."""
+        now, ownership = time.monotonic(), self.ownership
+        if ownership.is_leaving:
+            return "stopping", "it was told to stop"
+        if self.heard_at is None:
+            return "starting", "it is waiting for Kafka"
+        if ownership.share is None:
+            return "starting", "it has not joined its consumer group yet"
+        saving = (now - (tenure.saving_since or now) for tenure in ownership.tenures.values())
+        waits = [
+            ("Kafka has not answered", now - self.heard_at),
+            ("it has been out of touch with its group", now - (ownership.lost_at or now)),
+            ("a checkpoint has been waiting", max(saving, default=0)),
+            *((c.held_up() or _UNANSWERED, c.stuck_s()) for c in ownership.cursors),
+        ]
+        for what, waited_s in waits:
+            if waited_s >= HEALTHY_WITHIN_S:
+                return "stalled", f"{what} for {waited_s:.0f} s"
+        if waiting := sorted(ownership.share - {each.number for each in ownership.partitions()}):
+            return "restoring", f"partitions {waiting} do not answer yet"
+        return "ok", None
 
     def health(self) -> dict[str, Any]:
         """The body of /healthz."""
-        (status, reason), accuracies = self.judge(), self.accuracies()
+        (status, reason), accuracies = self.verdict(), self.accuracies()
         idle_s = None if self.heard_at is None else round(time.monotonic() - self.heard_at, 1)
         return {
             "status": status,
@@ -80,8 +99,8 @@ class Monitor:
             "app": self.app.name,
             "seconds_since_progress": idle_s,
             "lag_s": round(self.lag_s(), 1),
-            "partitions": sorted(self.partitions),
-            "scopes": count_scopes(self.partitions),
+            "partitions": sorted(each.number for each in self.ownership.partitions()),
+            "scopes": self.ownership.count_scopes(),
             "worst_scope": min(accuracies, key=accuracies.__getitem__, default=None),
             "fitting": self.fitting,
             "answers": self.counts["answers"],

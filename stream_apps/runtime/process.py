@@ -16,6 +16,7 @@ from semiblind.stream_apps.runtime.fit_process import FitProcess
 from semiblind.stream_apps.runtime.http import serve_http
 from semiblind.stream_apps.runtime.kafka.broker import KafkaBroker
 from semiblind.stream_apps.runtime.monitor import Monitor
+from semiblind.stream_apps.runtime.ownership import Ownership
 from semiblind.stream_apps.runtime.settings import WorkerSettings
 from semiblind.stream_apps.runtime.worker import Worker
 
@@ -57,7 +58,8 @@ def run_worker(app: StreamApp, kafka: KafkaSettings, settings: WorkerSettings) -
 async def _work(
     app: StreamApp, kafka: KafkaSettings, settings: WorkerSettings, fits: FitProcess
 ) -> None:
-    loop, stop, monitor = asyncio.get_running_loop(), asyncio.Event(), Monitor(app)
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    monitor = Monitor(app, ownership := Ownership(kafka.session_timeout_s))
 
     def on_signal(*_: object) -> None:
         # Not the loop's own handler, so that the deadline holds even if the loop is blocked.
@@ -79,4 +81,4 @@ async def _work(
     await asyncio.wait([ready, stopped], return_when=asyncio.FIRST_COMPLETED)
     if not stop.is_set():
         gc.freeze()
-        await Worker(app, settings, ready.result()[0], fits.run, monitor).run(stop)
+        await Worker(app, settings, ready.result()[0], fits.run, ownership, monitor).run(stop)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from zlib import crc32
@@ -163,16 +163,3 @@ class Partition:
             elif happening.event == "window_reopened":
                 scope.reopened_at.append(time.monotonic())
                 scope.footprint.history.mark()
-
-
-Partitions = dict[int, Partition]
-
-
-def all_scopes(partitions: Partitions) -> Iterator[tuple[Partition, Scope]]:
-    """Every scope that has a learner."""
-    return ((each, scope) for each in partitions.values() for scope in each.scopes.values())
-
-
-def count_scopes(partitions: Partitions) -> int:
-    """Those that have a learner."""
-    return sum(len(each.scopes) for each in partitions.values())

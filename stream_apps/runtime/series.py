@@ -13,7 +13,6 @@ from prometheus_client.registry import Collector
 
 from semiblind.contracts.metrics import Figures
 from semiblind.stream_apps.runtime.monitor import ENOUGH_AUDITS, LATENCY_BUCKETS_S, Monitor
-from semiblind.stream_apps.runtime.scopes import all_scopes
 
 Value = float | tuple[str, Mapping[str, int]] | None
 """One number, a label's name with a number for each of its values, or no series at all."""
@@ -23,7 +22,6 @@ _COUNTS = {
     "stale_answers": "Answers marked stale.",
     "dead_letters": "Records refused.",
     "forwarded": "Records sent on to their scope.",
-    "rebalances": "Assignments received.",
     "audits_asked": "Audits asked for.",
     "audits_received": "Audits that came back usable.",
 }
@@ -61,6 +59,7 @@ class Series(Collector):
         monitor = self._monitor
         for name, text in _COUNTS.items():
             yield name, text, monitor.counts[name]
+        yield "rebalances", "Assignments received.", monitor.ownership.assignments
         yield "inputs", "Records consumed.", ("topic", monitor.inputs)
         yield "fits", "Fits, by how they ended.", ("result", monitor.fits)
         yield "fit_cpu_seconds", "CPU time of the fits.", monitor.fit_cpu_s
@@ -69,15 +68,14 @@ class Series(Collector):
         yield "scopes_dropped", "Idle scopes that made room.", monitor.events["scope_dropped"]
 
     def _gauges(self) -> Iterator[tuple[str, str, Value]]:
-        monitor, partitions = self._monitor, self._monitor.partitions.values()
-        yield "healthy", "1 while /healthz says ok.", monitor.judge()[0] == "ok"
+        monitor, partitions = self._monitor, self._monitor.ownership.partitions()
+        yield "healthy", "1 while /healthz says ok.", monitor.verdict()[0] == "ok"
         yield "partitions", "Partitions owned.", len(partitions)
         yield "input_lag_seconds", "The wait of the oldest unhandled input.", monitor.lag_s()
-        behind = sum(c.records_behind() for each in partitions for c in each.cursors.values())
+        behind = sum(c.records_behind() for c in monitor.ownership.cursors)
         yield "input_lag_records", "Records waiting.", behind
 
-        scopes = [scope for _, scope in all_scopes(monitor.partitions)]
-        by_name = monitor.figures()
+        scopes, by_name = monitor.ownership.scopes(), monitor.figures()
         figures = list(by_name.values())
         blind = [each for each in figures if each["phase"] == "blind"]
         phases = {"training": len(scopes) - len(blind), "blind": len(blind)}

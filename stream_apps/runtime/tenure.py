@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -14,9 +14,9 @@ from semiblind.stream_apps.runtime.checkpoint import Checkpoint, Checkpointer
 from semiblind.stream_apps.runtime.cursor import Cursor
 from semiblind.stream_apps.runtime.monitor import Monitor
 from semiblind.stream_apps.runtime.outbox import Outbox
+from semiblind.stream_apps.runtime.ownership import Ownership
 from semiblind.stream_apps.runtime.restore import Restorer, Turns
 from semiblind.stream_apps.runtime.scopes import Partition
-from semiblind.stream_apps.runtime.trust import Trust
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +32,7 @@ class Shared:
     broker: Broker
     outbox: Outbox
     monitor: Monitor
-    trust: Trust
-    on_change: Callable[[], None]
-    """Called when a tenure's cursors have changed."""
+    ownership: Ownership
     turns: Turns = field(default_factory=Turns)
 
 
@@ -47,11 +45,11 @@ class Tenure:
         """Those whose input it takes now."""
         self.is_restored = False
         self.saving_since: float | None = None
+        self.ended = asyncio.Event()
         self._shared, self._broker = shared, shared.broker
         self._checkpointer = Checkpointer(self.partition, shared.monitor)
-        self._released = asyncio.Event()
         self._claim: Claim | None = None
-        self._has_begun = False
+        self._has_begun = self._is_released = False
         self._confirmed_at = -math.inf
         self._committed: Mapping[str, int] = {}
         self._unpublished: list[tuple[str, bytes]] = []
@@ -72,12 +70,11 @@ class Tenure:
             log.warning("partition %d is lost; its next owner will repeat the last answers", number)
         finally:
             self._offer([])
-            if self._claim is not None:
-                self._claim.close()
+            self.give_up()
 
     def release(self) -> None:
         """Stop answering, and save so that the next owner repeats nothing."""
-        self._released.set()
+        self._is_released = True
         self._offer([])
         self.partition.news.set()
 
@@ -101,7 +98,7 @@ class Tenure:
         return cursor in self.cursors
 
     def _is_trusted(self) -> bool:
-        return self._shared.trust.covers(self._confirmed_at)
+        return self._shared.ownership.covers(self._confirmed_at)
 
     async def _take_claim(self) -> None:
         started = time.monotonic()
@@ -125,13 +122,13 @@ class Tenure:
         self.is_restored = True
 
     def _offer(self, cursors: list[Cursor]) -> None:
-        self.cursors = [] if self._released.is_set() else cursors
-        self._shared.on_change()
+        self.cursors = [] if self._is_released else cursors
+        self._shared.ownership.note_cursors()
 
     async def _serve(self, restoring: asyncio.Task[None]) -> None:
         """A checkpoint each second, and in between when something has happened."""
         news, next_tick = self.partition.news, 0.0
-        while not self._released.is_set():
+        while not self._is_released:
             with suppress(TimeoutError):
                 async with asyncio.timeout(next_tick - time.monotonic()):
                     await news.wait()
@@ -141,7 +138,7 @@ class Tenure:
             # All partitions keep the same beat, and so share one wait for their answers.
             if is_tick := time.monotonic() >= next_tick:
                 next_tick = (time.monotonic() // _TICK_S + 1) * _TICK_S
-            if self._has_begun and not self._released.is_set():
+            if self._has_begun and not self._is_released:
                 await self._checkpoint(routine=is_tick)
         restoring.cancel()
         if self._has_begun:
@@ -151,8 +148,8 @@ class Tenure:
             await self._shared.outbox.flush_metrics()
 
     async def _checkpoint(self, routine: bool = False, everything: bool = False) -> None:
-        self.saving_since = time.monotonic()
-        while not await self._try(await self._checkpointer.take(routine, everything)):
+        self.saving_since, crowd = time.monotonic(), self._shared.ownership.count_scopes()
+        while not await self._try(await self._checkpointer.take(crowd, routine, everything)):
             await self._start_afresh()
             everything = True
         self.saving_since = None

@@ -11,6 +11,7 @@ from semiblind.models.learner import Fit
 from semiblind.stream_apps.runtime.fit_process import FitError
 from semiblind.stream_apps.runtime.guard import alter, in_words
 from semiblind.stream_apps.runtime.monitor import Monitor
+from semiblind.stream_apps.runtime.ownership import Ownership
 from semiblind.stream_apps.runtime.scopes import Partition, Scope
 from semiblind.stream_apps.runtime.settings import WorkerSettings
 
@@ -31,9 +32,11 @@ _FIRST, _GROWN, _ROUTINE = range(3)
 class Trainer:
     """Scopes with no model go first, then those that have outgrown theirs, then the rest."""
 
-    def __init__(self, run_fit: RunFit, settings: WorkerSettings, monitor: Monitor) -> None:
+    def __init__(
+        self, run_fit: RunFit, settings: WorkerSettings, ownership: Ownership, monitor: Monitor
+    ) -> None:
         self._run_fit, self._settings, self._monitor = run_fit, settings, monitor
-        self._rest_until = 0.0
+        self._ownership, self._rest_until = ownership, 0.0
 
     async def run(self) -> None:
         """Fit for ever."""
@@ -43,7 +46,7 @@ class Trainer:
                 await self._fit(*due)
                 self._monitor.fitting = False
             else:
-                crowd = sum(len(each.may_fit) for each in self._monitor.partitions.values())
+                crowd = sum(len(each.may_fit) for each in self._ownership.partitions())
                 await asyncio.sleep(min(_LOOK_EVERY_S + crowd / 500, 1))
 
     def _next(self) -> tuple[Partition, Scope, Fit] | None:
@@ -53,7 +56,7 @@ class Trainer:
             return None
         waiting = [
             (rank, scope.fit_after, partition, scope)
-            for partition in self._monitor.partitions.values()
+            for partition in self._ownership.partitions()
             for scope in partition.may_fit.values()
             if scope.is_whole and scope.fit_after <= now and not scope.is_urgent
             if (rank := _rank(scope)) < _ROUTINE or (owed_s <= 0 and _may_refit(scope, now))
@@ -76,8 +79,7 @@ class Trainer:
             self._charge(started, time.monotonic() - started)
             return self._fail(partition, scope, str(error))
         self._charge(started, cpu_s)
-        is_served = self._monitor.partitions.get(partition.number) is partition
-        if not (is_served and partition.holds(scope) and scope.learner is learner):
+        if scope.learner is not learner or not self._ownership.serves(partition, scope):
             log.info("the fit for %r is discarded: the scope has moved or changed", scope.name)
             self._monitor.fits["discarded"] += 1
             return None

@@ -56,7 +56,7 @@ def test_unmoved_scopes_go_on_and_moved_ones_answer_before_their_samples(world):
         times[answer["cluster"]].append(answer["decided_at"])
         assert answer["model_version"] or len(times[answer["cluster"]]) < 20
     pauses = {scope: max(b - a for a, b in pairwise(each)) for scope, each in times.items()}
-    stayed = {name for partition in first.monitor.partitions.values() for name in partition.scopes}
+    stayed = {scope.name for scope in first.ownership.scopes()}
     assert 0 < len(stayed) < len(SCOPES)
     assert all(pause < (1.1 if scope in stayed else 4) for scope, pause in pauses.items())
     assert world.repeats() == 0
@@ -70,7 +70,7 @@ def test_unmoved_scopes_go_on_and_moved_ones_answer_before_their_samples(world):
 def test_a_kill_repeats_a_second_and_forgets_nothing_that_was_unsaved(world):
     first = world.start()
     load(world, 20.5, count=1)
-    assert any(s.unsaved_from for p in first.monitor.partitions.values() for s in p.scopes.values())
+    assert any(scope.unsaved_from for scope in first.ownership.scopes())
     first.freeze()
     announced = {each["scope"]: each for each in world.snapshots()}
     world.start()

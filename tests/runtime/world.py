@@ -11,10 +11,11 @@ from pydantic_core import to_json
 
 from semiblind.stream_apps.runtime.fit_process import FitError
 from semiblind.stream_apps.runtime.monitor import Monitor
+from semiblind.stream_apps.runtime.ownership import Ownership
 from semiblind.stream_apps.runtime.series import Series
 from semiblind.stream_apps.runtime.settings import WorkerSettings
 from semiblind.stream_apps.runtime.worker import Worker
-from tests.runtime.memory import Cluster, Connection
+from tests.runtime.memory import KAFKA, Cluster, Connection
 
 
 class Process(selectors.SelectSelector):
@@ -22,15 +23,19 @@ class Process(selectors.SelectSelector):
 
     def __init__(self, world, settings):
         super().__init__()
-        self.connection, self.monitor = Connection(world.cluster), Monitor(world.app)
+        self.ownership = Ownership(KAFKA.session_timeout_s)
+        self.connection, self.monitor = (
+            Connection(world.cluster),
+            Monitor(world.app, self.ownership),
+        )
         self.is_frozen, self.wakes_at, self.fit_starts = False, 0, []
         self._world, self._stop = world, asyncio.Event()
         self.loop = asyncio.SelectorEventLoop(self)
         self.task = self.loop.create_task(self._work(settings))
 
     async def _work(self, settings):
-        worker = Worker(self._world.app, settings, self.connection, self._fit, self.monitor)
-        await worker.run(self._stop)
+        parts = self.connection, self._fit, self.ownership, self.monitor
+        await Worker(self._world.app, settings, *parts).run(self._stop)
 
     async def _fit(self, run, timeout_s):
         self.fit_starts.append(time.monotonic())
@@ -76,7 +81,7 @@ class World:
     def start(self, wait=True, **settings):
         self.processes.append(process := Process(self, WorkerSettings(**settings)))
         if wait:
-            self.until(lambda: process.monitor.partitions and process.health()["status"] == "ok")
+            self.until(lambda: process.ownership.cursors and process.health()["status"] == "ok")
         return process
 
     def run(self, seconds, each_second=lambda: None):

@@ -6,7 +6,7 @@ import math
 import threading
 import time
 import uuid
-from collections.abc import Coroutine, Mapping
+from collections.abc import Collection, Coroutine, Mapping
 from concurrent.futures import wait
 from contextlib import suppress
 from typing import Any
@@ -40,7 +40,6 @@ class Membership:
         self._unanswered = 0
         self._instance = uuid.uuid4().hex
         self.lost_at = -math.inf
-        self._owned: set[int] = set()
         self.offsets: dict[int, Mapping[str, int]] = {}
         """By partition, those that the group should have. Any thread may set them."""
         self._sent: dict[int, Mapping[str, int]] = {}
@@ -98,11 +97,11 @@ class Membership:
                     return False
                 patience.bear(f"cannot join group {self._group}: {error.str()}", _advice(error))
             if not self._is_committing:
-                self._commit(consumer)
+                self._commit(consumer, self._member.granted())
         return True
 
-    def _commit(self, consumer: Consumer) -> None:
-        known = {n: self.offsets[n] for n in self._owned if n in self.offsets}
+    def _commit(self, consumer: Consumer, partitions: Collection[int]) -> None:
+        known = {n: self.offsets[n] for n in partitions if n in self.offsets}
         news = {n: offsets for n, offsets in known.items() if self._sent.get(n) != offsets}
         places = [TopicPartition(t, n, at) for n in news for t, at in news[n].items()]
         if places:
@@ -117,7 +116,7 @@ class Membership:
             self._sent = {}
 
     def _note_lost(self) -> None:
-        self._owned, self._sent, self.lost_at = set(), {}, time.monotonic()
+        self._sent, self.lost_at = {}, time.monotonic()
         self._tell(self._member.lost())
 
     def _raise_if_refused(self, error: KafkaError) -> None:
@@ -135,7 +134,7 @@ class Membership:
 
     def _say_goodbye(self, consumer: Consumer) -> None:
         """A member with an instance id leaves when it unsubscribes, but not when it closes."""
-        self._commit(consumer)
+        self._commit(consumer, self._member.granted())
         with suppress(KafkaException):
             consumer.unsubscribe()
             deadline = time.monotonic() + _GOODBYE_S
@@ -147,15 +146,13 @@ class Membership:
         with suppress(KafkaException):
             consumer.incremental_assign([])
         if consumer is self._current:
-            self._owned |= numbers
             self._tell(self._member.assigned(numbers))
 
     def _revoke(self, consumer: Consumer, places: list[TopicPartition]) -> None:
         numbers = {at.partition for at in places}
         if consumer is self._current:
             self._tell(self._member.revoked(numbers))
-            self._commit(consumer)
-            self._owned -= numbers
+            self._commit(consumer, numbers)
             for number in numbers:
                 self.offsets.pop(number, None)
         with suppress(KafkaException):
