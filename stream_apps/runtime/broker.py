@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from confluent_kafka import Message
 
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.kafka.writer import Headers
+from semiblind.kafka.writer import Writer
 from semiblind.stream_apps.runtime.cursor import Cursor, End
 from semiblind.stream_apps.state.records import Record
 
@@ -48,34 +48,14 @@ class Member(Protocol):
         """All that it has, or none while it is out of touch. Any thread may ask."""
 
 
-class Output(Protocol):
-    """Writes outside transactions, so that no reader waits for a commit. See `Writer`."""
-
-    def send(
-        self,
-        topic: str,
-        key: str,
-        value: bytes | None,
-        partition: int = -1,
-        headers: Headers | None = None,
-    ) -> None:
-        """Queue a record."""
-
-    def send_all(self, topic: str, records: Iterable[tuple[str, bytes]]) -> None:
-        """Queue keys and values."""
-
-    def pending(self) -> int:
-        """How many are not confirmed yet. Raises if any has been refused."""
-
-
 class Broker(Protocol):
     """One app's topics and consumer group. Methods wait while Kafka is away, unless they say."""
 
     kafka: KafkaSettings
     partitions: int
 
-    def output(self) -> Output:
-        """A new one, which no other's trouble holds up."""
+    def output(self) -> Writer:
+        """A new one, outside transactions so that no reader waits for a commit."""
 
     async def belong(self, member: Member) -> None:
         """Join the group, and stay in it until `leave`. UserError if the group refuses."""

@@ -22,8 +22,8 @@ from semiblind.stream_apps.state.saving import Change
 log = logging.getLogger(__name__)
 
 _WORKER = f"{socket.gethostname()}:{os.getpid()}"
-_LOGGED_EVENTS = {"fit_failed", "learner_failed", "state_unusable"}
-_QUIET_EVENTS = {"model_promoted", "model_rejected", "restored", "scope_dropped", *_LOGGED_EVENTS}
+_QUIET_EVENTS = {"model_promoted", "model_rejected", "restored", "scope_dropped"}
+_QUIET_EVENTS |= {"fit_failed", "learner_failed", "state_unusable"}  # Logged as errors already.
 _SLICE_S = 0.001
 
 

@@ -18,7 +18,7 @@ from semiblind.stream_apps.runtime.dead_letters import dead_letter
 _UNHELD_S = 0.05
 _MOST_METRICS = 5000
 """While so many are unconfirmed, new ones are dropped."""
-_LAST_METRICS_S = 1.0
+_LAST_METRICS_S = 2.0
 
 
 class Outbox:

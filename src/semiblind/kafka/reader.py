@@ -1,6 +1,7 @@
 """Reads topics outside any consumer group, so that looking changes nothing."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +17,7 @@ from confluent_kafka import (
 )
 
 from semiblind.errors import UserError
-from semiblind.kafka.connection import is_forbidden, refusal
+from semiblind.kafka.connection import Patience, is_forbidden, refusal
 from semiblind.kafka.failover import REQUEST_TIMEOUT_S, failover_config
 from semiblind.kafka.settings import KafkaSettings
 
@@ -74,7 +75,7 @@ class Reader:
     ) -> None:
         """`group` is only for `committed`: a reader never joins it."""
         self._servers = kafka.bootstrap_servers
-        self._last_warning = 0.0
+        self._patience = Patience(math.inf)
         self._group = group or kafka.topic("reader")
         config = consumer_config(kafka, self._group, fetch_wait_ms)
         self._consumer = Consumer(config | {"error_cb": self._warn_if_down})
@@ -184,7 +185,5 @@ class Reader:
             time.sleep(0.1)
 
     def _warn_if_down(self, error: KafkaError) -> None:
-        now = time.monotonic()
-        if error.code() == KafkaError._ALL_BROKERS_DOWN and now - self._last_warning > 10:
-            self._last_warning = now
-            log.warning("Kafka at %s does not answer; waiting for it", self._servers)
+        if error.code() == KafkaError._ALL_BROKERS_DOWN:
+            self._patience.bear(f"Kafka at {self._servers} does not answer")

@@ -1,17 +1,14 @@
 """A producer that never lets a refused write pass unnoticed."""
 
-import logging
-import time
+import math
 from collections.abc import Iterable
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from semiblind.errors import UserError
-from semiblind.kafka.connection import is_forbidden, refusal
+from semiblind.kafka.connection import Patience, is_forbidden, refusal
 from semiblind.kafka.failover import failover_config
 from semiblind.kafka.settings import KafkaSettings
-
-log = logging.getLogger(__name__)
 
 _ANY_PARTITION = -1
 
@@ -33,9 +30,8 @@ class Writer:
     """Writes idempotently, and hashes keys as Java and Faust do. Topic names are full names."""
 
     def __init__(self, kafka: KafkaSettings, linger_ms: float = 0.5) -> None:
-        self._servers = kafka.bootstrap_servers
+        self._silence = f"Kafka at {kafka.bootstrap_servers} is not confirming writes"
         self._failure: str | None = None
-        self._last_warning = 0.0
         self._producer = Producer(
             failover_config(kafka)
             | {
@@ -58,14 +54,14 @@ class Writer:
         headers: Headers | None = None,
     ) -> None:
         """Queue a record, waiting for room if need be."""
-        since = time.monotonic()
+        patience = Patience(math.inf, quiet_s=3)
         while True:
             try:
                 return self._producer.produce(topic, value, key, partition, headers=headers)
             except BufferError:
                 self._producer.poll(0.05)
                 self.check()
-                self._warn_if_waiting(since)
+                patience.bear(self._silence)
             except KafkaException as error:
                 self.check()
                 raise WriteError(refused_write(error.args[0], topic)) from None
@@ -93,22 +89,14 @@ class Writer:
         self.check()
         return len(self._producer)
 
-    def confirm(self, timeout_s: float = float("inf")) -> None:
-        """Return once the broker has confirmed every record so far, else raise WriteError."""
-        since = time.monotonic()
+    def confirm(self, timeout_s: float = math.inf) -> None:
+        """Return once the broker has confirmed every record so far, else raise UserError."""
+        patience = Patience(timeout_s, quiet_s=3)
         while self._producer.flush(min(timeout_s, 0.5)):
             self.check()
-            self._warn_if_waiting(since)
-            if time.monotonic() - since > timeout_s:
-                raise WriteError(f"Kafka at {self._servers} did not confirm the last records")
+            patience.bear(self._silence)
         self.check()
 
     def _note_failure(self, error: KafkaError | None, message: Message) -> None:
         if error is not None and self._failure is None:
             self._failure = refused_write(error, message.topic() or "")
-
-    def _warn_if_waiting(self, since: float) -> None:
-        now = time.monotonic()
-        if now - since > 3 and now - self._last_warning > 10:
-            self._last_warning = now
-            log.warning("Kafka at %s is not confirming writes; waiting for it", self._servers)

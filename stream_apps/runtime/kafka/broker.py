@@ -28,7 +28,7 @@ from semiblind.kafka.reader import Reader, ReadError
 from semiblind.kafka.settings import KafkaSettings
 from semiblind.kafka.topics import REPARTITIONING, prepare_topics, worker_rights
 from semiblind.kafka.writer import Writer
-from semiblind.stream_apps.runtime.broker import Claim, Lot, Member, Output
+from semiblind.stream_apps.runtime.broker import Claim, Lot, Member
 from semiblind.stream_apps.runtime.cursor import Cursor, End
 from semiblind.stream_apps.runtime.kafka.claim import Transactions
 from semiblind.stream_apps.runtime.kafka.inputs import Inputs
@@ -62,7 +62,7 @@ class KafkaBroker:
         self._troubled_at, self._lagging_replicas = -math.inf, 0
         self._without_metrics = Patience(math.inf)
 
-    def output(self) -> Output:
+    def output(self) -> Writer:
         return Writer(self.kafka)
 
     async def belong(self, member: Member) -> None:
