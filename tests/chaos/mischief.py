@@ -23,7 +23,9 @@ WEIGHTS = {
     "freeze_broker": 10,
     "rolling_restart": 3,
     "elect_leaders": 30,
+    "open_transaction": 6,
 }
+OF_BROKERS = {"kill_broker", "freeze_broker", "rolling_restart", "elect_leaders"}
 
 
 class Mischief:
@@ -41,7 +43,10 @@ class Mischief:
         }
         weights = {name: weight for name, weight in WEIGHTS.items() if not useless.get(name)}
         [name] = self._rng.choices(list(weights), list(weights.values()))
+        start = time.time()
         getattr(self, name)(app)
+        for customer in self._customers.values() if name in OF_BROKERS else ():
+            customer.broker_troubles.append((start, time.time()))
         return name, app
 
     def settle(self, app):
@@ -83,6 +88,10 @@ class Mischief:
         self._customers[app].outages.append(Outage(partitions, start, time.time()))
         # It needs a moment to find out what it has lost.
         time.sleep(1)
+
+    def open_transaction(self, app):
+        wait_until_in_sync(self._cluster)
+        self._customers[app].open_transaction(self._rng.choice([3, 13]))
 
     def kill_broker(self, _):
         broker = self._sound_broker()

@@ -14,6 +14,9 @@ from tests.support.brokers import require_local_kafka, wait_until_in_sync
 from tests.support.system import System, until
 from tools.local_kafka import LocalCluster
 
+# As before Kafka 4.
+ANY_TIMESTAMP = {"log.message.timestamp.after.max.ms": str(2**63 - 1)}
+
 
 @pytest.mark.slow_fault
 def test_random_faults_lose_nothing(tmp_path, capsys):
@@ -24,7 +27,7 @@ def test_random_faults_lose_nothing(tmp_path, capsys):
     require_local_kafka()
     faults, seed = int(os.environ.get("CHAOS_FAULTS", 100)), int(os.environ.get("CHAOS_SEED", 1))
     with (
-        LocalCluster(tmp_path) as cluster,
+        LocalCluster(tmp_path, ANY_TIMESTAMP) as cluster,
         System(
             KafkaSettings(bootstrap_servers=cluster.address, partitions=PARTITIONS), tmp_path
         ) as system,
@@ -49,7 +52,9 @@ def test_random_faults_lose_nothing(tmp_path, capsys):
             customer.finish()
         for app, customer in customers.items():
             reckon(app, customer, mischief, say)
-        assert not system.plain.read_to_end("dead-letters")
+        system.plain.read_to_end("dead-letters")
+        assert all(customer.refused() == customer.junk for customer in customers.values())
+        assert not [*system.plain.events("learner_failed"), *system.plain.events("state_unusable")]
 
 
 def reckon(app, customer, mischief, say):
@@ -67,10 +72,10 @@ def reckon(app, customer, mischief, say):
         return all(at > restarted_at for *_, at in steps.values()) and steps
 
     held = Counter({scope: samples for scope, (samples, *_) in until(latest).items()})
-    repeats, unexplained = customer.repeats()
+    repeats, copies, unexplained = customer.repeats()
     say(
         f"{app}: {len(customer.partition_of):,} inputs, {len(customer.unanswered())} lost, "
-        f"{repeats} repeats of which {len(unexplained)} unexplained, "
+        f"{repeats} repeats of which {copies} copies and {len(unexplained)} unexplained, "
         f"{len(customer.forgotten())} times something forgotten, "
         f"{held.total():,} of {customer.lessons.total():,} samples held"
     )
