@@ -12,7 +12,6 @@ from semiblind.contracts.commands import COMMAND
 from semiblind.contracts.faults import explain
 from semiblind.contracts.limits import MAX_RECORD_BYTES
 from semiblind.kafka.topics import home_partition
-from semiblind.kafka.writer import Headers
 from semiblind.stream_apps.runtime.broker import Lot
 from semiblind.stream_apps.runtime.commands import has_expired, obey
 from semiblind.stream_apps.runtime.cursor import Cursor
@@ -24,8 +23,11 @@ from semiblind.stream_apps.runtime.settings import WorkerSettings
 from semiblind.stream_apps.runtime.sorting import Batch, by_scope
 from semiblind.stream_apps.runtime.tenure import Shared
 
-_STALE = "semiblind-stale"
-"""The header of a record that had waited too long before it was forwarded."""
+_STALE_KEY = b"\xffstale"
+"""Of a record that had waited too long before it was forwarded. No scope has this name.
+
+A header would not do: confluent-kafka fails on reading one whose name is not UTF-8.
+"""
 
 
 class Dispatcher:
@@ -92,19 +94,19 @@ class Dispatcher:
         if len(record) > MAX_RECORD_BYTES:
             return self._bury(record, f"its key is not {scope!r}, and it is too large to forward")
         home = home_partition(scope, self._partition_count)
-        headers: Headers | None = {_STALE: b""} if self._is_stale(cursor, record) else None
+        key = _STALE_KEY if self._is_stale(cursor, record) else scope.encode()
         self._monitor.counts["forwarded"] += 1
-        return self._outbox.output.send(cursor.topic, scope, record.value(), home, headers)
+        return self._outbox.output.send(cursor.topic, key, record.value(), home)
 
     def _is_stale(self, cursor: Cursor, record: Message) -> bool:
         is_late = cursor.waited_s(record.timestamp()[1]) > self._max_age_s
-        return is_late or _STALE in dict(record.headers() or ())
+        return is_late or record.key() == _STALE_KEY
 
     def _answer(self, cursor: Cursor, batch: Batch, partition: Partition, scope: Scope) -> None:
         records, channel, now = batch.records, self._app.contract.questions, time.time()
         stamps_ms = [stamp_ms for _, stamp_ms in map(Message.timestamp, records)]
         is_prompt = cursor.waited_s(max(min(stamps_ms), 1)) <= self._max_age_s
-        if is_prompt and not any(map(Message.headers, records)):
+        if is_prompt and _STALE_KEY not in map(Message.key, records):
             lesson = Lesson(channel, records, now)
             self._answer_run(partition, scope, lesson, batch.messages, stamps_ms)
             return

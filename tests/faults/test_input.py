@@ -2,6 +2,7 @@
 
 import base64
 import json
+import subprocess
 import time
 
 import pytest
@@ -10,6 +11,7 @@ from confluent_kafka import Producer
 from semiblind.contracts.decoupling import CONTRACT
 from semiblind.contracts.limits import MAX_APS, MAX_BEAMS, MAX_MESSAGE_BYTES
 from semiblind.kafka.topics import prepare_topics
+from tests.deploy.programs import needs
 from tests.support.messages import feedback, report, request
 from tests.support.system import until
 
@@ -135,6 +137,16 @@ def test_an_old_keyless_record_is_forwarded_on_a_topic_that_refuses_old_ones(dri
     drill.plain.send(topic, [report("slow")], timestamp=slow_clock_ms)
     [answer] = until(lambda: [each for each in drill.ledger.answers() if each["cluster"] == "slow"])
     assert (answer["stale"], answer["measure_next"]) == (False, "training")
+
+
+@needs("kcat")
+@pytest.mark.slow_fault
+def test_a_header_whose_name_is_not_text_does_no_harm(system):
+    system.worker("decoupling")
+    where = "-b", system.kafka.bootstrap_servers, "-t", system.kafka.topic("decoupling.reports")
+    kcat = ["kcat", "-P", *where, "-H", b"\xff=1"]
+    subprocess.run(kcat, input=text(report()), check=True, timeout=60)
+    until(lambda: system.plain.read("decoupling.decisions"))
 
 
 @pytest.mark.slow_fault

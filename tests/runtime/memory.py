@@ -34,7 +34,7 @@ class Cluster:
         self.open_from = {}
         """By topic and partition, the offset at which an open transaction starts."""
 
-    def append(self, topic, key, value, partition=-1, headers=None, stamp_ms=0):
+    def append(self, topic, key, value, partition=-1, stamp_ms=0):
         key = key.encode() if isinstance(key, str) else key
         if len(key or b"") + len(value or b"") > MAX_BYTES:
             raise WriteError(f"Kafka refused a write to {topic}: Message size too large")
@@ -43,8 +43,6 @@ class Cluster:
         log, stamp = self.logs[topic, partition], (1, stamp_ms or int(time.time() * 1000))
         where = {"topic": topic, "partition": partition, "offset": len(log)}
         log.append(Message(**where, key=key, value=value, timestamp=stamp))
-        if headers:
-            log[-1].set_headers(list(headers.items()))
 
     def readable(self, cursor):
         at = cursor.topic, cursor.partition

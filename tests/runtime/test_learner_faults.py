@@ -22,6 +22,8 @@ class Brittle(Tally):
         self.is_poisoned |= "later" in ues
         if "raise" in ues or ("crowd" in ues and len(questions) > 1):
             raise KeyError("oh no")
+        if "event" in ues:
+            self._emit("odd", count=np.int64(7))
         if "mute" in ues:
             outcome.answers.pop()
         if ues & {"huge", "set"}:
@@ -75,6 +77,12 @@ def test_a_fault_that_no_one_record_causes_is_counted_and_refuses_nothing(world)
     world.run(3)
     assert (len(world.events("learner_failed")), world.repeats()) == (1, 0)
     assert learned(world) == [4, 4]
+
+
+def test_an_event_whose_detail_is_not_json_is_published_as_text(world):
+    world.start()
+    world.send([poison("event")])
+    assert world.until(lambda: world.events("odd"))[0]["detail"] == {"count": "7"}
 
 
 def test_harm_that_shows_only_at_the_next_save_is_undone(world):

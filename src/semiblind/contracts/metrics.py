@@ -108,7 +108,7 @@ def event_record(
     event = Event(kind="event", time=now, app=app, scope=scope, event=name, detail=detail)
     if model_version is not None:
         event["model_version"] = model_version
-    return metric_key(app, scope), to_json(event)
+    return metric_key(app, scope), to_json(event, serialize_unknown=True)
 
 
 def metric_key(app: AppName, scope: str) -> str:

@@ -12,8 +12,6 @@ from semiblind.kafka.settings import KafkaSettings
 
 _ANY_PARTITION = -1
 
-Headers = dict[str, str | bytes | None]
-
 
 class WriteError(UserError):
     """The broker refused a record, or did not confirm it within five minutes."""
@@ -46,18 +44,13 @@ class Writer:
         )
 
     def send(
-        self,
-        topic: str,
-        key: str | bytes,
-        value: bytes | None,
-        partition: int = _ANY_PARTITION,
-        headers: Headers | None = None,
+        self, topic: str, key: str | bytes, value: bytes | None, partition: int = _ANY_PARTITION
     ) -> None:
         """Queue a record, waiting for room if need be."""
         patience = Patience(math.inf, quiet_s=3)
         while True:
             try:
-                return self._producer.produce(topic, value, key, partition, headers=headers)
+                return self._producer.produce(topic, value, key, partition)
             except BufferError:
                 self._producer.poll(0.05)
                 self.check()
