@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 from confluent_kafka import Message
 
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.stream_apps.runtime.cursor import Cursor
+from semiblind.kafka.writer import Writer
+from semiblind.stream_apps.runtime.cursor import Cursor, End
 from semiblind.stream_apps.state.records import Record
 
 
@@ -43,20 +44,8 @@ class Member(Protocol):
     async def lost(self) -> None:
         """It is out of touch with the group. The next `assigned` names all that it has then."""
 
-
-class Output(Protocol):
-    """Writes outside transactions, so that no reader waits for a commit. See `Writer`."""
-
-    def send(
-        self, topic: str, key: str, value: bytes | None, partition: int = -1, stamp_ms: int = 0
-    ) -> None:
-        """Queue a record."""
-
-    def send_all(self, topic: str, records: Iterable[tuple[str, bytes]]) -> None:
-        """Queue keys and values."""
-
-    def pending(self) -> int:
-        """How many are not confirmed yet. Raises if any has been refused."""
+    def granted(self) -> frozenset[int]:
+        """All that it has, or none while it is out of touch. Any thread may ask."""
 
 
 class Broker(Protocol):
@@ -64,7 +53,9 @@ class Broker(Protocol):
 
     kafka: KafkaSettings
     partitions: int
-    output: Output
+
+    def output(self) -> Writer:
+        """A new one, outside transactions so that no reader waits for a commit."""
 
     async def belong(self, member: Member) -> None:
         """Join the group, and stay in it until `leave`. UserError if the group refuses."""
@@ -93,7 +84,10 @@ class Broker(Protocol):
         """Make the next fetch start afresh from the cursors."""
 
     async def topic_ids(self) -> dict[str, str]:
-        """Of the input and compacted topics, after making any that is missing."""
+        """Of the input and compacted topics, after making any of the app's that is missing.
 
-    async def ends(self, cursors: Collection[Cursor]) -> dict[Cursor, int] | None:
-        """The offset after each one's last record, or 0. None if Kafka does not answer soon."""
+        UserError if their number of partitions has changed.
+        """
+
+    async def ends(self, cursors: Collection[Cursor]) -> dict[Cursor, End] | None:
+        """An empty partition ends at 0. None if Kafka does not answer soon."""

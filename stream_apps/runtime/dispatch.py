@@ -3,43 +3,41 @@
 import time
 from collections.abc import Mapping, Sequence
 from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 from confluent_kafka import Message
-from orjson import dumps
 from pydantic import ValidationError
 
 from semiblind.contracts.commands import COMMAND
 from semiblind.contracts.faults import explain
+from semiblind.contracts.limits import MAX_RECORD_BYTES
 from semiblind.kafka.topics import home_partition
-from semiblind.stream_apps.runtime.app import StreamApp
-from semiblind.stream_apps.runtime.broker import Broker, Lot
-from semiblind.stream_apps.runtime.commands import obey
-from semiblind.stream_apps.runtime.monitor import Monitor
-from semiblind.stream_apps.runtime.outbox import Outbox
+from semiblind.stream_apps.runtime.broker import Lot
+from semiblind.stream_apps.runtime.commands import has_expired, obey
+from semiblind.stream_apps.runtime.cursor import Cursor
+from semiblind.stream_apps.runtime.guard import in_words, teach
 from semiblind.stream_apps.runtime.room import Room
+from semiblind.stream_apps.runtime.savepoint import Lesson
 from semiblind.stream_apps.runtime.scopes import Partition, Scope
 from semiblind.stream_apps.runtime.settings import WorkerSettings
 from semiblind.stream_apps.runtime.sorting import Batch, by_scope
+from semiblind.stream_apps.runtime.tenure import Shared
 
-_ue_of = itemgetter("ue")
+_STALE_KEY = b"\xffstale"
+"""Of a record that had waited too long before it was forwarded. No scope has this name.
+
+A header would not do: confluent-kafka fails on reading one whose name is not UTF-8.
+"""
 
 
 class Dispatcher:
     """Queues output and moves the cursors. It confirms and commits nothing."""
 
-    def __init__(
-        self,
-        app: StreamApp,
-        settings: WorkerSettings,
-        broker: Broker,
-        outbox: Outbox,
-        monitor: Monitor,
-    ) -> None:
-        self._app, self._outbox, self._monitor = app, outbox, monitor
+    def __init__(self, settings: WorkerSettings, shared: Shared) -> None:
+        app, broker = shared.app, shared.broker
+        self._app, self._outbox, self._monitor = app, shared.outbox, shared.monitor
         self._partition_count, self._max_age_s = broker.partitions, settings.max_age_s
-        self._room = Room(monitor.partitions, settings.max_scopes)
+        self._room = Room(shared.ownership, settings.max_scopes)
         self._questions = broker.kafka.topic(app.contract.questions.topic)
         self._commands = broker.kafka.topic(app.contract.commands)
 
@@ -48,41 +46,41 @@ class Dispatcher:
         (cursor, records), contract = lot, self._app.contract
         if cursor.topic == self._commands:
             for record in records:
-                self._obey(record, partition)
+                self._obey(cursor, record, partition)
         elif cursor.topic == self._questions:
             for batch in by_scope(records, contract.questions, self._bury):
-                if scope := self._scope(cursor.topic, batch, partition):
-                    self._answer(scope, batch)
-                    partition.touch(scope)
-        elif contract.feedback and (learn := self._app.learn):
+                if scope := self._scope(cursor, batch, partition):
+                    self._answer(cursor, batch, partition, scope)
+        elif contract.feedback:
             for batch in by_scope(records, contract.feedback, self._bury):
-                if scope := self._scope(cursor.topic, batch, partition):
-                    self._refuse(batch.records, learn(scope.learner, batch.messages))
-                    partition.touch(scope)
-        stamp_ms = records[-1].timestamp()[1]
-        waited_s = time.time() - stamp_ms / 1000 if stamp_ms > 0 else 0
-        cursor.advance((records[-1].offset() or 0) + 1, waited_s)
+                if scope := self._scope(cursor, batch, partition):
+                    lesson = Lesson(contract.feedback, batch.records, time.time())
+                    replies = teach(partition, scope, lesson, batch.messages)
+                    self._refuse(batch.records, replies.refused)
+        cursor.advance((records[-1].offset() or 0) + 1, records[-1].timestamp()[1])
         self._monitor.inputs[cursor.topic] += len(records)
 
-    def _scope(self, topic: str, batch: Batch, partition: Partition) -> Scope | None:
+    def _scope(self, cursor: Cursor, batch: Batch, partition: Partition) -> Scope | None:
         """The scope that takes the batch. With None, it has been dealt with."""
-        scope = partition.scopes.get(batch.scope) or self._new_scope(topic, batch, partition)
+        scope = partition.scopes.get(batch.scope) or self._new_scope(cursor, batch, partition)
         if scope is not None:
             scope.pace.note_input(batch.size_bytes, time.monotonic())
         return scope
 
-    def _new_scope(self, topic: str, batch: Batch, partition: Partition) -> Scope | None:
+    def _new_scope(self, cursor: Cursor, batch: Batch, partition: Partition) -> Scope | None:
         name = batch.scope
-        home = home_partition(name, self._partition_count)
-        if home != partition.number:
+        if home_partition(name, self._partition_count) != partition.number:
             for record in batch.records:
-                self._outbox.output.send(topic, name, record.value(), home, record.timestamp()[1])
-            self._monitor.counts["forwarded"] += len(batch.records)
+                self._forward(cursor, record, name)
             return None
         if name in partition.quarantined:
             reason = partition.quarantined[name].reason
         elif self._room.make():
-            return partition.add(self._app.new_learner(name))
+            try:
+                return partition.add(self._app.new_learner(name))
+            except Exception as error:
+                reason = f"the learner of {name!r} failed to start: {in_words(error)}"
+                partition.note(name, "learner_failed", reason=reason)
         else:
             reason = (
                 f"no room for {name!r}: the worker has {self._room.limit} scopes (--max-scopes)"
@@ -91,56 +89,65 @@ class Dispatcher:
             self._bury(record, reason)
         return None
 
-    def _answer(self, scope: Scope, batch: Batch) -> None:
-        records, questions, now = batch.records, batch.messages, time.time()
+    def _forward(self, cursor: Cursor, record: Message, scope: str) -> None:
+        """It gets a new timestamp, since a topic may refuse one that is old."""
+        if len(record) > MAX_RECORD_BYTES:
+            return self._bury(record, f"its key is not {scope!r}, and it is too large to forward")
+        home = home_partition(scope, self._partition_count)
+        key = _STALE_KEY if self._is_stale(cursor, record) else scope.encode()
+        self._monitor.counts["forwarded"] += 1
+        return self._outbox.output.send(cursor.topic, key, record.value(), home)
+
+    def _is_stale(self, cursor: Cursor, record: Message) -> bool:
+        is_late = cursor.waited_s(record.timestamp()[1]) > self._max_age_s
+        return is_late or record.key() == _STALE_KEY
+
+    def _answer(self, cursor: Cursor, batch: Batch, partition: Partition, scope: Scope) -> None:
+        records, channel, now = batch.records, self._app.contract.questions, time.time()
         stamps_ms = [stamp_ms for _, stamp_ms in map(Message.timestamp, records)]
-        oldest_ms = (now - self._max_age_s) * 1000
-        if min(stamps_ms) >= oldest_ms:
-            self._answer_run(scope, records, questions, stamps_ms, stale=False)
+        is_prompt = cursor.waited_s(max(min(stamps_ms), 1)) <= self._max_age_s
+        if is_prompt and _STALE_KEY not in map(Message.key, records):
+            lesson = Lesson(channel, records, now)
+            self._answer_run(partition, scope, lesson, batch.messages, stamps_ms)
             return
         end = 0
-        for stale, run in groupby(0 < stamp_ms < oldest_ms for stamp_ms in stamps_ms):
+        for stale, run in groupby(self._is_stale(cursor, record) for record in records):
             rows = slice(end, end := end + len(list(run)))
-            self._answer_run(scope, records[rows], questions[rows], stamps_ms[rows], stale)
+            lesson = Lesson(channel, records[rows], now, stale)
+            self._answer_run(partition, scope, lesson, batch.messages[rows], stamps_ms[rows])
 
     def _answer_run(
         self,
+        partition: Partition,
         scope: Scope,
-        records: Sequence[Message],
-        questions: Sequence[Any],
+        lesson: Lesson,
+        questions: list[Any],
         stamps_ms: list[int],
-        stale: bool,
     ) -> None:
-        outcome = scope.learner.answer(questions, time.time(), stale)
-        answers = outcome.answers
-        keyed = zip(map(_ue_of, answers), map(dumps, answers), strict=True)
-        self._outbox.output.send_all(self._outbox.answers, keyed)
-        if outcome.refused:
-            self._refuse(records, outcome.refused)
-            questions = [q for row, q in enumerate(questions) if row not in outcome.refused]
-            stamps_ms = [s for row, s in enumerate(stamps_ms) if row not in outcome.refused]
-        if len(answers) != len(questions):
-            raise RuntimeError(f"{len(questions)} questions got {len(answers)} answers")
+        answers, records, refused = teach(partition, scope, lesson, questions)
+        self._outbox.output.send_all(self._outbox.answers, records)
+        if refused:
+            self._refuse(lesson.records, refused)
+            questions = [q for row, q in enumerate(questions) if row not in refused]
+            stamps_ms = [s for row, s in enumerate(stamps_ms) if row not in refused]
         scope.traffic.add(questions, answers, stamps_ms)
         self._monitor.counts["answers"] += len(answers)
-        if stale:
-            self._monitor.counts["stale_answers"] += len(answers)
+        self._monitor.counts["stale_answers"] += len(answers) * lesson.stale
 
-    def _obey(self, record: Message, partition: Partition) -> None:
+    def _obey(self, cursor: Cursor, record: Message, partition: Partition) -> None:
         line, _, model_file = (record.value() or b"").partition(b"\n")
         try:
             command = COMMAND.validate_json(line)
         except ValidationError as error:
             self._bury(record, explain(error))
             return
-        home = home_partition(command["scope"], self._partition_count)
-        if 0 < record.timestamp()[1] < partition.obeyed_until_ms:
-            return
-        if home != partition.number:
-            self._outbox.output.send(self._commands, command["scope"], record.value(), home)
+        waited_s = cursor.waited_s(record.timestamp()[1])
+        is_home = home_partition(command["scope"], self._partition_count) == partition.number
+        if not is_home and not has_expired(command, waited_s):
+            self._forward(cursor, record, command["scope"])
         elif command["id"] not in partition.commands:
             partition.commands.append(command["id"])
-            obey(command, model_file, partition, self._app)
+            obey(command, model_file, waited_s, partition)
 
     def _refuse(self, records: Sequence[Message], reasons: Mapping[int, str]) -> None:
         for row, reason in reasons.items():

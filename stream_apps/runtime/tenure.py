@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -14,9 +14,9 @@ from semiblind.stream_apps.runtime.checkpoint import Checkpoint, Checkpointer
 from semiblind.stream_apps.runtime.cursor import Cursor
 from semiblind.stream_apps.runtime.monitor import Monitor
 from semiblind.stream_apps.runtime.outbox import Outbox
+from semiblind.stream_apps.runtime.ownership import Ownership
 from semiblind.stream_apps.runtime.restore import Restorer, Turns
 from semiblind.stream_apps.runtime.scopes import Partition
-from semiblind.stream_apps.runtime.trust import Trust
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +32,7 @@ class Shared:
     broker: Broker
     outbox: Outbox
     monitor: Monitor
-    trust: Trust
-    on_change: Callable[[], None]
-    """Called when a tenure's cursors have changed."""
+    ownership: Ownership
     turns: Turns = field(default_factory=Turns)
 
 
@@ -42,16 +40,16 @@ class Tenure:
     """Nothing is carried from one tenure to the next except through Kafka."""
 
     def __init__(self, number: int, shared: Shared) -> None:
-        self.partition = Partition(number, {})
+        self.partition = Partition(number, shared.app)
         self.cursors: list[Cursor] = []
         """Those whose input it takes now."""
         self.is_restored = False
         self.saving_since: float | None = None
+        self.ended = asyncio.Event()
         self._shared, self._broker = shared, shared.broker
-        self._checkpointer = Checkpointer(shared.app, self.partition, shared.monitor)
-        self._released = asyncio.Event()
+        self._checkpointer = Checkpointer(self.partition, shared.monitor)
         self._claim: Claim | None = None
-        self._has_begun = False
+        self._has_begun = self._is_released = False
         self._confirmed_at = -math.inf
         self._committed: Mapping[str, int] = {}
         self._unpublished: list[tuple[str, bytes]] = []
@@ -72,12 +70,11 @@ class Tenure:
             log.warning("partition %d is lost; its next owner will repeat the last answers", number)
         finally:
             self._offer([])
-            if self._claim is not None:
-                self._claim.close()
+            self.give_up()
 
     def release(self) -> None:
         """Stop answering, and save so that the next owner repeats nothing."""
-        self._released.set()
+        self._is_released = True
         self._offer([])
         self.partition.news.set()
 
@@ -101,7 +98,7 @@ class Tenure:
         return cursor in self.cursors
 
     def _is_trusted(self) -> bool:
-        return self._shared.trust.covers(self._confirmed_at)
+        return self._shared.ownership.covers(self._confirmed_at)
 
     async def _take_claim(self) -> None:
         started = time.monotonic()
@@ -110,7 +107,7 @@ class Tenure:
 
     async def _restore(self) -> None:
         shared, cursors = self._shared, self.partition.cursors
-        restorer = Restorer(shared.app, self._broker, self.partition, shared.turns)
+        restorer = Restorer(self._broker, self.partition, shared.turns)
         with shared.turns.silent():
             await restorer.begin()
         self._has_begun = True
@@ -118,17 +115,20 @@ class Tenure:
             # Feedback and commands need the samples, and nobody waits for an answer to them.
             self._offer([cursors[self._broker.kafka.topic(shared.app.contract.questions.topic)]])
             await restorer.finish()
-        self.is_restored = True
         self._offer(list(cursors.values()))
+        # From this look on, input that is answered as it arrives can be told from a backlog.
+        for cursor, end in (await self._broker.ends(self.cursors) or {}).items():
+            cursor.note_end(end)
+        self.is_restored = True
 
     def _offer(self, cursors: list[Cursor]) -> None:
-        self.cursors = [] if self._released.is_set() else cursors
-        self._shared.on_change()
+        self.cursors = [] if self._is_released else cursors
+        self._shared.ownership.note_cursors()
 
     async def _serve(self, restoring: asyncio.Task[None]) -> None:
         """A checkpoint each second, and in between when something has happened."""
         news, next_tick = self.partition.news, 0.0
-        while not self._released.is_set():
+        while not self._is_released:
             with suppress(TimeoutError):
                 async with asyncio.timeout(next_tick - time.monotonic()):
                     await news.wait()
@@ -138,17 +138,18 @@ class Tenure:
             # All partitions keep the same beat, and so share one wait for their answers.
             if is_tick := time.monotonic() >= next_tick:
                 next_tick = (time.monotonic() // _TICK_S + 1) * _TICK_S
-            if self._has_begun and not self._released.is_set():
+            if self._has_begun and not self._is_released:
                 await self._checkpoint(routine=is_tick)
         restoring.cancel()
         if self._has_begun:
             with suppress(TimeoutError):
                 self.check_topics(await asyncio.wait_for(self._broker.topic_ids(), _LAST_LOOK_S))
             await self._checkpoint(everything=True)
+            await self._shared.outbox.flush_metrics()
 
     async def _checkpoint(self, routine: bool = False, everything: bool = False) -> None:
-        self.saving_since = time.monotonic()
-        while not await self._try(await self._checkpointer.take(routine, everything)):
+        self.saving_since, crowd = time.monotonic(), self._shared.ownership.count_scopes()
+        while not await self._try(await self._checkpointer.take(crowd, routine, everything)):
             await self._start_afresh()
             everything = True
         self.saving_since = None
@@ -170,7 +171,7 @@ class Tenure:
             checkpoint.settle()
             self._broker.tell_group(self.partition.number, checkpoint.offsets)
         if self._is_trusted():
-            self._shared.outbox.output.send_all(self._shared.outbox.metrics, self._unpublished)
+            self._shared.outbox.publish(self._unpublished)
             self._unpublished = []
         return True
 
@@ -179,7 +180,7 @@ class Tenure:
         partition, old = self.partition, self.partition.topic_ids
         assert self._claim is not None
         self._claim.close()
-        self._checkpointer = Checkpointer(self._shared.app, partition, self._shared.monitor)
+        self._checkpointer = Checkpointer(partition, self._shared.monitor)
         self._committed = {}
         self._claim, partition.topic_ids = None, await self._broker.topic_ids()
         new = {topic for topic, known in old.items() if partition.topic_ids[topic] != known}

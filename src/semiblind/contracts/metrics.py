@@ -76,6 +76,8 @@ class Traffic(TypedDict):
     """A live worker sends the next snapshot within this time. Null: not before new input comes."""
     lag_s: NotRequired[float | None]
     """How long the oldest unhandled input of the scope's partition has waited."""
+    held_up: NotRequired[str | None]
+    """Why it waits, in words, if a sender's open transaction is the cause."""
     answered_at: NotRequired[UnixSeconds | None]
     """When this worker last answered for the scope."""
     worker: NotRequired[str]
@@ -110,7 +112,7 @@ def event_record(
     event = Event(kind="event", time=now, app=app, scope=scope, event=name, detail=detail)
     if model_version is not None:
         event["model_version"] = model_version
-    return metric_key(app, scope), to_json(event)
+    return metric_key(app, scope), to_json(event, serialize_unknown=True)
 
 
 def metric_key(app: AppName, scope: str) -> str:
