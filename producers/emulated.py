@@ -5,9 +5,42 @@ from typing import Any, Generic
 
 import numpy as np
 
+from semiblind.arrays import IntArray
 from semiblind.producers.habits import Obedience, T
 from semiblind.producers.scenario import BeamScenario, DecouplingScenario
 from semiblind.producers.timeline import C, Timeline
+
+
+class Visits:
+    """The UEs' names, which change each time that one has sent a visit's reports."""
+
+    def __init__(self, ues: int, reports: tuple[int, int] | None, rng: np.random.Generator) -> None:
+        """`reports` is the fewest and the most of a visit. With None, UEs stay for ever."""
+        self.names = [f"ue-{ue}#0" if reports else f"ue-{ue}" for ue in range(ues)]
+        self.first_step = [0] * ues
+        """Of each UE's present visit."""
+        self.arrived: list[int] = []
+        """The UEs whose visit began in the latest step, after an earlier one."""
+        self._reports, self._rng = reports, rng
+        self._number = [0] * ues
+        self._reports_left = self._lengths(ues)
+
+    def begin(self, step: int) -> None:
+        """Bring back as a stranger each UE that has sent its last report."""
+        self.arrived = np.flatnonzero(self._reports_left == 0).tolist()
+        self._reports_left[self.arrived] = self._lengths(len(self.arrived))
+        for ue in self.arrived:
+            self._number[ue] += 1
+            self.names[ue], self.first_step[ue] = f"ue-{ue}#{self._number[ue]}", step
+
+    def count_reports(self, ue: IntArray | slice) -> None:
+        """These UEs have each sent one."""
+        self._reports_left[ue] -= 1
+
+    def _lengths(self, count: int) -> IntArray:
+        if self._reports is None:
+            return np.full(count, np.iinfo(np.intp).max)
+        return self._rng.integers(*self._reports, size=count, endpoint=True)
 
 
 class World(Generic[C]):
@@ -16,10 +49,15 @@ class World(Generic[C]):
     def __init__(self, scenario: DecouplingScenario | BeamScenario, changes: Sequence[C]) -> None:
         # Separate streams keep the map the same whatever the number of UEs, and the routes and the
         # fading the same whatever their habits.
-        streams = np.random.default_rng(scenario.seed).spawn(4)
-        self._map_rng, self._ue_rng, self._fading_rng, self.habit_rng = streams
+        streams = np.random.default_rng(scenario.seed).spawn(5)
+        self._map_rng, self._ue_rng, self._fading_rng, self.habit_rng, visit_rng = streams
         self.timeline = Timeline(scenario.step_s, changes)
-        self.ues = [f"ue-{ue}" for ue in range(scenario.ues)]
+        self.visits = Visits(scenario.ues, scenario.visit_reports, visit_rng)
+
+    @property
+    def ues(self) -> list[str]:
+        """Their names in the latest step."""
+        return self.visits.names
 
 
 class EmulatedFleet(Generic[T]):
@@ -30,5 +68,5 @@ class EmulatedFleet(Generic[T]):
     ) -> None:
         self.step_s = scenario.step_s
         """Simulated seconds that one step covers."""
-        self._id_stems = [f"{run_id}:{ue}:" for ue in world.ues]
+        self._id_stems = [f"{run_id}:ue-{ue}:" for ue in range(scenario.ues)]
         self._obedience = Obedience[T](scenario.habits, scenario.step_s, world.habit_rng)

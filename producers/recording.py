@@ -31,6 +31,7 @@ def record_decoupling(scenario: DecouplingScenario, rows: int) -> DecouplingReco
     column = world.sites[slot, ue] if names else slot
     values = np.full((4, rows, aps), np.nan)
     position_m = np.empty((rows, 2))
+    ue_names: list[str] = []
     for start in range(0, rows, scenario.ues):
         moment = world.step()
         count = min(scenario.ues, rows - start)
@@ -38,9 +39,10 @@ def record_decoupling(scenario: DecouplingScenario, rows: int) -> DecouplingReco
         levels = np.array([*world.reported(moment.sub6), *world.reported(moment.mmwave)])
         values[:, start + ue[cells], column[cells]] = levels[:, ue[cells], slot[cells]]
         position_m[start : start + count] = moment.position_m[:count]
+        ue_names += world.ues[:count]
     has_k, measured = world.reports_k.any(), np.ones(rows, bool)
     return DecouplingRecording(
-        ue=[world.ues[row % scenario.ues] for row in range(rows)],
+        ue=ue_names,
         cluster=[world.clusters[row % scenario.ues] for row in range(rows)],
         sub6=RecordedLevels(values[0], values[1] if has_k else None, names, measured),
         mmwave=RecordedLevels(values[2], values[3] if has_k else None, names, measured),
@@ -55,7 +57,8 @@ def record_beams(scenario: BeamScenario, rows: int) -> BeamRecording:
     _check_size(rows, len(scenario.beams))
     world = BeamWorld(scenario)
     rsrp_dbm = np.empty((rows, len(world.beams)))
-    indices = np.empty((3, rows), np.intp)
+    indices = np.empty((2, rows), np.intp)
+    ue_names: list[str] = []
     time_s = np.empty(rows)
     features: dict[str, FloatArray] = {}
     start = 0
@@ -65,16 +68,15 @@ def record_beams(scenario: BeamScenario, rows: int) -> BeamRecording:
         span = slice(start, start + count)
         rsrp_dbm[span] = strongest_only(asking.rsrp_dbm[:count], scenario.habits.strongest)
         time_s[span] = round(world.timeline.time_s - scenario.step_s, 3)
-        indices[:, span] = np.stack([asking.ue, asking.serving_beam, asking.previous_beam])[
-            :, :count
-        ]
+        indices[:, span] = asking.serving_beam[:count], asking.previous_beam[:count]
+        ue_names += [world.ues[ue] for ue in asking.ue[:count].tolist()]
         features = features or {name: np.empty(rows) for name in asking.features}
         for name, values in asking.features.items():
             features[name][span] = values[:count]
         start += count
-    ues, serving, previous = indices.tolist()
+    serving, previous = indices.tolist()
     return BeamRecording(
-        ue=[world.ues[ue] for ue in ues],
+        ue=ue_names,
         site=[world.site_of_beam[beam] for beam in serving],
         serving_beam=[world.beams[beam] for beam in serving],
         previous_beam=[None if beam == NO_BEAM else world.beams[beam] for beam in previous],

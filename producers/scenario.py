@@ -5,7 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
-from pydantic import Field, Strict, StrictFloat, StrictInt, ValidationError, model_validator
+from pydantic import (
+    Field,
+    Strict,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    ValidationError,
+    model_validator,
+)
 
 from semiblind.contracts.beams import CandidateCount, Confidence
 from semiblind.contracts.limits import MAX_APS, MAX_BEAMS
@@ -31,6 +39,7 @@ from semiblind.producers.scenario_parts import (
     Table,
     TiltDeg,
     Track,
+    VisitRange,
 )
 
 MAX_UES = 100_000
@@ -56,6 +65,10 @@ class Scenario(Table):
 
     seed: Annotated[StrictInt, Field(ge=0)] = 0
     measurement: Scatter = Scatter()
+    act: StrictBool = False
+    """The answers take effect, as with `evaluate --act`."""
+    visit_reports: VisitRange | None = None
+    """After so many reports, a UE leaves and comes back under a new name."""
 
     def with_overrides(self, seed: int | None = None, ues: int | None = None) -> Self:
         """A validated copy with another seed or number of UEs."""
@@ -140,6 +153,11 @@ class BeamScenario(Scenario):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         _check_site_names(self.sites, self.changes)
+        if self.act and self.hand_over != HandOver():
+            raise ValueError(
+                "hand_over has no effect with act = true, where a UE asks at every step; "
+                "leave one of them out"
+            )
         sectors = self.radio.sectors
         for number, change in enumerate(self.changes, 1):
             if isinstance(change, Retilt) and (change.sector or 0) >= sectors:

@@ -20,6 +20,7 @@ from semiblind.contracts.decoupling import Band
 from semiblind.contracts.limits import MAX_BEAMS
 
 MAX_COORDINATE_M = 100_000
+MAX_VISIT_REPORTS = 1_000_000
 
 # A name becomes part of beam ids and message keys, so it is short and has no slash.
 ShortName = Annotated[str, Field(min_length=1, max_length=40, pattern=r"^[^/]*$")]
@@ -44,8 +45,20 @@ def _as_range(speeds: object) -> object:
     return speeds if isinstance(speeds, list | tuple) else (_SPEED.validate_python(speeds),) * 2
 
 
+def _fewest_first(reports: object) -> object:
+    pair = reports if isinstance(reports, list | tuple) else (reports, reports)
+    whole = len(pair) == 2 and all(type(each) is int for each in pair)
+    if not (whole and 1 <= pair[0] <= pair[1] <= MAX_VISIT_REPORTS):
+        raise ValueError(
+            f"expected a number of reports from 1 to {MAX_VISIT_REPORTS:,}, "
+            "or [fewest, most] such as [5, 60]"
+        )
+    return pair
+
+
 _SPEED = TypeAdapter[float](Speed)
 SpeedRange = Annotated[tuple[Speed, Speed], BeforeValidator(_as_range), AfterValidator(_ascending)]
+VisitRange = Annotated[tuple[int, int], BeforeValidator(_fewest_first)]
 
 
 class Table(BaseModel):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semiblind.arrays import FloatArray
-from semiblind.contracts.beams import Candidates, Feedback, Request
+from semiblind.contracts.beams import Candidates, Feedback, Request, strongest_levels
 from semiblind.producers.announcements import change_event, layout_event
 from semiblind.producers.beams.world import NO_BEAM, Asking, BeamWorld
 from semiblind.producers.emulated import EmulatedFleet
@@ -28,6 +28,7 @@ class _Waiting(NamedTuple):
     ue: int
     step: int
     rsrp_dbm: FloatArray
+    searched: bool
 
 
 class _LateSweep(NamedTuple):
@@ -49,17 +50,21 @@ class BeamFleet(EmulatedFleet[_LateSweep]):
         self._latest: dict[str, _Waiting] = {}
         self._now = 0.0
         self._obeyed_step = [-1] * scenario.ues
+        self._carried: dict[int, dict[str, float | None]] = {}
+        """By UE: its last levels, which go into its next request only."""
 
     def step(self, now: float) -> list[Request]:
-        """A request from each UE whose serving beam has weakened."""
+        """A request from each UE whose serving beam has weakened, or with `act` from each."""
         self._now, step = now, self._world.timeline.steps
         asking = self._world.step()
+        for ue in self._world.visits.arrived:
+            self._carried.pop(ue, None)
         requests = self._requests(asking, str(step), now)
         # Copied, or one unanswered request would keep its whole step's measurements alive.
         self._latest = {
-            request["id"]: _Waiting(request, ue, step, rsrp_dbm.copy())
-            for request, ue, rsrp_dbm in zip(
-                requests, asking.ue.tolist(), asking.rsrp_dbm, strict=True
+            request["id"]: _Waiting(request, ue, step, rsrp_dbm.copy(), searched)
+            for request, ue, rsrp_dbm, searched in zip(
+                requests, asking.ue.tolist(), asking.rsrp_dbm, asking.searched.tolist(), strict=True
             )
         }
         self._waiting.update(self._latest)
@@ -78,12 +83,16 @@ class BeamFleet(EmulatedFleet[_LateSweep]):
             waiting = self._waiting.pop(answer["id"], None)
             if waiting is None:
                 continue
-            request, ue, step, rsrp_dbm = waiting
-            sweeps = answer["sweep"] is not None and self._will_sweep(answer["sweep"])
-            silent = sweeps and (
-                self._obedience.ignores(request["serving_rsrp_dbm"])
-                or self._obedience.puts_off(
-                    _LateSweep(request, answer, ue), self._world.timeline.steps
+            request, ue, step, rsrp_dbm, searched = waiting
+            sweeps = searched or self._will_sweep(answer["sweep"])
+            silent = (
+                sweeps
+                and not searched
+                and (
+                    self._obedience.ignores(request["serving_rsrp_dbm"])
+                    or self._obedience.puts_off(
+                        _LateSweep(request, answer, ue), self._world.timeline.steps
+                    )
                 )
             )
             if sweeps and not silent:
@@ -92,9 +101,12 @@ class BeamFleet(EmulatedFleet[_LateSweep]):
                 measured = self._measure(rsrp_dbm, answer["beams"])
             if not silent:
                 feedback.append(self._feedback(request, answer, measured, swept=sweeps))
-            # An answer that a later one has overtaken still gives feedback, but moves nobody.
-            if step > self._obeyed_step[ue]:
+            # An answer that is overtaken, or whose UE has left, gives feedback but moves nobody.
+            if step > self._obeyed_step[ue] and not self._has_left(request, ue):
                 self._obeyed_step[ue] = step
+                if self.scenario.act:
+                    serving = {request["serving_beam"]: request["serving_rsrp_dbm"]}
+                    self._carried[ue] = strongest_levels(serving | self._passed_on(measured))
                 best, best_dbm = _strongest(measured)
                 if best is not None:
                     found[ue] = self._column[best], best_dbm, request["serving_rsrp_dbm"]
@@ -141,17 +153,24 @@ class BeamFleet(EmulatedFleet[_LateSweep]):
         for name, values in columns.items():
             for request, value in zip(requests, values, strict=True):
                 request[name] = value  # type: ignore[literal-required]
+        for request, ue in zip(requests, ues, strict=True):
+            if carried := self._carried.pop(ue, None):
+                request["rsrp_dbm"] = carried
         if asking.recent_dbm is not None:
             for request, levels in zip(requests, asking.recent_dbm, strict=True):
                 heard = np.flatnonzero(~np.isnan(levels)).tolist()
                 request["rsrp_dbm"] = {world.beams[beam]: levels.item(beam) for beam in heard}
         return requests
 
-    def _will_sweep(self, purpose: str) -> bool:
-        return self.scenario.habits.sweeps in ("always", purpose)
+    def _will_sweep(self, purpose: str | None) -> bool:
+        return purpose is not None and self.scenario.habits.sweeps in ("always", purpose)
+
+    def _has_left(self, request: Request, ue: int) -> bool:
+        return request["ue"] != self._world.ues[ue]
 
     def _late_feedback(self) -> list[Feedback]:
         due = self._obedience.due(self._world.timeline.steps)
+        due = [late for late in due if not self._has_left(late.request, late.ue)]
         if not due:
             return []
         rsrp_dbm = self._world.sweep(np.array([late.ue for late in due]))
@@ -167,15 +186,23 @@ class BeamFleet(EmulatedFleet[_LateSweep]):
     def _feedback(
         self, request: Request, answer: Candidates, measured: dict[str, float | None], swept: bool
     ) -> Feedback:
-        """`reported` is said only where the feedback may hold less than the answer asked for."""
+        """`reported` is left out only where just the offer was asked for, and all of it is here."""
         habits = self.scenario.habits
-        feedback: Feedback = {"request": request, "candidates": answer, "rsrp_dbm": measured}
-        if habits.strongest is not None:
-            heard = [(beam, level) for beam, level in measured.items() if level is not None]
-            feedback["rsrp_dbm"] = dict(nlargest(habits.strongest, heard, key=itemgetter(1)))
-        if habits.says_reported and (habits.strongest or (answer["sweep"] and not swept)):
-            feedback["reported"] = "strongest" if swept else "offered"
+        levels = self._passed_on(measured)
+        feedback: Feedback = {"request": request, "candidates": answer, "rsrp_dbm": levels}
+        if habits.says_reported and swept:
+            feedback["reported"] = "strongest" if habits.strongest else "all"
+        elif habits.says_reported and (habits.strongest or answer["sweep"]):
+            feedback["reported"] = "offered"
+        if habits.says_time and self.scenario.act:
+            feedback["time"] = request["time"]
         return feedback
+
+    def _passed_on(self, measured: dict[str, float | None]) -> dict[str, float | None]:
+        if (count := self.scenario.habits.strongest) is None:
+            return measured
+        heard = [(beam, level) for beam, level in measured.items() if level is not None]
+        return dict(nlargest(count, heard, key=itemgetter(1)))
 
     def _measure(self, rsrp_dbm: FloatArray, beams: list[str]) -> dict[str, float | None]:
         """A beam that this world lacks, which a model from another run may offer, is not heard."""

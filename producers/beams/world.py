@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semiblind.arrays import FloatArray, IntArray
+from semiblind.arrays import BoolArray, FloatArray, IntArray
+from semiblind.producers.beams.player import MARGIN_DB
 from semiblind.producers.emulated import World
 from semiblind.producers.habits import strongest_only
 from semiblind.producers.radio.beamformed import BeamChannel
@@ -35,6 +36,8 @@ class Asking(NamedTuple):
     """(rows, beams): what a sweep would measure, to 0.1 dB or whole. NaN: not heard."""
     recent_dbm: FloatArray | None
     """(rows, beams): the strongest few of a step ago, if requests bring their own levels."""
+    searched: BoolArray
+    """Has just lost its beam, and tried them all to find this one."""
 
 
 class BeamWorld(World[BeamChange]):
@@ -60,20 +63,31 @@ class BeamWorld(World[BeamChange]):
         self._peak_dbm = self._last_dbm.copy()
 
     def step(self) -> Asking:
-        """Move everyone on. A UE asks if its beam is weak, or has fallen since it last asked."""
+        """Move everyone on. A UE asks if its beam is weak, or has fallen since it last asked.
+
+        With `act`, every UE that hears a beam asks.
+        """
         scenario, rules = self._scenario, self._scenario.hand_over
+        self.visits.begin(self.timeline.steps)
+        if self.visits.arrived:
+            self._arrive(np.array(self.visits.arrived))
         for change in self.timeline.advance():
             self._channel.apply(change)
         before_m, self._position_m = self._position_m, self._drive.advance(scenario.step_s)
         serving_dbm = self._channel.measure(self._position_m, self._serving, self._fading_rng)
         lost = serving_dbm < scenario.radio.sensitivity_dbm
+        searched = lost & scenario.act
+        if searched.any():
+            found = self._reconnect(np.flatnonzero(searched))
+            serving_dbm[found], lost[found] = self._last_dbm[found], False
         weakened = (serving_dbm <= self._peak_dbm - rules.drop_db) | (serving_dbm < rules.weak_dbm)
-        ue = np.flatnonzero(weakened & ~lost)
-        asking = self._ask(ue, serving_dbm[ue], before_m[ue])
+        ue = np.flatnonzero((weakened | scenario.act) & ~lost)
+        asking = self._ask(ue, serving_dbm[ue], before_m[ue], searched[ue])
+        self.visits.count_reports(ue)
 
         self._last_dbm = serving_dbm
         self._peak_dbm = np.where(weakened, serving_dbm, np.maximum(self._peak_dbm, serving_dbm))
-        if lost.any():
+        if lost.any() and not scenario.act:
             self._reconnect(np.flatnonzero(lost))
         return asking
 
@@ -81,7 +95,8 @@ class BeamWorld(World[BeamChange]):
         self, ue: IntArray, beam: IntArray, rsrp_dbm: FloatArray, serving_dbm: FloatArray
     ) -> None:
         """Move each UE to the beam that it found, if that beat its own by the hysteresis."""
-        better = rsrp_dbm > serving_dbm + self._scenario.hand_over.hysteresis_db
+        margin_db = MARGIN_DB if self._scenario.act else self._scenario.hand_over.hysteresis_db
+        better = rsrp_dbm > serving_dbm + margin_db
         self._attach(ue[better], beam[better], rsrp_dbm[better])
 
     def sweep(self, ue: IntArray) -> FloatArray:
@@ -95,12 +110,19 @@ class BeamWorld(World[BeamChange]):
         rsrp_dbm[rsrp_dbm < self._scenario.radio.sensitivity_dbm] = np.nan
         return _to_tenths(np.rint(rsrp_dbm) if self._scenario.habits.whole_db else rsrp_dbm)
 
-    def _reconnect(self, ue: IntArray) -> None:
-        """After a radio link failure a UE searches all beams by itself."""
+    def _arrive(self, ue: IntArray) -> None:
+        """A new visit starts on the strongest beam, with no past."""
+        self._reconnect(ue)
+        self._previous[ue] = NO_BEAM
+        self._served_since_s[ue] = self.timeline.time_s
+
+    def _reconnect(self, ue: IntArray) -> IntArray:
+        """These UEs search all beams by themselves. Returns those that found one."""
         heard_dbm = self._channel.sweep(self._position_m[ue], self._fading_rng)
         best_dbm = heard_dbm.max(axis=1)
         found = best_dbm >= self._scenario.radio.sensitivity_dbm
         self._attach(ue[found], heard_dbm.argmax(axis=1)[found], best_dbm[found])
+        return ue.compress(found)
 
     def _attach(self, ue: IntArray, beam: IntArray, rsrp_dbm: FloatArray) -> None:
         moved = ue[beam != self._serving[ue]]
@@ -109,7 +131,9 @@ class BeamWorld(World[BeamChange]):
         self._serving[ue] = beam
         self._last_dbm[ue] = self._peak_dbm[ue] = rsrp_dbm
 
-    def _ask(self, ue: IntArray, serving_dbm: FloatArray, before_m: FloatArray) -> Asking:
+    def _ask(
+        self, ue: IntArray, serving_dbm: FloatArray, before_m: FloatArray, searched: BoolArray
+    ) -> Asking:
         serving, position_m = self._serving[ue], self._position_m[ue]
         rsrp_dbm = self._channel.sweep(position_m, self._fading_rng)
         rsrp_dbm[np.arange(len(ue)), serving] = serving_dbm
@@ -137,7 +161,8 @@ class BeamWorld(World[BeamChange]):
         recent_dbm = None
         if habits.recent_levels:
             recent_dbm = strongest_only(self._sweep_at(before_m), habits.recent_levels)
-        return Asking(ue, serving, self._previous[ue], reported, self._heard(rsrp_dbm), recent_dbm)
+        heard_dbm = self._heard(rsrp_dbm)
+        return Asking(ue, serving, self._previous[ue], reported, heard_dbm, recent_dbm, searched)
 
     def _cqi(self, rsrp_dbm: FloatArray, serving: IntArray, serving_dbm: FloatArray) -> IntArray:
         radio = self._scenario.radio

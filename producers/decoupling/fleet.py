@@ -3,7 +3,7 @@
 from collections import Counter, OrderedDict
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,14 @@ REMEMBERED_ASKS = 50_000
 _NO_LINK_ON_MMWAVE = 1
 
 
-class DecouplingFleet(EmulatedFleet[tuple[int, Purpose]]):
+class _Ask(NamedTuple):
+    ue: int
+    step: int
+    """Of the report whose decision asked."""
+    purpose: Purpose
+
+
+class DecouplingFleet(EmulatedFleet[_Ask]):
     """A `Fleet` of pedestrians in decoupling clusters."""
 
     def __init__(self, scenario: DecouplingScenario, run_id: str) -> None:
@@ -36,6 +43,8 @@ class DecouplingFleet(EmulatedFleet[tuple[int, Purpose]]):
         self._aps = np.array(world.aps)
         self._ap_names = np.array([site.name for site in scenario.sites], object)[world.sites.T]
         self._on_mmwave: set[int] = set()
+        self._band_step = [-1] * scenario.ues
+        """Of the report whose decision each UE's band follows."""
         self._latest: Moment | None = None
         self._asked: dict[int, Purpose] = {}
         self._audits_owed: Counter[int] = Counter()
@@ -46,6 +55,10 @@ class DecouplingFleet(EmulatedFleet[tuple[int, Purpose]]):
         world = self._world
         number = str(world.timeline.steps)
         self._latest = moment = world.step()
+        for ue in world.visits.arrived:
+            self._on_mmwave.discard(ue)
+            self._asked.pop(ue, None)
+            self._audits_owed.pop(ue, None)
         sub6 = self._measurements(world.reported(moment.sub6), np.arange(len(world.ues)))
         reports: list[Report] = [
             {"id": stem + number, "time": now, "cluster": cluster, "ue": ue, "sub6": measurement}
@@ -56,6 +69,9 @@ class DecouplingFleet(EmulatedFleet[tuple[int, Purpose]]):
         if self.scenario.habits.position:
             for report, x_m, y_m in zip(reports, *moment.position_m.T.tolist(), strict=True):
                 report["x_m"], report["y_m"] = x_m, y_m
+        if self.scenario.act:
+            for ue, report in enumerate(reports):
+                report["on_mmwave"] = ue in self._on_mmwave
         asks = self._take_asks(moment.sub6)
         for ue, purpose in asks.items():
             reports[ue]["measured_for"] = purpose
@@ -66,25 +82,26 @@ class DecouplingFleet(EmulatedFleet[tuple[int, Purpose]]):
         return reports
 
     def obey(self, answers: Sequence[Decision]) -> list[Feedback]:
-        """Note which UEs must measure 28 GHz. Decoupling has no feedback."""
-        follows_band = self.scenario.habits.free_on_mmwave
+        """Note which UEs must measure 28 GHz, and which are on it. Decoupling has no feedback."""
+        follows_band = self.scenario.act or self.scenario.habits.free_on_mmwave
         for answer in answers:
             purpose = answer["measure_next"]
             if purpose is None and not follows_band:
                 continue
-            ue = self._ue_of_stem.get(answer["id"].rstrip("0123456789"))
-            if ue is None or answer["id"] in self._obeyed:
+            stem = answer["id"].rstrip("0123456789")
+            ue, number = self._ue_of_stem.get(stem), answer["id"].removeprefix(stem)
+            if ue is None or not number or answer["id"] in self._obeyed:
                 continue
-            if follows_band and answer["decoupling_class"] != _NO_LINK_ON_MMWAVE:
-                self._on_mmwave.add(ue)
-            else:
-                self._on_mmwave.discard(ue)
+            step = int(number)
+            if follows_band:
+                self._take_band(ue, step, answer["decoupling_class"])
             if purpose is not None:
                 self._obeyed[answer["id"]] = None
                 if len(self._obeyed) > REMEMBERED_ASKS:
                     self._obeyed.popitem(last=False)
-                if not self._obedience.puts_off((ue, purpose), self._world.timeline.steps):
-                    self._note(ue, purpose)
+                ask = _Ask(ue, step, purpose)
+                if not self._obedience.puts_off(ask, self._world.timeline.steps):
+                    self._note(ask)
         return []
 
     def truth(self) -> dict[str, Measurement]:
@@ -118,7 +135,20 @@ class DecouplingFleet(EmulatedFleet[tuple[int, Purpose]]):
             )
         ]
 
-    def _note(self, ue: int, purpose: Purpose) -> None:
+    def _take_band(self, ue: int, step: int, decoupling_class: int) -> None:
+        """Unless a later decision has overtaken this one, or its UE has left."""
+        if step <= self._band_step[ue] or step < self._world.visits.first_step[ue]:
+            return
+        self._band_step[ue] = step
+        if decoupling_class == _NO_LINK_ON_MMWAVE:
+            self._on_mmwave.discard(ue)
+        else:
+            self._on_mmwave.add(ue)
+
+    def _note(self, ask: _Ask) -> None:
+        ue, step, purpose = ask
+        if step < self._world.visits.first_step[ue]:
+            return
         if purpose == "audit":
             self._audits_owed[ue] += 1
         else:
@@ -126,8 +156,8 @@ class DecouplingFleet(EmulatedFleet[tuple[int, Purpose]]):
 
     def _take_asks(self, sub6: Levels) -> dict[int, Purpose]:
         """One measurement serves all of a UE's asks, except that each audit gets its own."""
-        for ue, purpose in self._obedience.due(self._world.timeline.steps - 1):
-            self._note(ue, purpose)
+        for ask in self._obedience.due(self._world.timeline.steps - 1):
+            self._note(ask)
         asks, self._asked = self._asked, {}
         for ue in self._audits_owed:
             asks[ue] = "audit"

@@ -46,6 +46,8 @@ class DecouplingWorld(World[DecouplingChange]):
 
     def step(self) -> Moment:
         """Move everyone on, and measure both bands."""
+        self.visits.begin(self.timeline.steps)
+        self.visits.count_reports(slice(None))
         for change in self.timeline.advance():
             self._channel.apply(change)
         position_m = self._walk.advance(self._step_s)

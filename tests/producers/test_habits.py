@@ -134,16 +134,18 @@ def test_a_decoupling_recording_holds_what_such_ues_report(walkers):
             assert named == report[band]["rsrp_dbm"]
 
 
-@pytest.mark.parametrize(("sweep", "reported"), [("audit", "strongest"), (None, "offered")])
+@pytest.mark.parametrize(
+    ("sweep", "reported"), [("audit", ("strongest", "all")), (None, ("offered", None))]
+)
 def test_feedback_holds_the_strongest_beams_and_says_so(drivers, sweep, reported):
     few, ideal = feedback_on(drivers("strongest = 2"), sweep), feedback_on(drivers(), sweep)
     for cut, whole in zip(few, ideal, strict=True):
         assert cut["rsrp_dbm"].items() <= whole["rsrp_dbm"].items()
         assert list(cut["rsrp_dbm"].values()) == top(whole["rsrp_dbm"].values(), 2)
-        assert (cut["reported"], "reported" in whole) == (reported, False)
+        assert (cut["reported"], whole.get("reported")) == reported
 
 
-@pytest.mark.parametrize("habit", ["strongest = 2", 'sweeps = "never"'])
+@pytest.mark.parametrize("habit", ["strongest = 2", 'sweeps = "never"', 'sweeps = "always"'])
 def test_an_old_client_keeps_quiet_about_what_it_left_out(drivers, habit):
     frank = feedback_on(drivers(habit))
     assert all(each.pop("reported") for each in frank)

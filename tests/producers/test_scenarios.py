@@ -17,7 +17,7 @@ from semiblind.producers.scenario import load_decoupling_scenario as decoupling
 from tests.producers.test_beam_fleet import offer
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "scenarios.md").read_text(encoding="utf-8")
-CAMPUS, FINE_BEAMS, PHONES = re.findall(r"```toml\n(.*?)```", MANUAL, re.DOTALL)
+CAMPUS, FINE_BEAMS, ACTING, PHONES = re.findall(r"```toml\n(.*?)```", MANUAL, re.DOTALL)
 PAPER = 'base = "paper"\n'
 
 
@@ -28,6 +28,8 @@ def test_the_manuals_examples_run(scenario_file):
     fine = beams(scenario_file(FINE_BEAMS))
     assert len(fine.beams) == 7 * 3 * 16
     assert {request["confidence"] for request in BeamFleet(fine, "run").step(1.0)} == {0.95}
+    for acting in (beams(scenario_file(ACTING)), decoupling(scenario_file(ACTING))):
+        assert (acting.act, acting.visit_reports) == (True, (5, 60))
     assert beams(scenario_file(PHONES)).habits.strongest == 4
     assert not decoupling(scenario_file(PHONES)).habits.position
 
