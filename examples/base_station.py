@@ -1,6 +1,6 @@
-"""A base station that asks for candidates, measures them and reports back. Needs confluent-kafka.
+"""A base station that asks for candidates, measures them and hands over. Needs confluent-kafka.
 
-Its site has 32 beams that fan out over a square, where UEs stand at random.
+Its site has 32 beams that fan out over a square, across which UEs walk.
 """
 
 import argparse
@@ -12,13 +12,18 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from typing import Any
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 SITE = "square"
 BEARINGS_DEG = {f"{SITE}/{beam}": 4 * beam - 62 for beam in range(32)}
 UES = 50
+MARGIN_DB = 1
+CARRIED_LEVELS = 9
 PATIENCE_S = 60
+
+Message = dict[str, Any]
 
 
 def rsrp_dbm(beam: str, x_m: float, y_m: float) -> float:
@@ -27,29 +32,44 @@ def rsrp_dbm(beam: str, x_m: float, y_m: float) -> float:
     return round(-40 - 20 * math.log10(math.hypot(x_m, y_m)) - off_axis_deg / 2, 2)
 
 
-def new_request(ue: str) -> dict:
-    x_m, y_m = random.uniform(-100, 100), random.uniform(60, 160)
-    serving_beam = random.choice(list(BEARINGS_DEG))
+class Ue:
+    def __init__(self, name: str) -> None:
+        self.name, self.beam = name, random.choice(list(BEARINGS_DEG))
+        self.phase, self.y_m = random.uniform(0, math.tau), random.uniform(60, 160)
+        self.last_levels: dict[str, float] = {}
+
+    def hand_over(self, levels: dict[str, float]) -> None:
+        """To the best of these, which hold the serving beam, if that is clearly better."""
+        strongest = sorted(levels, key=levels.__getitem__, reverse=True)[:CARRIED_LEVELS]
+        if levels[strongest[0]] > levels[self.beam] + MARGIN_DB:
+            self.beam = strongest[0]
+        self.last_levels = {beam: levels[beam] for beam in strongest}
+
+
+def new_request(ue: Ue) -> Message:
+    ue.phase += 0.03
+    x_m, y_m = 100 * math.sin(ue.phase), ue.y_m
     return {
         "id": uuid.uuid4().hex,  # Unique across runs too, because an id is learned from once.
         "time": time.time(),
         "site": SITE,
-        "ue": ue,
-        "serving_beam": serving_beam,
-        "serving_rsrp_dbm": rsrp_dbm(serving_beam, x_m, y_m),
+        "ue": ue.name,
+        "serving_beam": ue.beam,
+        "serving_rsrp_dbm": rsrp_dbm(ue.beam, x_m, y_m),
+        "rsrp_dbm": ue.last_levels,
         "x_m": x_m,
         "y_m": y_m,
         "max_candidates": 3,
     }
 
 
-def measure(request: dict, candidates: dict) -> dict[str, float]:
+def measure(request: Message, candidates: Message) -> dict[str, float]:
     """Every beam if the answer asks for a sweep, else only those that it offers."""
     beams = BEARINGS_DEG if candidates["sweep"] else candidates["beams"]
     return {beam: rsrp_dbm(beam, request["x_m"], request["y_m"]) for beam in beams}
 
 
-def is_hit(request: dict, candidates: dict) -> bool:
+def is_hit(request: Message, candidates: Message) -> bool:
     """Whether the best destination was offered. Only a simulation knows this without a sweep."""
     others = [beam for beam in BEARINGS_DEG if beam != request["serving_beam"]]
     best = max(others, key=lambda beam: rsrp_dbm(beam, request["x_m"], request["y_m"]))
@@ -67,7 +87,7 @@ def listen(consumer: Consumer, topic: str) -> None:
     consumer.assign(places)
 
 
-def answers(consumer: Consumer, requests: list[dict]) -> Iterator[tuple[dict, dict]]:
+def answers(consumer: Consumer, requests: list[Message]) -> Iterator[tuple[Message, Message]]:
     """Each request with its answer. Repeats and other stations' answers are passed over."""
     waiting = {request["id"]: request for request in requests}
     deadline = time.monotonic() + PATIENCE_S
@@ -75,22 +95,25 @@ def answers(consumer: Consumer, requests: list[dict]) -> Iterator[tuple[dict, di
         if time.monotonic() > deadline:
             sys.exit("No answer came. Is `semiblind run beams` running?")
         record = consumer.poll(0.5)
-        if record is not None and not record.error():
-            candidates = json.loads(record.value())
+        if record is not None and not record.error() and (value := record.value()):
+            candidates = json.loads(value)
             if request := waiting.pop(candidates["id"], None):
                 yield request, candidates
 
 
-def play_round(producer: Producer, consumer: Consumer, prefix: str) -> str:
-    """Take every UE through request, candidates and feedback, and say how it went."""
-    requests = [new_request(f"ue-{number}") for number in range(UES)]
+def play_round(producer: Producer, consumer: Consumer, prefix: str, ues: dict[str, Ue]) -> str:
+    """Take every UE through request, candidates, feedback and hand-over, and say how it went."""
+    requests = [new_request(ue) for ue in ues.values()]
     for request in requests:
         producer.produce(f"{prefix}beams.requests", json.dumps(request), key=SITE)
     hits = measured = 0
     for request, candidates in answers(consumer, requests):
         levels = measure(request, candidates)
-        feedback = {"request": request, "candidates": candidates, "rsrp_dbm": levels}
+        feedback: Message = {"request": request, "candidates": candidates, "rsrp_dbm": levels}
+        feedback |= {"reported": "all" if candidates["sweep"] else "offered", "time": time.time()}
         producer.produce(f"{prefix}beams.feedback", json.dumps(feedback), key=SITE)
+        ue = ues[request["ue"]]
+        ue.hand_over({ue.beam: request["serving_rsrp_dbm"]} | levels)
         hits += is_hit(request, candidates)
         measured += len(levels)
     producer.flush(PATIENCE_S)
@@ -108,10 +131,11 @@ def main() -> None:
     # With Java's hash, a record goes straight to its site's worker and need not be forwarded.
     producer = Producer(servers | {"partitioner": "murmur2_random", "enable.idempotence": True})
     consumer = Consumer(servers | {"group.id": SITE, "enable.auto.commit": False})
+    ues = {f"ue-{number}": Ue(f"ue-{number}") for number in range(UES)}
     with closing(consumer), suppress(KeyboardInterrupt):
         listen(consumer, f"{options.topic_prefix}beams.candidates")
         for _ in range(options.rounds):
-            print(play_round(producer, consumer, options.topic_prefix), flush=True)
+            print(play_round(producer, consumer, options.topic_prefix, ues), flush=True)
             time.sleep(0.5)
 
 

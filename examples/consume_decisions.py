@@ -5,11 +5,12 @@ import json
 import sys
 from collections import OrderedDict
 from contextlib import closing, suppress
+from typing import Any
 
 from confluent_kafka import Consumer
 
 
-def act(decision: dict) -> None:
+def act(decision: dict[str, Any]) -> None:
     """Your scheduler goes here."""
     uplink, downlink = decision["uplink"], decision["downlink"]
     print(
@@ -41,10 +42,10 @@ def main() -> None:
             record = consumer.poll(0.5)
             if record is None:
                 continue
-            if record.error():
-                print(record.error().str(), file=sys.stderr)
+            if error := record.error():
+                print(error.str(), file=sys.stderr)
                 continue
-            decision = json.loads(record.value())
+            decision = json.loads(record.value() or b"")
             identity = decision["cluster"], decision["id"]
             if identity not in seen:
                 act(decision)
