@@ -42,6 +42,24 @@ def test_a_plain_example_needs_only_confluent_kafka(script):
     assert {name.split(".")[0] for name in modules} - sys.stdlib_module_names == {"confluent_kafka"}
 
 
+def test_in_handoverlab_the_learner_keeps_most_of_the_rate_for_a_part_of_the_measuring():
+    small = ["--ues=12", "--seconds=40", "--warm-up=25"]
+    command = [sys.executable, EXAMPLES / "handoverlab_cells.py", *small]
+    _, *lines = subprocess.check_output(command, text=True, timeout=240).splitlines()
+    rows = {
+        rule: [float(figure.rstrip("%")) for figure in figures]
+        for _, rule, *figures in map(str.split, lines)
+    }
+    assert list(rows) == ["every_cell", "last_heard", "semiblind"]
+    full_mbps, _, all_neighbours, *_ = rows["every_cell"]
+    mbps, rate_percent, neighbours, measuring_percent, _ = rows["semiblind"]
+    assert all_neighbours == 34  # The scenario has 35 cells.
+    assert 3 < neighbours < 9
+    assert mbps > 0.85 * full_mbps
+    assert rate_percent == pytest.approx(100 * mbps / full_mbps, abs=0.3)
+    assert measuring_percent == pytest.approx(100 * neighbours / all_neighbours, abs=0.3)
+
+
 def test_the_consumer_skips_repeats_within_its_memory_and_resumes_where_it_stopped(system):
     system.worker("decoupling")
     system.plain.send("decoupling.reports", map(report, [1, 2, 1, 3, 2, 4, 1, 5]), key="lab")
