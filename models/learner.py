@@ -91,11 +91,12 @@ class Learner(ABC, Generic[Q, A]):
         self._reopen()
         self._emit("window_reopened", reason=reason)
 
-    def install(self, model: Arrays) -> None:
-        """Put an exported model in force, as a new version. ValueError if it is unusable."""
+    def install(self, model: Arrays) -> dict[str, JsonValue]:
+        """Put an exported model in force, and return any `warning`. ValueError if unusable."""
         detail = self._install(model) or {}
         self._generation += 1
         self._emit("model_imported", **detail)
+        return detail
 
     def take_happenings(self) -> list[Happening]:
         """The events since the last call."""

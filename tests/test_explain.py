@@ -141,6 +141,23 @@ def test_a_changed_world_shows_as_a_return_to_training():
     assert "reopened" in cluster(swapped).findings()
 
 
+def test_an_import_of_a_strangers_model_and_a_rollback_are_named():
+    scope = cluster(strong_when_near, steps=30)
+    stranger = cluster(strong_when_near, aps=lambda step: ["south"], steps=30)
+    own = scope.learners["a"].models()["model"]
+    assert "new_model" not in scope.findings()
+
+    remarks = scope.learners["a"].install(stranger.learners["a"].models()["model"])
+    scope.publish()
+    assert remarks["unknown"] == ["north"]
+    assert re.search(r"was imported .* knows only 0 of the 1 APs", scope.findings()["new_model"])
+
+    assert scope.learners["a"].install(own) == {}
+    scope.publish()
+    scope.announce("model_rolled_back", to_version=1)
+    assert re.search(r"was rolled back .* anew then\.$", scope.findings()["new_model"])
+
+
 def test_new_aps_are_named():
     def aps(step):
         return ["north"] if step < CHANGE else ["north", "pci-7"]

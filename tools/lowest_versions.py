@@ -17,6 +17,7 @@ def main() -> int:
     """pytest's exit status."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
+    del extras["sionna"]  # It needs a later matplotlib and SciPy than we do.
     tools, product = extras.pop("dev"), f".[{','.join(extras)}]"
     with tempfile.TemporaryDirectory(prefix="semiblind-lowest-") as folder:
         python, pins = str(Path(folder, "bin", "python")), Path(folder, "lowest.txt")

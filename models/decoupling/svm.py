@@ -69,7 +69,8 @@ class Model(ABC):
         """The classes by this model alone, with no memory of the UEs."""
         _, levels_db, classes = self.predict(batch)
         if classes is None:
-            classes = np.take(CLASS_OF_LINKS, links_of(*levels_db.T, by_k, limits))
+            k_db, rsrp_dbm = levels_db.T
+            classes = np.array(CLASS_OF_LINKS)[links_of(k_db, rsrp_dbm, by_k, limits)]
         return np.asarray(classes)
 
     def _levels_of(self, chances: FloatArray, batch: Batch) -> FloatArray:
@@ -92,8 +93,8 @@ class Svm(Model):
         super().__init__(arrays)
         self._gamma, support = float(arrays["gamma"]), arrays["support"].astype(float)
         # -gamma |x - s|^2 is 2 gamma x.s - gamma |s|^2 - gamma |x|^2.
-        parts = 2 * self._gamma * support.T, -self._gamma * (support**2).sum(axis=1)
-        parts += arrays.get("places", np.zeros((0, 2))).T, arrays["dual"].T
+        norms, places = (support**2).sum(axis=1), arrays.get("places", np.zeros((0, 2)))
+        parts = 2 * self._gamma * support.T, -self._gamma * norms, places.T, arrays["dual"].T
         self._vectors = tuple(np.ascontiguousarray(part, np.float32) for part in parts)
         self._position_share = float(arrays.get("position_share", 0))
 
@@ -131,8 +132,8 @@ class Estimator(Model):
         chances = np.equal.outer(classes, CLASSES).astype(float)
         if hasattr(classifier, "predict_proba"):
             chances[:, self.arrays["classes"] - 1] = classifier.predict_proba(inputs)
-        levels_db = self._levels_of(chances, batch)
-        return Estimate(points, levels_db, classes if self.arrays["paper"] else None)
+        by_paper = classes if self.arrays["paper"] else None
+        return Estimate(points, self._levels_of(chances, batch), by_paper)
 
 
 def places_of(batch: Batch, model: Arrays) -> FloatArray:
@@ -179,7 +180,7 @@ def _kernel_sums(
         for column in range(points.shape[1]):
             x = np.float32(points[row, column])
             if x != 0:
-                squares += x * x
+                squares += float(x * x)
                 for vector in range(len(kernel)):
                     kernel[vector] += x * support[column, vector]
         for vector in range(len(kernel)):

@@ -28,7 +28,7 @@ class Error(NamedTuple):
 class Tuning:
     """One set serves all networks."""
 
-    rsrp_unit_db: float = 25.0
+    rsrp_unit_db: float = 35.0
     """Of a feature, like the next two. They are fixed, because a window often comes from one street
     corner, whose spread understates the route's."""
     k_unit_db: float = 20.0
@@ -39,7 +39,7 @@ class Tuning:
     position_share: float = 0.5
     """Of the kernel. The rest needs no position, so a report may lack one or come from afar."""
     gamma_times_values: float = 2.7
-    c: float = 10.0
+    c: float = 20.0
     tolerance_db: float = 1.5
     """Errors below this make no support vector."""
     free_kept: float = 0.25

@@ -115,7 +115,8 @@ class BeamPlayer(Player[BeamRecording]):
     def _hand_over(self, ue: str, beam: str, levels: dict[str, float]) -> _Attachment:
         at = self._attached.get(ue)
         if at is None or at.beam != beam:
-            at = self._attached[ue] = _Attachment(beam, levels[beam], previous=at and at.beam)
+            previous = at.beam if at else None
+            at = self._attached[ue] = _Attachment(beam, levels[beam], previous=previous)
         return at
 
     def _obey(self, turn: Turn[BeamRecording], answer: Candidates) -> list[Any]:

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from pydantic import JsonValue
+
 from semiblind.contracts.commands import DEFAULT_TIMEOUT_S, Command
 from semiblind.stream_apps.runtime.guard import alter, in_words
 from semiblind.stream_apps.runtime.scopes import Partition, Scope
@@ -16,6 +18,7 @@ def has_expired(command: Command, waited_s: float) -> bool:
 def obey(command: Command, model_file: bytes, waited_s: float, partition: Partition) -> None:
     """Act, and queue the event that tells the operator how it went."""
     name, action = command["scope"], command["action"]
+    remarks: dict[str, JsonValue] = {}
     try:
         if has_expired(command, waited_s):
             raise ValueError(f"it has expired: no worker saw it for {waited_s:,.0f} s")
@@ -24,7 +27,7 @@ def obey(command: Command, model_file: bytes, waited_s: float, partition: Partit
         elif name in partition.quarantined:
             raise ValueError(partition.quarantined[name].reason)
         elif action in ("import", "rollback"):
-            _install(command, model_file, partition)
+            remarks = _install(command, model_file, partition)
         elif action == "retrain":
             _retrain(_scope(name, partition), partition)
         else:
@@ -32,10 +35,10 @@ def obey(command: Command, model_file: bytes, waited_s: float, partition: Partit
     except ValueError as error:
         partition.note(name, "command_refused", id=command["id"], action=action, reason=str(error))
     else:
-        partition.note(name, "command_done", id=command["id"], action=action)
+        partition.note(name, "command_done", id=command["id"], action=action, **remarks)
 
 
-def _install(command: Command, model_file: bytes, partition: Partition) -> None:
+def _install(command: Command, model_file: bytes, partition: Partition) -> dict[str, JsonValue]:
     name, is_rollback = command["scope"], command["action"] == "rollback"
     scope = _scope(name, partition) if is_rollback else partition.scopes.get(name)
     try:
@@ -45,7 +48,7 @@ def _install(command: Command, model_file: bytes, partition: Partition) -> None:
         scope = scope or partition.add(partition.app.new_learner(name))
     except Exception as error:
         raise ValueError(in_words(error)) from error
-    alter(partition, scope, partial(scope.learner.install, model))
+    remarks = alter(partition, scope, partial(scope.learner.install, model))
     scope.footprint.coming = (
         ("rollback", command.get("version")) if is_rollback else ("import", None)
     )
@@ -53,6 +56,7 @@ def _install(command: Command, model_file: bytes, partition: Partition) -> None:
         partition.note(name, "model_rolled_back", to_version=command.get("version"))
     if command.get("pin"):
         _pin(scope, partition, pinned=True)
+    return remarks
 
 
 def _retrain(scope: Scope, partition: Partition) -> None:

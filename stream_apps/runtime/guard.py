@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from orjson import dumps
 
@@ -15,6 +15,7 @@ from semiblind.stream_apps.runtime.scopes import Partition, Scope
 from semiblind.stream_apps.state.npz import seal_model
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 MOST_FAULTS = 10
 _FAULTS_COUNT_S = 600
@@ -60,10 +61,10 @@ def teach(partition: Partition, scope: Scope, lesson: Lesson, messages: list[Any
     return replies
 
 
-def alter(partition: Partition, scope: Scope, change: Callable[[], None]) -> None:
+def alter(partition: Partition, scope: Scope, change: Callable[[], T]) -> T:
     """Change a learner otherwise than by input. ValueError if that failed, and was undone."""
     try:
-        change()
+        result = change()
         for name, model in scope.learner.models().items():
             is_new = model is not scope.savepoint.models.get(name)
             if is_new and sum(array.nbytes + 300 for array in model.values()) > MAX_RECORD_BYTES:
@@ -73,6 +74,7 @@ def alter(partition: Partition, scope: Scope, change: Callable[[], None]) -> Non
         _undo(partition, scope)
         raise ValueError(in_words(error)) from error
     partition.touch(scope, urgent=True)
+    return result
 
 
 def sound_figures(partition: Partition, scope: Scope) -> Figures | None:

@@ -8,7 +8,7 @@ from semiblind.stream_apps.state.loading import load_scopes
 from semiblind.stream_apps.state.npz import pack_model, unseal_model
 from semiblind.stream_apps.state.records import history_key
 from tests.runtime.memory import PARTITIONS
-from tests.runtime.tally import fit, lessons
+from tests.runtime.tally import Tally, fit, lessons
 from tests.support.messages import report
 
 
@@ -84,6 +84,13 @@ def test_a_pinned_model_stays_through_new_samples_and_a_restart(world):
     world.command("centre", "unpin")
     world.run(3)
     assert history(world).current.version == done["model_version"] + 1
+
+
+def test_the_reply_to_an_import_has_the_learners_warning(world, monkeypatch):
+    monkeypatch.setattr(Tally, "_install", lambda self, model: {"warning": "from elsewhere"})
+    world.start()
+    done = world.command("centre", "import", pack_model(fit(7)))
+    assert (done["event"], done["detail"]["warning"]) == ("command_done", "from elsewhere")
 
 
 def test_the_history_topic_holds_just_the_models_that_are_listed(world):

@@ -92,6 +92,8 @@ def import_model(
         raise UserError(f"{file}: {error}") from None
     event = command(kafka, name, scope, "import", model_file, timeout_s, pin=pin)
     show(f"{file} is now version {event['model_version']} of {scope!r}.")
+    if warning := event["detail"].get("warning"):
+        show(f"{warning}. `semiblind model rollback` brings back the one before.")
 
 
 @app.command()

@@ -91,7 +91,7 @@ def measuring_all(drive: Drive) -> Outcome:
 
 def _best(drive: Drive, rules: list[Rule], gaps_per_100: float) -> tuple[Rule, Outcome]:
     first = int(SETTLING_SHARE * len(drive.ue))
-    played = ((rule, _play(*drive, *rule)) for rule in rules)
+    played = ((rule, _play(drive.ue, drive.past_db, drive.sub6_dbm, *rule)) for rule in rules)
     allowed = (
         (rule, outcome_of(drive, on, gap))
         for rule, (on, gap) in played

@@ -81,7 +81,8 @@ class Comparison(Shown):
             )
             ax.plot(*zip(*own, strict=True), marker="o", **line_style(name))
         everything = self.points[0]["outcomes"]["measure_all"]
-        style = line_style("measure_all") | {"label": f"measure_all, at {everything[cost]:.0f}"}
+        style: dict[str, Any] = line_style("measure_all")
+        style["label"] = f"measure_all, at {everything[cost]:.0f}"
         ax.axhline(everything[harm], linestyle="--", **style)
         ax.set(xlabel=cost_words, ylabel=f"{harm_words}, mean of {self.seeds} seeds")
         ax.set_ylim(bottom=0)
