@@ -56,15 +56,15 @@ def test_a_recording_can_be_evaluated(run, tmp_path, app, keys):
 
 
 def test_a_flag_wins_over_a_variable_which_wins_over_the_default(run, tmp_path):
-    run("emulate", "decoupling", "--record", drive := tmp_path / "drive.csv", "--rows=400")
+    run("emulate", "decoupling", "--record", drive := tmp_path / "drive.csv", "--rows=500")
 
     def scored(*flags, **variables):
         output = run("evaluate", "decoupling", drive, "--json", *flags, **variables)[1]
         return json.loads(output)["scored_rows"]
 
-    assert scored() == 50
-    assert scored(SEMIBLIND_TRAINING_SAMPLES="300") == 100
-    assert scored("--training-samples=380") == 20
+    assert scored() == 150
+    assert scored(SEMIBLIND_TRAINING_SAMPLES="300") == 200
+    assert scored("--training-samples=380") == 120
 
 
 @pytest.mark.parametrize(

@@ -282,8 +282,9 @@ def _worth(link: Link) -> float:
 @inner
 def _learn(state: State, report: Any, point: Any, measurement: Any, up: Link, down: Link) -> None:
     tuning, cluster, ue = state.tuning[0], state.cluster[0], state.ues[report.slot]
-    follows_another = measurement.is_free and ue.has_measured and ue.age <= 1
-    weight = measurement.weight * (tuning.free_weight if follows_another else 1.0)
+    weight = measurement.weight
+    if ue.has_measured and ue.age <= 1:
+        weight *= tuning.free_weight if measurement.is_free else tuning.repeat_weight
     # Where both links depend on RSRP, the one in more doubt tells the most.
     by_uplink = up.level == RSRP and not measurement.by_k and abs(up.odds) < abs(down.odds)
     link, bit = (up, UPLINK) if by_uplink else (down, DOWNLINK)

@@ -28,21 +28,21 @@ class Error(NamedTuple):
 class Tuning:
     """One set serves all networks."""
 
-    rsrp_unit_db: float = 35.0
+    rsrp_unit_db: float = 25.0
     """Of a feature, like the next two. They are fixed, because a window often comes from one street
     corner, whose spread understates the route's."""
     k_unit_db: float = 20.0
     highest_weight: float = 1.5
     """Of the highest K and RSRP among the features, since the class rule works on those."""
-    position_unit_m: float = 40.0
+    position_unit_m: float = 60.0
     """Samples this far apart are half as alike by position."""
-    position_share: float = 0.5
+    position_share: float = 0.7
     """Of the kernel. The rest needs no position, so a report may lack one or come from afar."""
     gamma_times_values: float = 2.7
     c: float = 20.0
     tolerance_db: float = 1.5
     """Errors below this make no support vector."""
-    free_kept: float = 0.25
+    free_kept: float = 1 / 3
     """Of free samples. They all come from where 28 GHz is good, and would drown the rest."""
     refit_share: float = 0.05
 
@@ -62,8 +62,10 @@ class Tuning:
     """In that likelihood, of the level itself, beside `side_weight` for its side of the limit."""
     side_weight: float = 0.5
     variance_rate: float = 0.03
+    repeat_weight: float = 0.4
+    """Of a measurement that follows another, which shows little of how errors fade."""
     free_weight: float = 0.05
-    """Of a measurement that follows another unasked, which shows little of how errors fade."""
+    """The same if it came unasked, and so only from where 28 GHz is good."""
 
     look_alike_sharpness: float = 8.0
     """For each squared unit between a new UE's features and those of a recent measurement."""

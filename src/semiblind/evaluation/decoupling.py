@@ -247,8 +247,8 @@ class DecouplingScorer(Scorer[_Row]):
         window = self._settings_for(next(iter(self._seen), "")).training_samples
         if not any(row.after_window and row.true_class for row in self.rows):
             raise UserError(
-                f"nothing to score in {len(self.rows):,} reports: a cluster needs some with a class "
-                f"or 28 GHz values after its first {window} (--training-samples)"
+                f"nothing to score in {len(self.rows):,} reports: a cluster needs some with a "
+                f"class or 28 GHz values after its first {window} (--training-samples)"
             )
         if all(row.measure_next == "training" for row in self.rows):
             measured = sum(row.measured and row.true_class > 0 for row in self.rows)

@@ -91,10 +91,11 @@ def test_only_an_audit_that_was_asked_for_counts():
     def repeats_itself(ue, mmwave, ask, is_new):
         return ask if is_new or mmwave > LIMIT_DBM + 8 else False
 
-    learner, rows = play(strangers(), repeats_itself, accuracy_window=2000)
+    often = {"audit_share": 0.1, "mmwave_budget": 0.2}
+    learner, rows = play(strangers(), repeats_itself, accuracy_window=2000, **often)
     figures = learner.figures("c")
     assert figures["accuracy_interval"][0] < rows.right.mean() < figures["accuracy_interval"][1]
-    assert figures["audits_received"] <= figures["audits_asked"] < 0.025 * 6000
+    assert figures["audits_received"] <= figures["audits_asked"] < 0.11 * 6000
 
 
 @pytest.mark.parametrize("max_ues", [2000, 100])

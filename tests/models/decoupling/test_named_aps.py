@@ -68,7 +68,7 @@ def test_a_28_ghz_link_is_never_advised_an_ap_that_has_only_2_6_ghz():
 
 
 def test_aps_come_and_go_with_no_refusal_and_no_new_window():
-    learner = new_learner(max_samples=400)
+    learner = new_learner(max_samples=400, mmwave_budget=1, audit_share=1)
     decide(learner, named(dual_band_reports(350)))
     refit(learner)
     assert accuracy(learner, named(dual_band_reports(200, seed=1), "bcd")) > 0.9
