@@ -62,20 +62,25 @@ def test_the_page_waits_for_a_broker_and_is_unchanged_by_its_restart(browser, tm
             assert "1 record" in browser.text("#skipped")
 
 
+def send_reports(system, clusters, **more):
+    """One for each cluster, of 2.6 GHz alone."""
+    now = time.time()
+    report = {"time": now, "ue": "ue", "sub6": {"rsrp_dbm": [-80]}} | more
+    reports = [report | {"id": f"{now}-{n}", "cluster": f"c{n}"} for n in range(clusters)]
+    system.plain.send("decoupling.reports", reports)
+
+
 def test_a_killed_worker_and_a_suspended_dashboard_are_noticed(system, browser):
+    # A scope is stale only if no worker takes it over before its next snapshot is overdue. So the
+    # takeover is slow here, and the reports are large enough to earn a snapshot each second.
     dashboard = system.start("dashboard", "--port=0")
-    workers = [system.worker("decoupling") for _ in range(2)]
+    workers = [system.worker("decoupling", "--session-timeout-s=20") for _ in range(2)]
     until(lambda: all(0 < len(each.health()["partitions"]) < 3 for each in workers))
     browser.open(f"{dashboard.url}?decoupling=c0")
 
     def with_traffic(selector, wanted):
         def seen():
-            now, sub6 = time.time(), {"rsrp_dbm": [-80]}
-            reports = [
-                {"id": f"{now}-{n}", "time": now, "cluster": f"c{n}", "ue": "ue", "sub6": sub6}
-                for n in range(24)
-            ]
-            system.plain.send("decoupling.reports", reports)
+            send_reports(system, 24, padding="x" * 8000)
             time.sleep(0.3)
             return wanted in browser.text(selector)
 
