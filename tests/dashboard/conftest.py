@@ -23,6 +23,8 @@ class Stage:
     def __init__(self):
         self.board, self.now, self.address = Board(), NOW, None
         self.board.problem = None
+        self.letters = []
+        self.board.letters.read_topic = self.letters.copy
         self.awake = threading.Event()
         """While it is clear, the server is as if suspended."""
         self.awake.set()
@@ -36,6 +38,7 @@ class Stage:
             self.board.add_metric(record, self.now)
 
     def add_letters(self, *letters):
+        self.letters += letters
         for letter in letters:
             self.board.add_dead_letter(letter, self.now)
 

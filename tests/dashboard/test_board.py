@@ -5,7 +5,9 @@ import pytest
 from semiblind.dashboard.board import MAX_SCOPES, Board
 from semiblind.dashboard.feed import Cursor
 from semiblind.dashboard.letters import MAX_GROUPS, SHOWN_GROUPS
+from semiblind.kafka.reader import ReadError
 from tests.dashboard.records import NOW, dead_letter, event, site, snapshot, ue
+from tests.support.system import until
 
 
 def board_of(*records, after=0.0):
@@ -23,11 +25,11 @@ def states(board, now=NOW):
     return {each["scope"]: each["state"] for each in shown(board, now)["decoupling"]["listed"]}
 
 
-def letters_of(*letters, search=""):
+def letters_of(*letters):
     board = Board()
     for letter in letters:
         board.add_dead_letter(letter, NOW)
-    return board.view(NOW, {"letters": search})["dead_letters"]
+    return board.view(NOW, {})["dead_letters"]
 
 
 def test_history_is_the_last_ten_minutes_in_order_however_often_it_is_read():
@@ -166,9 +168,32 @@ def test_dead_letters_of_endless_kinds_and_any_size_give_a_bounded_view():
     view = letters_of(
         *(dead_letter(NOW, n, k, "x" * 6000) for n, k in enumerate(kinds)), None, b"?"
     )
-    assert (view["read"], view["groups"]) == (len(kinds), MAX_GROUPS)
+    assert (view["read"], view["found"]) == (len(kinds), MAX_GROUPS)
     assert [each["reason"] for each in view["latest"]] == kinds[: -SHOWN_GROUPS - 1 : -1]
     assert len(json.dumps(view)) < 20_000
+
+
+def test_a_search_that_kafka_breaks_off_starts_again_and_never_claims_that_nothing_matches():
+    def read_topic():
+        if failures:
+            raise failures.pop()
+        return [b"junk", dead_letter(NOW, 0, value="mine")]
+
+    def finished():
+        view = board.view(NOW, {"letters": "mine"})["dead_letters"]
+        return not view["searching"] and view
+
+    board, failures = Board(), [ReadError("Kafka does not answer")]
+    board.letters.read_topic = read_topic
+    assert until(finished)["found"] == 1
+
+
+@pytest.mark.parametrize("ends", [[(1, 1)], [(0, 1), (1, 1)], [(1, 0), (1, 1)]], ids=str)
+def test_an_answered_question_blames_no_worker_whichever_is_seen_first(ends):
+    board = Board()
+    for second, (questions, answers) in enumerate([(0, 0), *ends]):
+        board.add_ends("beams", questions, answers, NOW + second)
+    assert board.view(NOW + 60, {})["troubles"]["beams"]["kind"] == "silent"
 
 
 def test_reasons_that_differ_only_in_their_particulars_are_one_group():

@@ -92,6 +92,19 @@ def test_it_shows_history_then_follows_both_topics_past_junk_and_floods(embedded
         state_when(port, lambda state: state["dead_letters"]["total"] == 10_001)
 
 
+def test_a_letter_is_found_under_a_flood_of_the_same_reason_and_key(embedded, browser):
+    now = time.time()
+    prepare_topics(embedded, APPS["decoupling"].contract, patience_s=60)
+    flood = [dead_letter(now, n, value=f'{{"id": "theirs-{n}"', key="c") for n in range(1, 3000)]
+    write(embedded, "dead-letters", [dead_letter(now, 0, value='{"id": "mine"', key="c"), *flood])
+    with dashboard(embedded) as port:
+        browser.open(f"http://127.0.0.1:{port}/")
+        browser.wait_for("#dead-letters code", "theirs-2999")
+        browser.type("#dead-letters input", "mine")
+        browser.wait_for("#dead-letters code", '{"id": "mine"')
+        assert browser.text("#dead-letters .count") == "1 letter"
+
+
 def test_only_known_host_names_are_served(embedded):
     with dashboard(embedded, "--allow-host", "Lab.example") as port:
         hosts = [

@@ -1,5 +1,7 @@
 """The page in a browser, while real brokers, workers and the dashboard itself are stopped."""
 
+import json
+import re
 import signal
 import time
 
@@ -100,6 +102,53 @@ def test_a_killed_worker_and_a_suspended_dashboard_are_noticed(system, browser):
     assert browser.text(".scopes span").split("\n")[0] == "stale"
     with_traffic("#status", "Live")
     browser.wait_for("#status", "No decoupling traffic for")
+
+
+def test_a_dead_worker_is_named_though_it_had_promised_no_snapshot(system, browser):
+    worker = system.worker("decoupling")
+    address = system.start("dashboard", "--port=0").url
+    browser.open(address)
+    for _ in range(5):
+        send_reports(system, 1)
+
+    def promises_nothing():
+        view = json.loads(http_get(f"{address}/api/state")[1])["decoupling"]
+        return view and view["chosen"]["latest"]["next_within_s"] is None
+
+    until(promises_nothing)
+    browser.wait_for("#status", "No decoupling traffic")
+    worker.kill()
+    send_reports(system, 1)
+    browser.wait_for("#status", "The decoupling worker has stopped")
+    assert "may have stopped" in browser.text("#decoupling .notices")
+    system.worker("decoupling")
+    until(lambda: "stopped" not in browser.text("#status"))
+
+
+def test_kafka_is_named_and_no_worker_is_blamed_when_the_broker_fails(browser, tmp_path):
+    require_local_kafka()
+    with LocalKafka(tmp_path / "kafka") as broker:
+        kafka = KafkaSettings(bootstrap_servers=broker.address)
+        prepare_topics(kafka, CONTRACT, patience_s=60)
+        with System(kafka, tmp_path) as system:
+            browser.open(system.start("dashboard", "--port=0").url)
+
+            def is_live():
+                write(kafka, "metrics", [snapshot(time.time(), next_within_s=4)])
+                send_reports(system, 1)
+                system.plain.send("decoupling.decisions", [{}])
+                return browser.text("#status") == "Live"
+
+            for fail in (broker.freeze, broker.kill):
+                until(is_live)
+                fail()
+                overdue_at = time.monotonic() + 12
+                while time.monotonic() < overdue_at:
+                    assert not re.search("worker|[Ss]tale", browser.text("#status, #decoupling"))
+                    time.sleep(0.2)
+                assert "Kafka" in browser.text("#status")
+                assert "Kafka" in browser.text("#decoupling .notices")
+                broker.thaw()
 
 
 def test_the_page_outlives_each_of_three_brokers(browser, tmp_path):

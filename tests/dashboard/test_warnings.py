@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from pydantic import ValidationError
 
 from semiblind.contracts.beams import REQUEST
@@ -154,6 +155,74 @@ def test_my_dead_letter_can_be_found_in_another_senders_flood(browser, stage):
     assert "ue: Field required" in browser.text("#dead-letters")
     browser.type("#dead-letters input", "MINE")
     browser.wait_for("#dead-letters code", "from mine")
+
+
+def test_a_letter_is_found_by_text_that_its_sender_escaped(browser, stage):
+    sent = json.dumps({"ue": "端末-\N{TOKYO TOWER}"})
+    stage.add_letters(dead_letter(NOW - 1, 0, value=sent), dead_letter(NOW, 1, value="other"))
+    browser.open(stage.address)
+    browser.wait_for("#dead-letters code", "other")
+    browser.type("#dead-letters input", "端末-\N{TOKYO TOWER}")
+    browser.wait_for("#dead-letters code", sent)
+    browser.type("#dead-letters input", "?")
+    browser.wait_for("#dead-letters .totals", "No letter on the topic matches")
+    stage.add_letters(dead_letter(NOW, 2, value="端末-\N{TOKYO TOWER}?"))
+    browser.wait_for("#dead-letters .place", "offset 2")
+
+
+def test_when_traffic_to_30_clusters_stops_the_page_says_so_after_10_s(browser, stage):
+    last = {"answered_at": NOW, "next_within_s": 30}
+    stage.add(*(snapshot(NOW, f"c{number}", **last) for number in range(30)))
+    stage.board.add_ends("decoupling", 900, 900, NOW)
+    stage.now += 9
+    browser.open(stage.address)
+    browser.wait_for("#decoupling .totals", "300 decisions/s")
+    assert is_green(browser)
+
+    stage.now += 2
+    stage.board.add_ends("decoupling", 900, 900, stage.now)
+    browser.wait_for("#status", "No decoupling traffic for 11 s")
+    assert "· 0 decisions/s" in browser.text("#decoupling .totals")
+    assert "0/s" in browser.text("#decoupling .value").split()
+
+    # A slow scope's snapshots are as far apart, while its traffic goes on.
+    stage.board.add_ends("decoupling", 930, 930, stage.now)
+    browser.wait_for("#status", "Live")
+
+
+def test_the_top_of_the_page_says_when_all_input_is_refused(browser, stage):
+    malformed = {"topic": "semiblind.decoupling.reports"}
+    stage.add_letters(dead_letter(NOW, 0, **malformed))
+    browser.open(stage.address)
+    browser.wait_for("#status", "All decoupling input is refused")
+
+    stage.add(snapshot(NOW, answered_at=NOW, next_within_s=30))
+    browser.wait_for("#status", "Live")
+    stage.now += 20
+    stage.add(snapshot(stage.now, answered_at=NOW, answers_per_s=0))
+    stage.add_letters(dead_letter(stage.now, 1, **malformed))
+    browser.wait_for("#status", "All decoupling input is refused")
+
+
+def test_a_reload_or_a_copy_of_the_address_shows_the_scope_that_the_page_opened_on(browser, stage):
+    stage.add(snapshot(NOW, "a", accuracy=0.5), snapshot(NOW, "b", accuracy=0.9))
+    browser.open(stage.address)
+    browser.wait_for("#decoupling h3", "Cluster a")
+    stage.add(snapshot(NOW, "b", accuracy=0.1))
+    browser.open(browser.value("location.href"))
+    browser.wait_for(".scopes .worst", "10%")
+    assert browser.text("#decoupling h3") == "Cluster a"
+
+
+@pytest.mark.parametrize(("phase", "state"), [("training", "training"), ("blind", "unscored")])
+def test_the_worst_of_30_scopes_stays_at_the_top_without_its_score(browser, stage, phase, state):
+    stage.add(*(snapshot(NOW, f"c{n}", accuracy=0.4 if n == 17 else 0.9) for n in range(30)))
+    browser.open(f"{stage.address}?decoupling=c0")
+    browser.wait_for(".scopes .worst", "40%")
+    stage.add(snapshot(NOW, "c17", phase=phase))
+    browser.wait_for(".states", f"1 {state}")
+    assert listed(browser)[0] == "c17"
+    assert browser.text(".scopes .worst span") == f"{state}, lowest"
 
 
 def test_the_worst_of_24_scopes_comes_first_and_long_names_differ(browser, stage):

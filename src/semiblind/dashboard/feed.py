@@ -4,16 +4,20 @@ import logging
 import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
+from itertools import chain
 from typing import NoReturn
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
+from semiblind.apps import APPS
 from semiblind.contracts.topics import DEAD_LETTERS, METRICS
 from semiblind.dashboard.board import Board
-from semiblind.kafka.connection import client_config, connect, is_forbidden, lacking
+from semiblind.kafka.connection import connect, is_forbidden, lacking
+from semiblind.kafka.reader import Reader, consumer_config
 from semiblind.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -23,7 +27,7 @@ BACKLOG = 36_000
 
 _BATCH = 1000
 _ROUND_S = 1.0
-_RELIST_S = 30.0
+_RELIST_S = 10.0
 _TIMEOUT_S = 5
 _REMEMBERED_ENDS = 600
 
@@ -60,21 +64,31 @@ class _Feed:
     def __init__(self, kafka: KafkaSettings, board: Board) -> None:
         self._board = board
         self._metrics, self._letters = kafka.topic(METRICS), kafka.topic(DEAD_LETTERS)
-        self._sinks: dict[str | None, Callable[[bytes | None, float, float], None]] = {
+        self._sinks: dict[str, Callable[[bytes | None, float, float], None]] = {
             self._metrics: board.add_metric,
             self._letters: board.add_dead_letter,
         }
+        self._watched = {
+            name: [
+                kafka.topic(each.topic) for each in (app.contract.questions, app.contract.answers)
+            ]
+            for name, app in APPS.items()
+        }
+        """Topics whose ends are looked up, and whose records are not read."""
         self._cursors: dict[tuple[str | None, int | None], Cursor] = {}
 
     def follow(self, admin: AdminClient, consumer: Consumer) -> NoReturn:
         counts: dict[str, int] = {}
         relist_at, unassigned = 0.0, True
         while True:
-            if time.monotonic() >= relist_at or not all(counts.values()):
+            if time.monotonic() >= relist_at or not all(counts[topic] for topic in self._sinks):
                 before, counts = counts, self._partition_counts(admin)
                 relist_at, unassigned = time.monotonic() + _RELIST_S, counts != before
-            places = [(topic, number) for topic in counts for number in range(counts[topic])]
-            if places and (self._look_up_ends(admin, places, counts) or unassigned):
+            places = [(topic, number) for topic in self._sinks for number in range(counts[topic])]
+            asked_at, ends = time.time(), _ends(admin, counts)
+            self._note_flows(ends, asked_at)
+            self._board.read_at = time.time()
+            if places and (self._move_cursors(ends, asked_at) or unassigned):
                 consumer.assign([TopicPartition(*at, self._cursors[at].next) for at in places])
                 unassigned = False
             admin.poll(0)
@@ -93,22 +107,23 @@ class _Feed:
     def _partition_counts(self, admin: AdminClient) -> dict[str, int]:
         # Asking for one topic by name could create it.
         listed = admin.list_topics(timeout=_TIMEOUT_S).topics
-        topics = self._metrics, self._letters
+        topics = chain(self._sinks, *self._watched.values())
         return {topic: len(listed[topic].partitions) if topic in listed else 0 for topic in topics}
 
-    def _look_up_ends(
-        self, admin: AdminClient, places: list[tuple[str, int]], counts: dict[str, int]
-    ) -> bool:
-        """True if a cursor has moved."""
-        asked_at, latest = time.time(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
-        asked = {TopicPartition(*place): latest for place in places}
-        found = admin.list_offsets(asked, request_timeout=_TIMEOUT_S)
-        ends = {(place.topic, place.partition): end.result().offset for place, end in found.items()}
+    def _note_flows(self, ends: dict[str, list[int]], asked_at: float) -> None:
+        for app, (questions, answers) in self._watched.items():
+            if ends[questions] and ends[answers]:
+                self._board.add_ends(app, sum(ends[questions]), sum(ends[answers]), asked_at)
+
+    def _move_cursors(self, ends: dict[str, list[int]], asked_at: float) -> bool:
+        """True if one has moved."""
         moved = False
-        for place, end in ends.items():
-            # Metrics are spread over the partitions, but a flood of letters may all go to one.
-            backlog = BACKLOG // counts[place[0]] if place[0] == self._metrics else BACKLOG
-            moved |= self._cursors.setdefault(place, Cursor()).note_end(end, asked_at, backlog)
+        for topic in self._sinks:
+            for number, end in enumerate(ends[topic]):
+                # Metrics are spread over the partitions, but a flood of letters may all go to one.
+                backlog = BACKLOG // len(ends[topic]) if topic == self._metrics else BACKLOG
+                cursor = self._cursors.setdefault((topic, number), Cursor())
+                moved |= cursor.note_end(end, asked_at, backlog)
         return moved
 
     def _read(self, consumer: Consumer) -> bool:
@@ -124,25 +139,38 @@ class _Feed:
                 # The client looks for its group's coordinator, which it never uses.
                 if error and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
                     continue
-                if error or offset is None:
+                if error or topic is None or offset is None:
                     raise KafkaException(error)
                 after = self._cursors[topic, message.partition()].take(offset)
                 self._sinks[topic](message.value(), now, after)
         return flowing
 
 
+def _ends(admin: AdminClient, counts: dict[str, int]) -> dict[str, list[int]]:
+    """The end offset of each partition, by topic."""
+    places = {topic: [TopicPartition(topic, n) for n in range(counts[topic])] for topic in counts}
+    latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+    asked = dict.fromkeys(chain(*places.values()), latest)
+    found = admin.list_offsets(asked, request_timeout=_TIMEOUT_S) if asked else {}
+    ends = {topic: [found[place].result().offset for place in places[topic]] for topic in places}
+    # A request that a frozen broker lets time out raises nothing, and gives a negative offset.
+    if any(end < 0 for end in chain(*ends.values())):
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "a broker does not answer"))
+    return ends
+
+
+def _all_letters(kafka: KafkaSettings) -> Iterator[bytes | None]:
+    with Reader(kafka) as reader:
+        for message in reader.read_all(kafka.topic(DEAD_LETTERS)):
+            yield message.value()
+
+
 def feed(kafka: KafkaSettings, board: Board) -> NoReturn:
     """Keep the board current, through every outage. UserError if Kafka refuses the login."""
     board.problem = f"Waiting for Kafka at {kafka.bootstrap_servers}."
+    board.letters.read_topic = partial(_all_letters, kafka)
     reading = _Feed(kafka, board)
-    config = client_config(kafka) | {
-        "group.id": kafka.topic("dashboard"),
-        "enable.auto.commit": False,
-        "auto.offset.reset": "earliest",
-        "fetch.wait.max.ms": 100,
-        "fetch.queue.backoff.ms": 100,
-        "queued.max.messages.kbytes": 8192,
-    }
+    config = consumer_config(kafka, kafka.topic("dashboard"), fetch_wait_ms=100)
     rights = f"Read on topics {kafka.topic(METRICS)} and {kafka.topic(DEAD_LETTERS)}"
     failures = 0
     while True:

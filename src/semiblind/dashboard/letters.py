@@ -1,56 +1,59 @@
 """Dead letters, grouped by reason, so that one sender's flood does not hide another's."""
 
 import heapq
+import json
 import re
+import threading
+import time
 from base64 import b64decode
 from collections import OrderedDict
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from operator import itemgetter
-from typing import Any
+from typing import Any, Literal
 
-from semiblind.contracts.dead_letters import DeadLetter
+from semiblind.contracts.dead_letters import DEAD_LETTER, DeadLetter
 from semiblind.dashboard.scope import MAX_TEXT_CHARS
 
 MAX_GROUPS = 200
-MAX_KEYS = 50
-"""Of a group. It keeps the latest letter of each."""
+MAX_SEARCHES = 8
 SHOWN_GROUPS = 12
 EXCERPT_BYTES = 600
 """On each side of the fault."""
 
+_ABANDONED_S = 5
+"""A page asks for its search each second."""
 _REMEMBERED_PLACES = 20_000
 _MAX_REASON_CHARS = 1000
 # Quoted text, numbers, and all but the first step of a field's path.
 _PARTICULARS = re.compile(r"""'[^']*'|"[^"]*"|\d[\d,.]*|(?<=\w)\.\S+(?=: )""")
 _LINE_AND_COLUMN = re.compile(r"at line (\d{1,9}) column (\d{1,9})")
 _FIELD_PATH = re.compile(r"(\S+): (?!Field required)")
+_JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 
 
-@dataclass
-class _Group:
-    count: int = 0
-    by_key: OrderedDict[str | None, dict[str, Any]] = field(default_factory=OrderedDict)
+class _Groups:
+    """The count and the newest letter of each reason, among the letters that hold a text.
 
+    A record that a worker refuses again after a restart counts once.
+    """
 
-class Letters:
-    """A record that a worker refuses again after a restart counts once."""
-
-    def __init__(self) -> None:
-        self.written = 0
-        """As the topic's offsets say, whether or not they were read."""
-        self._read = self._repeats = 0
-        self._groups: OrderedDict[tuple[str, str], _Group] = OrderedDict()
+    def __init__(self, search: str = "") -> None:
+        self.read = self.repeats = 0
+        self._search = search.casefold()
+        self._lock = threading.Lock()
+        self._newest: OrderedDict[tuple[str, str], dict[str, Any]] = OrderedDict()
         self._places: OrderedDict[int, None] = OrderedDict()
 
     def add(self, letter: DeadLetter, at: float) -> None:
         """ValueError if its bytes are not base64."""
+        if self._search and not _holds(letter, self._search):
+            return
         topic, reason = letter["topic"][:MAX_TEXT_CHARS], letter["reason"][:_MAX_REASON_CHARS]
         place = hash((topic, letter["partition"], letter["offset"], letter["value_base64"]))
-        if place in self._places:
-            self._repeats += 1
-            return
         key = letter.get("key")
-        example: dict[str, Any] = {
+        row: dict[str, Any] = {
             "time": at,
             "topic": topic,
             "partition": letter["partition"],
@@ -58,31 +61,88 @@ class Letters:
             "key": key and key[:MAX_TEXT_CHARS],
             "reason": reason,
             "excerpt": _excerpt(letter["value_base64"], reason),
+            "count": 0,
         }
-        self._read += 1
-        _remember(self._places, place, None, _REMEMBERED_PLACES)
         kind = topic, _PARTICULARS.sub("", reason)
-        group = self._groups.get(kind) or _Group()
-        group.count += 1
-        _remember(self._groups, kind, group, MAX_GROUPS)
-        if at >= group.by_key.get(example["key"], example)["time"]:
-            _remember(group.by_key, example["key"], example, MAX_KEYS)
+        with self._lock:
+            if place in self._places:
+                self.repeats += 1
+                return
+            self.read += 1
+            _remember(self._places, place, None, _REMEMBERED_PLACES)
+            before = self._newest.get(kind, row)
+            newest = row if at >= before["time"] else before
+            _remember(self._newest, kind, newest | {"count": before["count"] + 1}, MAX_GROUPS)
 
-    def view(self, search: str) -> dict[str, object]:
-        """Each group's newest letter that holds the text, newest first."""
-        search, found = search.casefold(), []
-        for group in self._groups.values():
-            examples = [each for each in group.by_key.values() if _holds(each, search)]
-            if examples:
-                newest = max(reversed(examples), key=itemgetter("time"))
-                found.append(newest | {"count": group.count, "keys": len(group.by_key)})
-        return {
-            "total": max(self.written - self._repeats, self._read),
-            "read": self._read,
-            "groups": len(self._groups),
-            "found": len(found),
-            "latest": heapq.nlargest(SHOWN_GROUPS, reversed(found), key=itemgetter("time")),
+    def view(self) -> dict[str, object]:
+        """Newest first."""
+        with self._lock:
+            rows = list(reversed(self._newest.values()))
+        latest = heapq.nlargest(SHOWN_GROUPS, rows, key=itemgetter("time"))
+        return {"found": len(rows), "latest": latest}
+
+
+class _Search(_Groups):
+    """It reads the topic, since a flood would push any letter out of a bounded memory."""
+
+    def __init__(self, search: str) -> None:
+        super().__init__(search)
+        self.wanted_until = time.monotonic() + _ABANDONED_S
+        self.outcome: Literal["whole", "broken"] | None = None
+
+    def scan(self, read_topic: Callable[[], Iterable[bytes | None]]) -> None:
+        """It breaks off if Kafka fails, or no page asks for it any more."""
+        try:
+            for value in read_topic():
+                if time.monotonic() > self.wanted_until:
+                    return
+                with suppress(ValueError):
+                    letter = DEAD_LETTER.validate_json(value or b"")
+                    self.add(letter, letter["time"])
+            self.outcome = "whole"
+        finally:
+            self.outcome = self.outcome or "broken"
+
+
+class Letters:
+    """All the letters that have been read, and visitors' searches."""
+
+    def __init__(self) -> None:
+        self.written = 0
+        """As the topic's offsets say, whether or not they were read."""
+        self.read_topic: Callable[[], Iterable[bytes | None]] = list
+        """Gives every record that is on the topic."""
+        self._all = _Groups()
+        self._searches: OrderedDict[str, _Search] = OrderedDict()
+        self._scanners = ThreadPoolExecutor(2, "search")
+
+    def add(self, letter: DeadLetter, at: float) -> None:
+        """ValueError if its bytes are not base64."""
+        self._all.add(letter, at)
+        for text, search in list(self._searches.items()):
+            if time.monotonic() > search.wanted_until:
+                del self._searches[text]
+            else:
+                search.add(letter, at)
+
+    def view(self, text: str) -> dict[str, object]:
+        """Each reason's newest letter that holds the text. A new text starts a search."""
+        groups, searching = self._search(text) if text else (self._all, False)
+        return groups.view() | {
+            "total": max(self.written - self._all.repeats, self._all.read),
+            "read": self._all.read,
+            "searching": searching,
         }
+
+    def _search(self, text: str) -> tuple[_Groups, bool]:
+        """What has been found, and whether more may come. A scan that broke off starts again."""
+        search = self._searches.get(text)
+        if search is None or search.outcome == "broken":
+            search = _Search(text)
+            self._scanners.submit(search.scan, self.read_topic)
+        search.wanted_until = time.monotonic() + _ABANDONED_S
+        _remember(self._searches, text, search, MAX_SEARCHES)
+        return search, search.outcome != "whole"
 
 
 def _remember(latest: OrderedDict[Any, Any], key: object, value: object, most: int) -> None:
@@ -92,11 +152,11 @@ def _remember(latest: OrderedDict[Any, Any], key: object, value: object, most: i
         latest.popitem(last=False)
 
 
-def _holds(example: dict[str, Any], search: str) -> bool:
-    if not search:
-        return True
-    value = "".join(example["excerpt"] or ())
-    return search in f"{example['topic']} {example['key']} {example['reason']} {value}".casefold()
+def _holds(letter: DeadLetter, search: str) -> bool:
+    """As it was sent, or as it reads: many senders write all but ASCII as JSON escapes."""
+    sent = f"{letter['topic']} {letter.get('key') or ''} {letter['reason']} {letter['value'] or ''}"
+    read = _JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), sent)
+    return search in sent.casefold() or search in read.casefold()
 
 
 def _excerpt(value_base64: str | None, reason: str) -> tuple[str, str, str] | None:

@@ -69,6 +69,8 @@ class Scope:
         """Empty until the first snapshot."""
         self.heard_at = self.answered_at = self._since = since
         self.audited_at: float | None = None
+        self.accuracy: float | None = None
+        """The latest that it had. A reopened window or a withheld score leaves it standing."""
         self.lag_s = 0.0
         self.sites: list[Site] = []
         self._charted = charted
@@ -116,6 +118,8 @@ class Scope:
         self.audited_at = (audited_at := snapshot.get("audited_at")) and audited_at - ahead_s
         del snapshot["ues"][_MAX_UES:]
         self.latest, self.heard_at = snapshot, at
+        if snapshot["accuracy"] is not None:
+            self.accuracy = snapshot["accuracy"]
         promise_s = snapshot.get("next_within_s", 1)
         self._due_at = math.inf if promise_s is None else at + promise_s + GRACE_S
         # With no snapshot to come, a lag would stand for good.

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
+from semiblind.dashboard.flow import Trouble
 from semiblind.dashboard.scope import Scope, State
 
 LISTED_SCOPES = 24
@@ -31,9 +32,11 @@ class Choice(NamedTuple):
         return cls(query.get(app), query.get(f"{app}_search", ""), query.get(f"{app}_state"))
 
 
-def app_view(scopes: Mapping[str, Scope], choice: Choice, now: float) -> dict[str, object] | None:
+def app_view(
+    scopes: Mapping[str, Scope], choice: Choice, now: float, trouble: Trouble | None
+) -> dict[str, object] | None:
     """None while the app has no scope. `chosen` is None if the one asked for is not among them."""
-    states = {scope: scope.state(now) for scope in scopes.values() if scope.latest}
+    states = {scope: _state(scope, now, trouble) for scope in scopes.values() if scope.latest}
     if not states:
         return None
     search = choice.search.casefold()
@@ -53,12 +56,13 @@ def app_view(scopes: Mapping[str, Scope], choice: Choice, now: float) -> dict[st
     elif chosen in found and chosen not in listed:
         listed.append(chosen)
     live = [scope for scope, state in states.items() if state != "stale"]
-    scored = [s for s in live if states[s] != "idle" and s.latest["accuracy"] is not None]
+    busy = [scope for scope in live if states[scope] != "idle"]
+    scored = [scope for scope in busy if scope.accuracy is not None]
     worst = min(scored, key=_by_accuracy) if len(scored) > 1 else None
     return {
         "scopes": len(states),
         "states": Counter(states.values()),
-        "answers_per_s": sum(scope.latest["answers_per_s"] for scope in live),
+        "answers_per_s": sum(scope.latest["answers_per_s"] for scope in busy),
         "heard_at": max(scope.heard_at for scope in states),
         "answered_at": max(scope.answered_at for scope in states),
         "lag_s": max((scope.lag_s for scope in live), default=0),
@@ -76,12 +80,22 @@ def app_view(scopes: Mapping[str, Scope], choice: Choice, now: float) -> dict[st
     }
 
 
+def _state(scope: Scope, now: float, trouble: Trouble | None) -> State:
+    """What holds for the whole app is newer than a scope's last snapshot."""
+    state = scope.state(now)
+    if trouble is None or state == "stale":
+        return state
+    return "stale" if trouble.kind == "unanswered" else "idle"
+
+
 def _most_in_need(found: _States) -> list[Scope]:
     """Those in trouble, then the least accurate. Neither kind can crowd out the other."""
 
     def need(scope: Scope) -> tuple[Any, ...]:
         state = found[scope]
-        return _ORDER[state], _by_accuracy(scope) if state == "scored" else scope.sort_key
+        if state in ("scored", "unscored", "training") and scope.accuracy is not None:
+            return _ORDER["scored"], _by_accuracy(scope)
+        return _ORDER[state], scope.sort_key
 
     troubled, others = (
         heapq.nsmallest(LISTED_SCOPES, [s for s in found if (found[s] in _TROUBLE) is kind], need)
@@ -92,12 +106,12 @@ def _most_in_need(found: _States) -> list[Scope]:
 
 
 def _by_accuracy(scope: Scope) -> tuple[Any, ...]:
-    return scope.latest["accuracy"], scope.sort_key
+    return scope.accuracy, scope.sort_key
 
 
 def _in_full(chosen: Scope, states: _States) -> dict[str, object]:
     return {
-        "latest": chosen.latest,
+        "latest": chosen.latest | ({"answers_per_s": 0} if states[chosen] == "idle" else {}),
         "state": states[chosen],
         "heard_at": chosen.heard_at,
         "answered_at": chosen.answered_at,

@@ -8,15 +8,24 @@ export function onChoice(callback) {
   listener = callback;
 }
 
-export function choose(key, value) {
+export function remember(key, value) {
   const url = new URL(location);
   if (value) url.searchParams.set(key, value);
   else url.searchParams.delete(key);
   history.replaceState(null, "", url);
+}
+
+export function choose(key, value) {
+  remember(key, value);
   listener();
 }
 
-export function bindSearch(input, key) {
+// With `pauseMs`, it waits for a pause in the typing.
+export function bindSearch(input, key, pauseMs = 0) {
+  let timer;
   input.value = address().get(key) ?? "";
-  input.oninput = () => choose(key, input.value);
+  input.oninput = () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => choose(key, input.value), pauseMs);
+  };
 }

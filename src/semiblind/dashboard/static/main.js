@@ -19,7 +19,6 @@ let latestRequest = 0;
 async function ask() {
   const askedAt = Date.now();
   const query = address();
-  for (const panel of panels ?? []) panel.keepChoice(query);
   const response = await fetch(`api/state?${query}`, { signal: AbortSignal.timeout(TIMEOUT_MS) });
   const state = await response.json();
   const apps = await Promise.all(Object.keys(state.apps).map((name) => import(`./app-${name}.js`)));
@@ -56,7 +55,7 @@ function show() {
       : "",
   );
   const now = state.now + (lateBy ?? 0);
-  for (const panel of panels) panel.show(state[panel.name], now, !state.problem);
+  for (const panel of panels) panel.show(state[panel.name], now, state.problem);
 }
 
 // What is on the screen grows old while an answer is awaited.

@@ -6,7 +6,7 @@
 //   figures    its own, each {name, title, chart(chosen, now)}
 //   map        {title, colouring(scopes)}
 
-import { address, choose } from "./address.js";
+import { address, choose, remember } from "./address.js";
 import { showEvents } from "./events.js";
 import { AreaMap } from "./map.js";
 import { Picker } from "./picker.js";
@@ -26,8 +26,6 @@ import {
 } from "./text.js";
 
 export class Panel {
-  #opened;
-
   // `noun` is what the app calls a scope.
   constructor(name, noun, app) {
     Object.assign(this, { name, noun, app, section: fromTemplate("app") });
@@ -64,20 +62,16 @@ export class Panel {
     this.#part(".charts").style.setProperty("--beside", this.figures.length - 1);
   }
 
-  // With no choice in the address, the scope that the page opened on stays.
-  keepChoice(query) {
-    if (this.#opened && !query.get(this.name)) query.set(this.name, this.#opened);
-  }
-
-  // `whole` is false while the server has yet to read every scope.
-  show(view, now, whole) {
+  // `problem` says why the server has not read all that the workers wrote.
+  show(view, now, problem) {
     const chosen = view?.chosen;
-    const wanted = address().get(this.name) || this.#opened;
-    if (whole) this.#opened ??= chosen?.latest.scope;
-    this.#part(".absent").hidden = Boolean(view || wanted);
+    const wanted = address().get(this.name);
+    // The scope that the page opens on stays, also for a reload or a copy of the address.
+    if (chosen && !wanted && !problem) remember(this.name, chosen.latest.scope);
+    this.#part(".absent").hidden = Boolean(view || wanted || problem);
     this.#part(".picker").hidden = !view;
     this.#part(".present").hidden = !chosen;
-    this.#part(".missing").hidden = Boolean(chosen || !wanted || !whole);
+    this.#part(".missing").hidden = Boolean(chosen || !wanted || problem);
     say(
       this.#part(".missing"),
       `There is no ${this.noun} “${wanted}”. The name may be mistyped, or it has been forgotten ` +
@@ -85,10 +79,12 @@ export class Panel {
     );
     if (view) this.picker.show(view);
     if (!chosen) return;
-    this.section.classList.toggle("stale", chosen.state === "stale");
+    this.section.classList.toggle("stale", Boolean(problem) || chosen.state === "stale");
     say(this.#part("h3"), `${capital(this.noun)} ${chosen.latest.scope}`);
     say(this.#part(".over-time figcaption"), `${this.#measure.label} over time`);
-    const notices = this.#notices(chosen, now).filter(Boolean);
+    const notices = problem
+      ? [`These figures are not current. ${problem}`]
+      : this.#notices(chosen, now).filter(Boolean);
     fill(
       this.#part(".notices"),
       notices.map((text) => element("li", "", text)),

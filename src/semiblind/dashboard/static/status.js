@@ -9,17 +9,29 @@ export function status(state, lateBy, failed) {
   if (!state) return ["", "Loading"];
   if (old) return ["", document.hidden ? "Paused while hidden" : `${old}Updating.`];
   if (state.problem) return ["down", state.problem];
-  const names = Object.keys(state.apps).filter((name) => state[name]);
-  if (!names.length) return ["", "Waiting for the first metrics"];
-  const views = names.map((name) => state[name]);
-  if (views.every(({ states, scopes }) => states.stale === scopes)) {
+  const names = Object.keys(state.apps);
+  const views = names.map((name) => state[name]).filter(Boolean);
+  const faults = names.map((name) => fault(state.troubles[name], name, state.now)).filter(Boolean);
+  if (!faults.length && !views.length) return ["", "Waiting for the first metrics"];
+  if (!faults.length && views.every(({ states, scopes }) => states.stale === scopes)) {
     return ["down", `Stale for ${duration(state.now - Math.max(...views.map((v) => v.heard_at)))}`];
   }
-  const found = names.flatMap((name) => troubles(state[name], name, state.apps[name], state.now));
-  return found.length ? ["", capital(found.join("; "))] : ["live", "Live"];
+  const found = names.flatMap(
+    (name) =>
+      fault(state.troubles[name], name, state.now) ??
+      (state[name] ? warnings(state[name], name, state.apps[name], state.now) : []),
+  );
+  return found.length ? [faults.length ? "down" : "", capital(found.join("; "))] : ["live", "Live"];
 }
 
-function troubles({ states, scopes, lag_s, answered_at }, name, noun, now) {
+// Input comes, and none of it is answered.
+function fault(trouble, name, now) {
+  if (trouble?.kind === "refused") return `all ${name} input is refused: see the dead letters`;
+  if (trouble?.kind !== "unanswered") return null;
+  return `the ${name} worker has stopped: input has waited for ${duration(now - trouble.since)}`;
+}
+
+function warnings({ states, scopes, lag_s, answered_at }, name, noun, now) {
   const { stale = 0, behind = 0, idle = 0 } = states;
   const some = (count) => `${number(count)} of ${counted(scopes, noun)}`;
   const quiet = idle && idle + stale === scopes;
