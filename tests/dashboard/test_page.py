@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,13 @@ def first_tooltip(browser, figure):
     }}""")
 
 
+def tiles(browser, app):
+    labels, values = (
+        browser.text(f"#{app} .tiles {part}").split("\n") for part in ("dt", ".value")
+    )
+    return dict(zip(labels, values, strict=True))
+
+
 def test_decoupling_shows_its_figures_its_rivals_its_past_and_its_marks(browser, stage):
     figures = {
         "labels": 200,
@@ -31,7 +39,10 @@ def test_decoupling_shows_its_figures_its_rivals_its_past_and_its_marks(browser,
         "asked_share": 0.06,
         "audits_asked": 900,
         "audits_received": 300,
+        "parts": {"model": 0.81, "memory": 0.88},
+        "gaps_per_100": 3.6,
         "switches_per_100": 4.2,
+        "ping_pongs_per_100": 0.7,
         "wrong_switch_rate": 0.031,
         "confusion": {"1": {"1": 120, "4": 7}, "3": {"3": 70, "2": 3}},
     }
@@ -48,8 +59,20 @@ def test_decoupling_shows_its_figures_its_rivals_its_past_and_its_marks(browser,
     browser.open(stage.address)
     browser.wait_for("#decoupling .map", "No positions")
 
-    values = ["Blind", "95.0%", "97.0%", "300", "94.0%", "4.2", "10/s", "2.0 ms"]
-    assert browser.text("#decoupling .tiles .value").split("\n") == values
+    assert tiles(browser, "decoupling") == {
+        "Phase": "Blind",
+        "Accuracy": "95.0%",
+        "Best simple rule": "97.0%",
+        "Model alone": "81.0%",
+        "Memory alone": "88.0%",
+        "Audits received": "300",
+        "Measuring saved": "94.0%",
+        "Measurement gaps": "3.6",
+        "Class switches": "4.2",
+        "Ping-pongs": "0.7",
+        "Decisions": "10/s",
+        "Latency, median": "2.0 ms",
+    }
     assert browser.text("#decoupling .main .note") == "91% to 97%\n200 audits"
     assert browser.text("#decoupling .warning .note") == (
         "Last measured class\nis ahead\nof 900 asked\nlast 3 s ago"
@@ -76,15 +99,67 @@ def test_decoupling_shows_its_figures_its_rivals_its_past_and_its_marks(browser,
     assert {request[: len(stage.address)] for request in browser.requests} == {stage.address}
 
 
-def test_a_worker_that_sends_no_rivals_is_shown_beside_its_baseline(browser, stage):
+def test_beams_show_what_they_save_and_how_needed_hand_overs_go(browser, stage):
+    cost = {"beams_measured": 4, "beams_known": 64, "asked_share": 0.02, "ping_pongs_per_100": 1.5}
+    stage.add(snapshot(NOW, "s0", "beams", needed=kpis({"1": 0.5, "3": 0.8}), **cost))
+    browser.open(stage.address)
+    browser.wait_for("#beams .tiles", "4.0 of 64 beams per request")
+    wanted = {"Measuring saved": "93.8%", "Sweeps asked": "2.0%", "Ping-pongs": "1.5"}
+    assert tiles(browser, "beams").items() >= (wanted | {"Needed hand-overs": "80.0%"}).items()
+    browser.value("{const s = document.querySelector('#beams select'); s.value = 1; s.onchange()}")
+    browser.wait_for("#beams .tiles", "hit rate, top 1")
+    assert tiles(browser, "beams")["Needed hand-overs"] == "50.0%"
+
+
+def test_failures_and_a_doubtful_import_are_told_in_words(browser, stage):
+    held_up = "a sender's open transaction has held up partition 2"
+    stage.add(
+        snapshot(NOW - 1, lag_s=12, held_up=held_up),
+        event(NOW - 1, "model_imported", warning="The model knows only 1 of the 5 APs"),
+        event(NOW - 1, "learner_failed", reason="it divided by zero"),
+    )
+    browser.open(stage.address)
+    browser.wait_for("#decoupling .notices", "open transaction has held up partition 2")
+    events = browser.text("#decoupling .events")
+    assert "Model importedThe model knows only 1 of the 5 APs" in events
+    assert "Learner failed, and was put backit divided by zero" in events
+
+    stage.add(event(NOW, "state_unusable", reason="its learner failed 10 times"))
+    stage.now += 60
+    browser.wait_for("#status", "Stale")
+    assert browser.text("#decoupling .notices") == (
+        "Quarantined, so its input goes to the dead letters: its learner failed 10 times"
+    )
+    assert "saved state" not in browser.text("#decoupling").lower()
+
+
+def test_an_idle_scope_is_not_told_to_send_positions(browser, stage):
+    stage.add(snapshot(NOW, answers_per_s=0))
+    browser.open(stage.address)
+    browser.wait_for("#decoupling .map", "No traffic lately")
+
+
+@pytest.mark.parametrize("width", [360, 700, 1280])
+def test_the_labels_of_the_maps_axis_keep_apart(browser, stage, width):
+    places = {"a": (-1200, 2400), "b": (-70, 140), "c": (512_300, 450), "d": (-9000, 9900)}
+    for name, (west_m, span_m) in places.items():
+        stage.add(snapshot(NOW, name, ues=[ue("west", west_m), ue("east", west_m + span_m)]))
+    browser.open(stage.address, width=width)
+    for name in places:
+        browser.wait_for(".scopes", name)
+        browser.click(f"button[value={name}]")
+        browser.wait_for("#decoupling h3", f"Cluster {name}")
+        edges = browser.value("""[...document.querySelectorAll('.map .xtick text')]
+            .map(label => label.getBoundingClientRect()).map(box => [box.left, box.right])""")
+        assert len(edges) > 1
+        assert all(right + 8 < left for (_, right), (left, _) in pairwise(sorted(edges))), name
+
+
+def test_the_map_shows_sites_and_ues_by_their_class(browser, stage):
     layout = event(NOW, "layout", sites=[site("ap-0", 70, 0)])
-    figures = {"accuracy": 0.9, "baseline_accuracy": 0.7, "mmwave_share": 0.1}
-    stage.add(layout, snapshot(NOW, ues=[ue("a", 11, 5, "1"), ue("b", 22, 5, "3")], **figures))
+    stage.add(layout, snapshot(NOW, ues=[ue("a", 11, 5, "1"), ue("b", 22, 5, "3")]))
     browser.open(stage.address)
     browser.wait_for("#decoupling .map", "ap-0")
-    values = ["Blind", "90.0%", "70.0%", DASH, "90.0%", DASH, "10/s", "2.0 ms"]
-    assert browser.text("#decoupling .tiles .value").split("\n") == values
-    assert browser.lines(".over-time") == {"semiblind": [0.9], "Fixed thresholds": [0.7]}
     ues, sites = browser.value("document.querySelector('#decoupling .map .plot').data")
     assert (ues["x"], sites["x"], len(set(ues["marker"]["color"]))) == ([11, 22], [70], 2)
     assert browser.problems == []
@@ -117,7 +192,7 @@ def test_the_beam_chart_and_its_tile_mean_the_same_number_of_candidates(browser,
 
 
 def test_ids_stay_text_in_the_page_in_labels_and_in_tooltips(browser, stage):
-    texts = {"source": MARKUP, "withheld": MARKUP, "rivals": {MARKUP: 0.5}}
+    texts = {"source": MARKUP, "withheld": MARKUP, "held_up": MARKUP, "rivals": {MARKUP: 0.5}}
     for app in APPS:
         stage.add(
             event(NOW, "layout", MARKUP, app, sites=[site("<b>x</b>"), site(MARKUP, 50, 50)]),
@@ -128,7 +203,7 @@ def test_ids_stay_text_in_the_page_in_labels_and_in_tooltips(browser, stage):
     browser.open(stage.address)
     for app in APPS:
         browser.wait_for(f"#{app} .map text", "<b>x</b>")
-        counts = {"h3": 1, ".notices": 1, ".tiles": 2, ".events": 2, ".over-time .legend": 1}
+        counts = {"h3": 1, ".notices": 2, ".tiles": 2, ".events": 2, ".over-time .legend": 1}
         assert {part: browser.text(f"#{app} {part}").count(MARKUP) for part in counts} == counts
         assert first_tooltip(browser, f"#{app} .map").count(MARKUP) == 2
     assert browser.text("#dead-letters").count(MARKUP) == 4

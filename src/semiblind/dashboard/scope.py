@@ -28,6 +28,7 @@ Snapshot = dict[str, Any]
 _MAX_UES = 50
 _MAX_MARKS = 40
 _ROUTINE_EVENTS = {"model_rejected", "command_done"}
+_TOLD_DETAILS = ("description", "reason", "warning", "source")
 
 
 class Site(TypedDict):
@@ -137,7 +138,7 @@ class Scope:
             self._retrained_at = max(self._retrained_at, at)
             self._retrained.put(self._retrained_at, {})
         else:
-            text = detail.get("description") or detail.get("reason") or detail.get("source") or ""
+            text = next(filter(None, map(detail.get, _TOLD_DETAILS)), "")
             mark = Mark(at, name[:MAX_TEXT_CHARS], str(text)[:MAX_TEXT_CHARS])
             if mark not in self._marks:
                 self._marks.append(mark)

@@ -8,6 +8,7 @@ const SITE_COLOURS = [BLUE, AMBER, GREEN, PINK, SKY, RED, "#6f54a8"];
 
 export const about =
   "Names the few beams worth measuring before a hand-over. A few audits sweep every beam to check.";
+export const questions = "requests";
 export const answers = "answers";
 export const whileTraining = "UEs sweep every beam";
 export const names = new Map([
@@ -19,6 +20,7 @@ export const names = new Map([
 ]);
 
 const withCandidates = (count) => ({
+  count,
   label: `Hit rate, top ${count}`,
   option: counted(count, "candidate"),
   read: ({ hit_rate, sweeps, baselines }) => ({
@@ -35,10 +37,22 @@ export const measures = [
   ...[1, 3, 8].map(withCandidates),
 ];
 
-export const tiles = ({ beams_measured, beams_known, asked_share }) => [
-  ["Beams per request", number(beams_measured, 1), `measured, of ${number(beams_known)} known`],
-  ["Sweeps asked", percent(asked_share), "of requests since training"],
-];
+// Needed hand-overs are scored only for fixed numbers of candidates.
+export function tiles({ beams_measured, beams_known, asked_share, needed }, { count = 3 }) {
+  // A sweep may name beams that the site cannot offer yet.
+  const known = beams_measured != null && beams_known;
+  const saved = known ? Math.max(1 - beams_measured / beams_known, 0) : null;
+  const cost = `${number(beams_measured, 1)} of ${counted(beams_known, "beam")} per request`;
+  return [
+    ["Measuring saved", percent(saved), cost],
+    ["Sweeps asked", percent(asked_share), "of requests since training"],
+    [
+      "Needed hand-overs",
+      percent(needed?.hit_rate[count]),
+      `hit rate, top ${count}\n${counted(needed?.sweeps ?? 0, "audit")}`,
+    ],
+  ];
+}
 
 export const figures = [{ name: "by-count", title: "Hit rate with K candidates", chart: byCount }];
 

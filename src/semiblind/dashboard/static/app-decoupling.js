@@ -17,6 +17,7 @@ const CLASSES = new Map([
 
 export const about =
   "Picks each UE's uplink and downlink band from 2.6 GHz alone. A few audits measure 28 GHz to check.";
+export const questions = "reports";
 export const answers = "decisions";
 export const whileTraining = "UEs measure both bands";
 export const names = new Map([
@@ -28,12 +29,12 @@ export const names = new Map([
 ]);
 export const measures = [audited("Accuracy", "thresholds")];
 
-export function tiles({ asked_share, mmwave_share, switches_per_100, wrong_switch_rate }) {
-  const share = asked_share ?? mmwave_share;
-  const saved = share == null ? null : 1 - share;
+export function tiles({ asked_share, gaps_per_100, switches_per_100, wrong_switch_rate }) {
+  const saved = asked_share == null ? null : 1 - asked_share;
   const wrong = wrong_switch_rate == null ? "" : `\n${percent(wrong_switch_rate)} wrong on 28 GHz`;
   return [
     ["Measuring saved", percent(saved), "of reports were not asked for 28 GHz"],
+    ["Measurement gaps", number(gaps_per_100, 1), "per 100 reports"],
     ["Class switches", number(switches_per_100, 1), `per 100 reports${wrong}`],
   ];
 }

@@ -12,7 +12,8 @@ const EVENTS = new Map([
   ["source_changed", "Now answering"],
   ["aps_added", "New APs"],
   ["restored", "Restored by a worker"],
-  ["state_unusable", "Saved state unusable"],
+  ["learner_failed", "Learner failed, and was put back"],
+  ["state_unusable", "Quarantined"],
 ]);
 
 export function showEvents(list, marks, names) {

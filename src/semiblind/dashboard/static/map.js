@@ -9,13 +9,23 @@ const LABEL_CHARS = 12;
 const label = (name) =>
   plain([...name].length > LABEL_CHARS ? `${[...name].slice(0, LABEL_CHARS).join("")}…` : name);
 
+// Plotly's own ticks run into each other on a narrow map. Both axes have one scale, so the longer
+// of the two ranges is about what is seen from west to east.
+function twoTicks([west, east], [south, north]) {
+  const span = Math.max(east - west, north - south);
+  const step = 10 ** Math.floor(Math.log10(span / 10));
+  return [-0.3, 0.3].map((side) => step * Math.round(((west + east) / 2 + side * span) / step));
+}
+
 // Remembers its frame, which only grows, so that the UEs move and the ground does not.
 export class AreaMap {
   #scope;
   #frame;
 
-  // `colouring` has the colour of a `site` and of a `ue`, what a decision `says`, and a `legend`.
-  chart(scopes, colouring) {
+  // `colouringOf(scopes)` has the colour of a `site` and of a `ue`, what a decision `says`, and a
+  // `legend`.
+  chart({ map: scopes, latest }, colouringOf) {
+    const colouring = colouringOf(scopes);
     const sites = scopes.flatMap(({ sites }) => sites);
     // A UE that has just been handed over is in two sites' snapshots.
     const ues = [...new Map(scopes.flatMap(({ ues }) => ues).map((ue) => [ue.ue, ue])).values()];
@@ -23,7 +33,9 @@ export class AreaMap {
     const at = (points) => ({ x: points.map((p) => p.x_m), y: points.map((p) => p.y_m) });
     const labelled = [sites, scopes[0].sites, []].find(({ length }) => length <= LABELLED_SITES);
     const empty = !sites.length && !ues.length;
-    const axis = { ticksuffix: " m", nticks: 5, tickangle: 0, visible: !empty };
+    // A snapshot has only the UEs that were answered since the one before.
+    const why = latest.answers_per_s ? "No positions: send x_m and y_m" : "No traffic lately";
+    const axis = { ticksuffix: " m", tickformat: ",~f", tickangle: 0, visible: !empty };
     return {
       traces: [
         {
@@ -56,9 +68,9 @@ export class AreaMap {
       layout: {
         hovermode: "closest",
         margin: { l: 52, r: 6, t: 6, b: 24 },
-        xaxis: { ...axis, range: x },
-        yaxis: { ...axis, range: y, scaleanchor: "x" },
-        annotations: empty ? [notice("No positions: send x_m and y_m")] : [],
+        xaxis: { ...axis, range: x, tickvals: twoTicks(x, y) },
+        yaxis: { ...axis, range: y, nticks: 5, scaleanchor: "x", automargin: true },
+        annotations: empty ? [notice(why)] : [],
       },
       legend: empty ? [] : colouring.legend,
     };

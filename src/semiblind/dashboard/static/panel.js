@@ -1,8 +1,8 @@
 // One app's section of the page. What is its own stands in app-NAME.js, which exports:
-//   about, answers, whileTraining   words
+//   about, questions, answers, whileTraining   words
 //   names      a Map of its sources' and rivals' names in words
 //   measures   the ways to score it; see `audited` in scores.js
-//   tiles      (snapshot) => its own tiles, each [label, value, note]
+//   tiles      (snapshot, measure) => its own tiles, each [label, value, note]
 //   figures    its own, each {name, title, chart(chosen, now)}
 //   map        {title, colouring(scopes)}
 
@@ -52,7 +52,7 @@ export class Panel {
     this.figures = [
       { name: "over-time", chart: (chosen, now) => overTime(chosen, now, this.#measure, app) },
       ...app.figures,
-      { name: "map", ...app.map, chart: ({ map }) => area.chart(map, app.map.colouring(map)) },
+      { name: "map", ...app.map, chart: (chosen) => area.chart(chosen, app.map.colouring) },
     ];
     for (const { name: className, title = "" } of this.figures) {
       const figure = Object.assign(fromTemplate("figure"), { className });
@@ -104,14 +104,20 @@ export class Panel {
     return this.section.querySelector(selector);
   }
 
-  #notices({ state, latest, heard_at, answered_at, lag_s }, now) {
+  #notices({ state, latest, heard_at, answered_at, lag_s, marks }, now) {
     const worker = latest.worker ? `worker, ${latest.worker},` : "worker";
+    // A quarantined scope sends no more snapshots, though its worker runs.
+    const quarantine = marks.findLast((mark) => mark.event === "state_unusable");
+    if (quarantine?.time >= heard_at) {
+      return [`Quarantined, so its input goes to the dead letters: ${quarantine.text}`];
+    }
     return [
       state === "stale" &&
         `Stale: nothing from this ${this.noun} for ${duration(now - heard_at)}. ` +
           `Its ${worker} may have stopped. These are its last figures.`,
       state === "behind" &&
         `Behind: input waits ${duration(lag_s)} in Kafka before its ${worker} answers.`,
+      latest.held_up && `${capital(latest.held_up)}. That sender must commit or abort it.`,
       state === "idle" && `No traffic for ${duration(now - answered_at)}.`,
       latest.withheld && state !== "training" && `Score withheld: ${latest.withheld}`,
     ];
@@ -150,13 +156,16 @@ export class Panel {
         best ? `${best.label}${ahead ? "\nis ahead" : ""}` : "on the same audits",
         ahead ? "rival warning" : "rival",
       ],
+      ["Model alone", percent(latest.parts?.model), "as for a new UE"],
+      ["Memory alone", percent(latest.parts?.memory), "without the model"],
       [
         "Audits received",
         number(received),
         asked == null ? "not reported" : `of ${number(asked)} asked\n${lastAudit}`,
         asked >= 20 && received < asked / 2 ? "audits warning" : "audits",
       ],
-      ...app.tiles(latest),
+      ...app.tiles(latest, this.#measure),
+      ["Ping-pongs", number(latest.ping_pongs_per_100, 1), `per 100 ${app.questions}`],
       [capital(app.answers), `${number(latest.answers_per_s)}/s`, `in this ${this.noun}`],
       [
         "Latency, median",
