@@ -39,7 +39,7 @@ class Picture:
 
 
 Block = str | Table | Picture
-"""A string is a paragraph of plain text."""
+"""A string is a paragraph of plain text. In it, a note or a caption, backticks enclose code."""
 
 
 @dataclass(frozen=True)

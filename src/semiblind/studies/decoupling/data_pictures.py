@@ -16,7 +16,7 @@ from semiblind.producers.scenario import DecouplingScenario
 from semiblind.producers.scenario_parts import Circle, Line
 from semiblind.studies.decoupling.algorithm_2 import ThresholdScore
 from semiblind.studies.decoupling.subject import Subject
-from semiblind.studies.report import Cell, Picture
+from semiblind.studies.report import Block, Cell, Picture
 from semiblind.studies.style import BASELINE_COLOUR, COLOURS, Canvas, plain
 
 CLASS_NAMES = {
@@ -102,36 +102,42 @@ def regions_picture(
     return Picture("regions", caption, draw, list(columns), rows)
 
 
-def pca_picture(subject: Subject) -> Picture:
+def pca_picture(subject: Subject) -> Block:
+    """On as many components as there are features, up to three. One feature gets a sentence."""
     shown = _shown_rows(subject)
     features, classes = subject.features[shown], subject.classes[shown]
+    if features.shape[1] == 1:
+        return "There is one 2.6 GHz feature, so no principal components are drawn."
     points, explained = principal_components(standardise(features, paper_scaling(features)))
+    labels = [f"Component {number} ({share:.0%})" for number, share in enumerate(explained, 1)]
+    is_3d = len(labels) == _COMPONENTS
 
     def draw(canvas: Canvas) -> None:
-        axes: Any = canvas.panels(1, 6.5, 5.2, projection="3d")[0]
-        axes.scatter(*points.T, c=_colours(classes), s=6, linewidths=0, depthshade=False)
-        labels = [f"Component {number} ({share:.0%})" for number, share in enumerate(explained, 1)]
-        axes.set(xlabel=labels[0], ylabel=labels[1], zlabel=labels[2])
+        axes: Any = canvas.panels(1, 6.5, 5.2, projection="3d" if is_3d else None)[0]
+        dots = axes.scatter(*points.T, c=_colours(classes), s=6, linewidths=0)
+        axes.set(xlabel=labels[0], ylabel=labels[1])
         axes.locator_params(nbins=4 if canvas.narrow else 6)
-        axes.set_box_aspect(None, zoom=0.85 if canvas.narrow else 0.92)
+        if is_3d:
+            dots.set_depthshade(False)
+            axes.set_zlabel(labels[2])
+            axes.set_box_aspect(None, zoom=0.85 if canvas.narrow else 0.92)
         _class_legend(canvas)
 
     caption = (
-        f"The {features.shape[1]} standardised 2.6 GHz features of {len(shown):,} rows, on three "
-        f"principal components that hold {explained.sum():.0%} of their variance (the paper's "
-        "figure 4)."
+        f"The {features.shape[1]} standardised 2.6 GHz features of {len(shown):,} rows, on "
+        f"{len(labels)} principal components that hold {explained.sum():.0%} of their variance "
+        "(the paper's figure 4)."
     )
     rows = [[c, *point] for c, point in zip(classes.tolist(), points.tolist(), strict=True)]
-    columns = ["class", "component_1", "component_2", "component_3"]
+    columns = ["class", *(f"component_{number + 1}" for number in range(len(labels)))]
     return Picture("pca", caption, draw, columns, rows)
 
 
 def principal_components(centred: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """(rows, 3) and each one's share of the variance. Zeros stand in where features are too few."""
-    padded = np.pad(centred, [(0, 0), (0, max(_COMPONENTS - centred.shape[1], 0))])
-    _, singular, directions = np.linalg.svd(padded, full_matrices=False)
+    """(rows, up to 3), and each one's share of the variance."""
+    _, singular, directions = np.linalg.svd(centred, full_matrices=False)
     variance = singular**2
-    return padded @ directions[:_COMPONENTS].T, variance[:_COMPONENTS] / (variance.sum() or 1.0)
+    return centred @ directions[:_COMPONENTS].T, variance[:_COMPONENTS] / (variance.sum() or 1.0)
 
 
 def _outline_m(track: Line | Circle) -> FloatArray:
