@@ -1,4 +1,4 @@
-"""Records as workers write them. Left alone, a snapshot has only the fields that it must have."""
+"""Records as workers write them. Left alone, a snapshot tells of a new answer and audit."""
 
 import json
 from base64 import b64encode
@@ -23,7 +23,8 @@ _OWN = {
 
 def snapshot(time, scope="centre", app="decoupling", **fields):
     head = {"kind": "snapshot", "time": time, "app": app, "scope": scope}
-    return json.dumps(head | _COMMON | _OWN[app] | fields).encode()
+    news = {"answered_at": time, "audited_at": time}
+    return json.dumps(head | news | _COMMON | _OWN[app] | fields).encode()
 
 
 def event(time, name, scope="centre", app="decoupling", **detail):

@@ -71,8 +71,10 @@ def test_a_quiet_scope_is_stale_only_when_its_worker_breaks_its_promise():
     assert states(board, NOW + 40) == {"slow": "stale", "quiet": "stale", "blank": "idle"}
 
 
-def test_a_worker_that_states_no_lag_is_behind_by_its_latency():
-    assert states(board_of(snapshot(NOW, latency_p50_ms=40_000))) == {"centre": "behind"}
+def test_a_snapshot_without_its_optional_fields_is_shown():
+    bare = json.loads(snapshot(NOW, accuracy=0.5))
+    del bare["answered_at"], bare["audited_at"]
+    assert states(board_of(*[json.dumps(bare).encode()] * 2)) == {"centre": "scored"}
 
 
 @pytest.mark.parametrize("error_s", [-3600, 3600])
@@ -112,7 +114,7 @@ def test_a_forgotten_scope_leaves_the_page_until_it_begins_anew(name):
         b'{"kind": "snapshot", "app": "other"}',
         snapshot(NOW, accuracy=float("nan")),
         snapshot(NOW, accuracy_interval=[0.5]),
-        snapshot(NOW, class_counts={"1": 10**400}),
+        snapshot(NOW, answered_at=NOW + 1, class_counts={"1": 10**400}),
         snapshot(NOW, scope="x" * 201),
         snapshot(NOW, ues=[ue("x" * 100_000)]),
         event(NOW, "layout"),

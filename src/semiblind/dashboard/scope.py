@@ -105,7 +105,6 @@ class Scope:
                 "accuracy": snapshot["accuracy"],
                 "low": low,
                 "high": high,
-                "baseline_accuracy": snapshot["baseline_accuracy"],
             }
             for path in (("rivals", "*"), *self._charted):
                 row.update(_figures_at(snapshot, path))
@@ -114,7 +113,7 @@ class Scope:
         ahead_s = snapshot["time"] - at
         if answered_at := snapshot.get("answered_at"):
             self.answered_at = answered_at - ahead_s
-        elif answered or not self.latest:
+        elif not self.latest:
             self.answered_at = at
         self.audited_at = (audited_at := snapshot.get("audited_at")) and audited_at - ahead_s
         del snapshot["ues"][_MAX_UES:]
@@ -124,7 +123,7 @@ class Scope:
         promise_s = snapshot.get("next_within_s", 1)
         self._due_at = math.inf if promise_s is None else at + promise_s + GRACE_S
         # With no snapshot to come, a lag would stand for good.
-        lag_s = snapshot.get("lag_s", (snapshot["latency_p50_ms"] or 0) / 1000)
+        lag_s = snapshot.get("lag_s")
         self.lag_s = lag_s if lag_s and promise_s is not None else 0.0
 
     def add_event(self, event: Event, at: float) -> None:
@@ -159,11 +158,9 @@ class Scope:
 
     def _news(self, snapshot: Snapshot, when: str) -> bool:
         """Whether an answer or an audit came since the previous snapshot."""
-        if when not in snapshot:
-            return bool(snapshot["answers_per_s"])
         if self.latest:
-            return snapshot[when] not in (None, self.latest.get(when))
-        return bool(snapshot["time"] - (snapshot[when] or 0) < IDLE_S)
+            return snapshot.get(when) not in (None, self.latest.get(when))
+        return bool(snapshot["time"] - (snapshot.get(when) or 0) < IDLE_S)
 
 
 def _figures_at(value: Any, path: Sequence[str]) -> Iterator[tuple[str, Any]]:

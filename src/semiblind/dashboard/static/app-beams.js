@@ -33,7 +33,7 @@ const withCandidates = (count) => ({
 });
 
 export const measures = [
-  audited("Hit rate as offered", "better baseline", "As many candidates as offered"),
+  audited("Hit rate as offered", "As many candidates as offered"),
   ...[1, 3, 8].map(withCandidates),
 ];
 

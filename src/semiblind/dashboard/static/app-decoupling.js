@@ -27,7 +27,7 @@ export const names = new Map([
   ["svm", "SVM"],
   ["memory", "UEs' last levels"],
 ]);
-export const measures = [audited("Accuracy", "thresholds")];
+export const measures = [audited("Accuracy")];
 
 export function tiles({ asked_share, gaps_per_100, switches_per_100, wrong_switch_rate }) {
   const saved = asked_share == null ? null : 1 - asked_share;

@@ -17,18 +17,17 @@ export const spoken = (name, names) => names.get(name) ?? name.replaceAll("_", "
 
 // The score on the audits. A tile and the chart over time always show the same measure:
 // `read` takes it from a snapshot, and `own` and `rival` name its columns in the history.
-// Snapshots with no `rivals` give only one rule, which goes by the name `baseline`.
-export const audited = (label, baseline, option) => ({
+export const audited = (label, option) => ({
   label,
   option,
   read: (latest) => ({
     own: latest.accuracy,
     interval: latest.accuracy_interval,
     audits: latest.labels,
-    rivals: latest.rivals ?? { [baseline]: latest.baseline_accuracy },
+    rivals: latest.rivals ?? {},
   }),
   own: "accuracy",
-  rival: (name, latest) => (latest.rivals ? `rivals.${name}` : "baseline_accuracy"),
+  rival: (name) => `rivals.${name}`,
 });
 
 // A rule has the same colour in every chart: that of its place among the app's names.
@@ -63,7 +62,7 @@ export function overTime({ latest, history, retrained, marks }, now, measure, ap
   const lines = [
     [history[measure.own] ?? [], { ...OURS, label: OURS.name, score: measure.read(latest).own }],
     ...rivalsOf(latest, measure, app).map((rival) => [
-      history[measure.rival(rival.key, latest)] ?? [],
+      history[measure.rival(rival.key)] ?? [],
       rival,
     ]),
   ];
