@@ -125,6 +125,20 @@ def test_a_dead_worker_is_named_though_it_had_promised_no_snapshot(system, brows
     until(lambda: "stopped" not in browser.text("#status"))
 
 
+def test_stopped_and_then_malformed_traffic_to_slow_clusters_is_named(system, browser):
+    system.worker("decoupling")
+    browser.open(system.start("dashboard", "--port=0").url)
+    # By then the worker's snapshots are so far apart that they cannot tell in time.
+    for _ in range(70):
+        send_reports(system, 30)
+        time.sleep(0.5)
+    assert browser.text("#status") == "Live"
+    until(lambda: "No decoupling traffic" in browser.text("#status"), timeout_s=16)
+    assert "· 0 decisions/s" in browser.text("#decoupling .totals")
+    send_reports(system, 30, sub6="malformed")
+    browser.wait_for("#status", "All decoupling input is refused")
+
+
 def test_kafka_is_named_and_no_worker_is_blamed_when_the_broker_fails(browser, tmp_path):
     require_local_kafka()
     with LocalKafka(tmp_path / "kafka") as broker:
