@@ -1,5 +1,7 @@
 """The page in a browser, while real brokers, workers and the dashboard itself are stopped."""
 
+import json
+import re
 import signal
 import time
 
@@ -62,20 +64,25 @@ def test_the_page_waits_for_a_broker_and_is_unchanged_by_its_restart(browser, tm
             assert "1 record" in browser.text("#skipped")
 
 
+def send_reports(system, clusters, **more):
+    """One for each cluster, of 2.6 GHz alone."""
+    now = time.time()
+    report = {"time": now, "ue": "ue", "sub6": {"rsrp_dbm": [-80]}} | more
+    reports = [report | {"id": f"{now}-{n}", "cluster": f"c{n}"} for n in range(clusters)]
+    system.plain.send("decoupling.reports", reports)
+
+
 def test_a_killed_worker_and_a_suspended_dashboard_are_noticed(system, browser):
+    # A scope is stale only if no worker takes it over before its next snapshot is overdue. So the
+    # takeover is slow here, and the reports are large enough to earn a snapshot each second.
     dashboard = system.start("dashboard", "--port=0")
-    workers = [system.worker("decoupling") for _ in range(2)]
+    workers = [system.worker("decoupling", "--session-timeout-s=20") for _ in range(2)]
     until(lambda: all(0 < len(each.health()["partitions"]) < 3 for each in workers))
     browser.open(f"{dashboard.url}?decoupling=c0")
 
     def with_traffic(selector, wanted):
         def seen():
-            now, sub6 = time.time(), {"rsrp_dbm": [-80]}
-            reports = [
-                {"id": f"{now}-{n}", "time": now, "cluster": f"c{n}", "ue": "ue", "sub6": sub6}
-                for n in range(24)
-            ]
-            system.plain.send("decoupling.reports", reports)
+            send_reports(system, 24, padding="x" * 8000)
             time.sleep(0.3)
             return wanted in browser.text(selector)
 
@@ -95,6 +102,67 @@ def test_a_killed_worker_and_a_suspended_dashboard_are_noticed(system, browser):
     assert browser.text(".scopes span").split("\n")[0] == "stale"
     with_traffic("#status", "Live")
     browser.wait_for("#status", "No decoupling traffic for")
+
+
+def test_a_dead_worker_is_named_though_it_had_promised_no_snapshot(system, browser):
+    worker = system.worker("decoupling")
+    address = system.start("dashboard", "--port=0").url
+    browser.open(address)
+    for _ in range(5):
+        send_reports(system, 1)
+
+    def promises_nothing():
+        view = json.loads(http_get(f"{address}/api/state")[1])["decoupling"]
+        return view and view["chosen"]["latest"]["next_within_s"] is None
+
+    until(promises_nothing)
+    browser.wait_for("#status", "No decoupling traffic")
+    worker.kill()
+    send_reports(system, 1)
+    browser.wait_for("#status", "The decoupling worker has stopped")
+    assert "may have stopped" in browser.text("#decoupling .notices")
+    system.worker("decoupling")
+    until(lambda: "stopped" not in browser.text("#status"))
+
+
+def test_stopped_and_then_malformed_traffic_to_slow_clusters_is_named(system, browser):
+    system.worker("decoupling")
+    browser.open(system.start("dashboard", "--port=0").url)
+    # By then the worker's snapshots are so far apart that they cannot tell in time.
+    for _ in range(70):
+        send_reports(system, 30)
+        time.sleep(0.5)
+    assert browser.text("#status") == "Live"
+    until(lambda: "No decoupling traffic" in browser.text("#status"), timeout_s=16)
+    assert "· 0 decisions/s" in browser.text("#decoupling .totals")
+    send_reports(system, 30, sub6="malformed")
+    browser.wait_for("#status", "All decoupling input is refused")
+
+
+def test_kafka_is_named_and_no_worker_is_blamed_when_the_broker_fails(browser, tmp_path):
+    require_local_kafka()
+    with LocalKafka(tmp_path / "kafka") as broker:
+        kafka = KafkaSettings(bootstrap_servers=broker.address)
+        prepare_topics(kafka, CONTRACT, patience_s=60)
+        with System(kafka, tmp_path) as system:
+            browser.open(system.start("dashboard", "--port=0").url)
+
+            def is_live():
+                write(kafka, "metrics", [snapshot(time.time(), next_within_s=4)])
+                send_reports(system, 1)
+                system.plain.send("decoupling.decisions", [{}])
+                return browser.text("#status") == "Live"
+
+            for fail in (broker.freeze, broker.kill):
+                until(is_live)
+                fail()
+                overdue_at = time.monotonic() + 12
+                while time.monotonic() < overdue_at:
+                    assert not re.search("worker|[Ss]tale", browser.text("#status, #decoupling"))
+                    time.sleep(0.2)
+                assert "Kafka" in browser.text("#status")
+                assert "Kafka" in browser.text("#decoupling .notices")
+                broker.thaw()
 
 
 def test_the_page_outlives_each_of_three_brokers(browser, tmp_path):
