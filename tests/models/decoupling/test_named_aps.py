@@ -72,7 +72,8 @@ def test_aps_come_and_go_with_no_refusal_and_no_new_window():
     decide(learner, named(dual_band_reports(350)))
     refit(learner)
     assert accuracy(learner, named(dual_band_reports(200, seed=1), "bcd")) > 0.9
-    for seed in range(12):
+    # After those strangers, this one UE counts as too busy for the first 450 reports.
+    for seed in range(20):
         decide(learner, named(dual_band_reports(50, seed=seed, measured_for="probe"), "bcd"))
         refit(learner)
     happenings = learner.take_happenings()
