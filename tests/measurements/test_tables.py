@@ -107,6 +107,14 @@ def test_a_column_that_we_know_and_do_not_use_is_named(save):
     assert read_decoupling(path, ignored).notes == ()
 
 
+def test_a_pattern_ignores_every_column_that_it_fits(save):
+    path = save("K_sub6_cell_1,k_SUB6_cell_2,P_sub6_cell_1,P_sub6_cell_2,Class\n3,4,-80,-90,1\n")
+    assert read_decoupling(path).sub6.k_db is not None
+    recording = read_decoupling(path, FileSettings(columns={"K_sub6_cell_*": "-"}))
+    assert (recording.sub6.k_db, recording.notes) == (None, ())
+    assert_array_equal(recording.sub6.rsrp_dbm, [[-80, -90]])
+
+
 def test_two_sheets_with_measurements_need_a_choice(save):
     path = save({"Monday": CELLS[:2], "Tuesday": CELLS}, "drive.xlsx")
     with pytest.raises(UserError, match=r"Monday, Tuesday .* --sheet"):

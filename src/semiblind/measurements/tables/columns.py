@@ -98,7 +98,7 @@ class Headings:
         self._known = layouts
         self.expected = "; or ".join(dict.fromkeys(layout.expected for layout in layouts))
         for ours, theirs in mapping.items():
-            if theirs != IGNORED and not ours.count("*") == theirs.count("*") <= 1:
+            if ours.count("*") > 1 or (theirs != IGNORED and ours.count("*") != theirs.count("*")):
                 raise UserError(f"--column {ours}={theirs}: expected one * on each side, or none")
             if not any(_knows(layout, ours) for layout in layouts):
                 names = dict.fromkeys(c.name for each in layouts for c in each.columns)
@@ -152,7 +152,8 @@ class Headings:
 
     def _column(self, layout: Layout, cell: str) -> Column | None:
         column = layout.column(cell)
-        return column if column and column not in map(layout.column, self._ignored) else None
+        ignored = (_mapped(layout, o, o, cell) or layout.column(o) for o in self._ignored)
+        return column if column and column not in ignored else None
 
     def _columns(self, layout: Layout, named: dict[int, str]) -> list[tuple[int, Column]]:
         """The user's names win over ours, and ours over their other spellings."""
