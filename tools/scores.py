@@ -96,7 +96,7 @@ WITHOUT: dict[str, dict[str, dict[str, Any]]] = {
     "Every kind of error but the slow one": {"tuning": {"errors": (_SLOW,)}},
     "The smooth kind of error": {"tuning": {"errors": TUNING.errors[:3]}},
     "Hints from look-alikes": {"tuning": {"look_alike_reports": 1e-3}},
-    "The low weight of free reports": {"tuning": {"free_weight": 1.0}},
+    "The low weight of repeats": {"tuning": {"free_weight": 1.0, "repeat_weight": 1.0}},
     "Hysteresis": {"learner": {"hysteresis_db": 0.0}},
     "The forecast for the next report": {"tuning": {"sure_hystereses": 1.0}},
     "Probes": {"learner": {"probes": False}},
@@ -256,7 +256,7 @@ def write(name: str, rows: Sequence[Row]) -> None:
     table = "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
     place = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
     [page] = [page for page in (ROOT / "docs").glob("*.md") if place.search(page.read_text())]
-    page.write_text(place.sub(f"{table}\n", page.read_text()))
+    page.write_text(place.sub(f"{table}\n", page.read_text(), count=1))
     print(f"{name}, in {page.name}:\n{table}\n", flush=True)
 
 
