@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import Any, NamedTuple
 
-from semiblind.contracts.decoupling import Decision, Purpose, Report
+from semiblind.contracts.decoupling import Decision, Link, Purpose, Report
 from semiblind.models.audits import ANSWER, PARTS, Ledger
 from semiblind.models.budget import Budget
 from semiblind.models.decoupling.advice import Partners, sub6_link
@@ -132,16 +132,7 @@ class Decider:
             links = self._hold(ue, LINKS_OF_CLASS[baseline] if links is None else links, firm)
             on_mmwave = self._book(report, ue, None if row in repeats else label, weight)
             ue.links, ue.blind_links = links, 0 if label else links
-            uplink = downlink = sub6_link(batch, by_rsrp)
-            if label and label.has_levels:
-                if links & UPLINK:
-                    uplink = {"band": "mmwave", "ap": label.uplink_ap}
-                if links & DOWNLINK:
-                    downlink = {"band": "mmwave", "ap": label.downlink_ap}
-            elif links:
-                uplink = self._partners.mmwave_link(batch, by_k) if links & UPLINK else uplink
-                if links & DOWNLINK:
-                    downlink = self._partners.mmwave_link(batch, by_rsrp)
+            uplink, downlink = self._aps(links, label, batch, by_k, by_rsrp)
             decisions.append(
                 {
                     "id": report["id"],
@@ -252,6 +243,23 @@ class Decider:
         own[PARTS["model"]] = verdict.model_links if estimate else None
         guesses = {name: CLASS_OF_LINKS[links] for name, links in own.items() if links is not None}
         return {ANSWER: answered} | guesses | self._state.rivals.guesses(ue.last_class, baseline)
+
+    def _aps(
+        self, links: int, label: Label | None, batch: Batch, by_k: int, by_rsrp: int
+    ) -> tuple[Link, Link]:
+        """The uplink and the downlink. `by_k` and `by_rsrp` are the best APs at 2.6 GHz."""
+        uplink = downlink = sub6_link(batch, by_rsrp)
+        if label and label.has_levels:
+            if links & UPLINK:
+                uplink = {"band": "mmwave", "ap": label.uplink_ap}
+            if links & DOWNLINK:
+                downlink = {"band": "mmwave", "ap": label.downlink_ap}
+        else:
+            if links & UPLINK:
+                uplink = self._partners.mmwave_link(batch, by_k)
+            if links & DOWNLINK:
+                downlink = self._partners.mmwave_link(batch, by_rsrp)
+        return uplink, downlink
 
     def _brings_audit(self, report: Report, ue: BandUe, label: Label | None) -> bool:
         """Whether this is the measurement that was drawn, and came in time."""
