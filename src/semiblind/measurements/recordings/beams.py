@@ -6,7 +6,7 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from semiblind.arrays import FloatArray
+from semiblind.arrays import BoolArray, FloatArray
 from semiblind.contracts.beams import Reported
 from semiblind.errors import UserError
 from semiblind.measurements.recordings import BeamRecording
@@ -20,7 +20,9 @@ from semiblind.measurements.tables.positions import read_position_m, read_steps_
 from semiblind.measurements.tables.table import Table, Values, each
 
 _OF_SERVING = ("serving_rsrp_dbm", "rsrp_change_db", "time_in_beam_s")
-_REPORTED: dict[str, int] = {word: number for number, word in enumerate(get_args(Reported))}
+_REPORTED = {word: number for number, word in enumerate((*get_args(Reported), "unknown"))}
+_TOLERATED_SHARE = 0.1
+"""Of the sweeps, that may be unknown. Those may all be hits, so the rest understate a learner."""
 
 
 @within_memory()
@@ -59,9 +61,8 @@ def read_beams(data: Data, settings: FileSettings = DEFAULTS) -> BeamRecording:
     if has_serving and "previous_beam" in table:
         previous_beam = table["previous_beam"]
 
-    says = table.meanings("reported", _REPORTED.get, "all, strongest or offered")
-    swept = says != _REPORTED["offered"]
-    table.note(~swept, "with only the offered beams measured, which cannot be scored")
+    says = table.meanings("reported", _REPORTED.get, "all, strongest, offered or unknown")
+    swept = _swept(table, says)
     is_list = table.layout.shape != "wide" or settings.empty == "not-measured"
     says[np.isnan(says)] = _REPORTED["strongest" if is_list else "all"]
     return BeamRecording(
@@ -76,6 +77,23 @@ def read_beams(data: Data, settings: FileSettings = DEFAULTS) -> BeamRecording:
         swept=None if swept.all() else swept,
         **common_fields(table),
     )
+
+
+def _swept(table: Table, says: FloatArray) -> BoolArray:
+    """The rows that can be scored. UserError if too many may or may not be sweeps."""
+    offered, unknown = says == _REPORTED["offered"], says == _REPORTED["unknown"]
+    if unknown.sum() > _TOLERATED_SHARE * (~offered).sum():
+        raise UserError(
+            f"{table.source}: {unknown.sum():,} of {(~offered).sum():,} sweeps name only offered "
+            "beams, so there is no telling whether the UE tried the others, and a score of the "
+            "rest would mislead. Send `reported` in each feedback, or replace `unknown` in that "
+            "column: with `all` if every beam that was heard is listed, `strongest` if only the "
+            "strongest are, or `offered` if no other was measured"
+        )
+    table.note(offered, "with only the offered beams measured, which cannot be scored")
+    table.note(unknown, "that may or may not be sweeps, which cannot be scored; send `reported`")
+    swept: BoolArray = ~(offered | unknown)
+    return swept
 
 
 def _history(table: Table, site: Values) -> tuple[Values, dict[str, FloatArray]]:

@@ -76,18 +76,13 @@ class ReportCollector(Collector):
 
 
 class FeedbackCollector(Collector):
-    """A row for each feedback, with its request. `reported` says whether it was a sweep."""
+    """A row for each feedback and its request. `reported` says if it was a sweep, or `unknown`."""
 
     channel = beams.CONTRACT.feedback or beams.CONTRACT.questions
 
     def cells(self, message: beams.Feedback) -> Cells:
         request: Mapping[str, Any] = message["request"]
-        levels, candidates = message["rsrp_dbm"], message["candidates"]
-        # A client may be asked for a sweep, and still measure only what it was offered.
-        is_sweep = candidates["sweep"] and (
-            candidates["sweep"] == "training"
-            or levels.keys() - {*candidates["beams"], request["serving_beam"]}
-        )
+        levels = message["rsrp_dbm"]
         cells: Cells = {
             "ue": request["ue"],
             "time_s": request["time"],
@@ -96,7 +91,7 @@ class FeedbackCollector(Collector):
             "previous_beam": request.get("previous_beam") or "",
             # An empty column keeps the reader from deriving what the request did not have.
             **{name: request.get(name) for name in FEATURES},
-            "reported": message.get("reported") or ("all" if is_sweep else "offered"),
+            "reported": beams.reported_in(message) or "unknown",
         }
         others = [each for each in levels.items() if each[0] != request["serving_beam"]]
         for place, (beam, level) in enumerate(others or [("", None)], 1):
