@@ -1,15 +1,14 @@
-"""As few beams as reach a confidence: split conformal prediction on the latest sweeps.
+"""As few beams as reach a confidence: adaptive conformal prediction on the latest audits.
 
 Every beam whose score reaches a threshold is offered, so easy requests get few and hard ones many.
-The threshold is the highest that would have held the best beam in enough of the latest sweeps.
+The threshold falls with each audit that it would have missed and rises a little with each other,
+so it rests where the misses are as frequent as allowed. A quantile of the same audits would hang on
+their two or three worst, and often offer everything.
 """
 
-from array import array
-from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Mapping
-from itertools import islice
-from math import floor, inf
+from math import exp
 
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
@@ -19,21 +18,17 @@ from semiblind.models.beams.ranking import Ranked
 
 CALIBRATION_SWEEPS = 300
 """The most that are used, which lets a confidence go up to 0.996."""
-FEWEST_MISSES, MOST_MISSES = 2, 5
-"""Old sweeps speak of an older forest, so only enough are used to expect this many misses. A
-window's sweeps met UEs that had just measured everything, and serve only to reach the fewest."""
-USUAL_MISS_RATE = 0.05
-"""A confidence that allows more misses than this still uses as many sweeps."""
 
-_TIE_BREAK = 1e-8
-"""For each place, so that beams with equal scores are not all offered or all left out."""
+_STEP = 0.35
+"""Of the threshold's logarithm, for a miss. A larger one follows faster, and wanders more."""
+_LEAST_SCORE = 1e-6
+"""Stands for a score that was rounded to 0."""
 _MAX_THRESHOLDS = 256
 
 
 class Sighting(TypedDict):
-    """Where the best beam of one sweep had been ranked."""
+    """Where the best beam of one audit had been ranked."""
 
-    is_audit: bool
     best: dict[str, tuple[int, float]]
     """By contender: its place, and its score there."""
 
@@ -41,56 +36,51 @@ class Sighting(TypedDict):
 SIGHTING = TypeAdapter(Sighting)
 
 
-def sight_best(
-    is_audit: bool, rankings: Mapping[str, Ranked], rsrp_dbm: Mapping[str, float]
-) -> Sighting:
+def sight_best(rankings: Mapping[str, Ranked], rsrp_dbm: Mapping[str, float]) -> Sighting:
     """Where the rankings that an answer carried had put the beam that proved best."""
     best = {}
     for name, (ranking, scores) in rankings.items():
         if ranking and len(scores) == len(ranking):
             place = place_of_best(ranking, rsrp_dbm)
             best[name] = (place, 0.0 if place == MISSED else scores[place])
-    return Sighting(is_audit=is_audit, best=best)
+    return Sighting(best=best)
 
 
 class Calibration:
     """Turns a confidence into a number of candidates."""
 
     def __init__(self) -> None:
-        self._are_audits: deque[bool] = deque(maxlen=CALIBRATION_SWEEPS)
-        self._found: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
-        """By contender: the place and the score of each sweep's best beam in turn, oldest first."""
+        self._found: defaultdict[str, deque[tuple[int, float]]] = defaultdict(
+            lambda: deque(maxlen=CALIBRATION_SWEEPS)
+        )
         self._thresholds: dict[tuple[str, float, int], float] = {}
 
     def add(self, sighting: Sighting) -> None:
-        """Replace the oldest sweep."""
-        self._are_audits.append(sighting["is_audit"])
-        for name, best in sighting["best"].items():
-            found = self._found[name]
-            found.extend(best)
-            del found[: -2 * CALIBRATION_SWEEPS]
+        """Replace the oldest audit."""
+        for name, (place, score) in sighting["best"].items():
+            self._found[name].append((place, max(score, _LEAST_SCORE)))
         self._thresholds.clear()
 
     def count(self, source: str, scores: list[float], confidence: float, limit: int) -> int:
-        """How many of a ranking's beams to offer: `limit` if the sweeps vouch for no fewer."""
+        """How many of a ranking's beams to offer."""
         threshold = self._thresholds.get(key := (source, confidence, limit))
         if threshold is None:
             if len(self._thresholds) == _MAX_THRESHOLDS:
                 self._thresholds.clear()
             threshold = self._thresholds[key] = self._threshold(*key)
-        places = range(min(limit, len(scores)))
-        return max(bisect_right(places, -threshold, key=lambda at: _TIE_BREAK * at - scores[at]), 1)
+        if threshold <= _LEAST_SCORE:
+            return limit
+        return max(sum(score >= threshold for score in scores[:limit]), 1)
 
     def _threshold(self, source: str, confidence: float, limit: int) -> float:
-        # 1 - 0.9 is a little under 0.1 in binary, which would cost a whole miss.
-        miss_rate = 1 - confidence + 1e-9
-        most = MOST_MISSES / min(miss_rate, USUAL_MISS_RATE)
-        sweeps = min(max(sum(self._are_audits), FEWEST_MISSES / miss_rate), most)
-        found = zip(self._found[source][-2::-2], self._found[source][::-2], strict=True)
-        # For each sweep, the highest threshold that would have been a hit.
-        highest = sorted(
-            inf if place == 0 else score - _TIE_BREAK * place if place < limit else -inf
-            for place, score in islice(found, round(min(sweeps, CALIBRATION_SWEEPS)))
-        )
-        misses = min(floor(miss_rate * (len(highest) + 1)), len(highest))
-        return highest[misses - 1] if misses else -inf
+        miss_rate, found = 1 - confidence, self._found[source]
+        if miss_rate * CALIBRATION_SWEEPS < 1:
+            return 0.0
+        # Until audits say otherwise. On most recordings this start errs on the safe side.
+        threshold = miss_rate**2
+        # Where the misses are beams that no list would have held, a longer one only costs.
+        lowest = min([threshold, *(score for place, score in found if place < limit)])
+        for place, score in found:
+            is_miss = place >= limit or (place > 0 and score < threshold)
+            threshold = min(max(threshold * exp(_STEP * (miss_rate - is_miss)), lowest), 1.0)
+        return threshold

@@ -172,14 +172,14 @@ class Intake:
     ) -> None:
         """Feedback on an answer that asked for a sweep. Only a real one has `levels` here."""
         request, answer, state = feedback["request"], feedback["candidates"], self._state
-        rankings, purpose = _rankings(answer), answer["sweep"]
+        purpose = answer["sweep"]
         is_current = answer["model_version"] >= state.judged_from
         if purpose == "audit" and is_current:
             self._audit(feedback, reported, levels, in_time)
         if in_time and is_current and reported in ("all", "strongest"):
             self._weigh_doubts(request, answer, levels)
-        if levels and in_time and is_current and counts and purpose != "probe":
-            sighting = sight_best(purpose == "audit", rankings, levels)
+        if levels and in_time and is_current and purpose == "audit":
+            sighting = sight_best(_rankings(answer), levels)
             if sighting["best"] and request["id"] not in self._sightings:
                 self._sightings.add(request["id"], sighting)
                 self._calibration.add(sighting)
@@ -242,8 +242,8 @@ class Intake:
         came = "feedback names no beam beyond the offer" if wait.false_sweeps else "none came back"
         return (
             f"the site stays in training because its client does not sweep: {wait.asked} answers "
-            f"asked for a sweep, and {came}; when `sweep` is set, measure every beam, and say so in "
-            "`reported`"
+            f"asked for a sweep, and {came}; when `sweep` is set, measure every beam, and say so "
+            "in `reported`"
         )
 
 
