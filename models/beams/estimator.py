@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from semiblind.arrays import Arrays, FloatArray, IntArray
-from semiblind.models.beams.features import feature_matrix, locate_site
+from semiblind.models.beams.features import NO_LEVEL_BEAMS, feature_matrix, locate_site
 from semiblind.models.beams.packing import pack_beams, unpack_beams
 from semiblind.models.beams.ranking import Model
 from semiblind.models.beams.samples import Measurements
@@ -19,6 +19,8 @@ def fit_estimator(
     """A clone, fitted on the forest's features and targets, for `Estimated`.
 
     A classifier learns each sample's best beam, and a regressor every beam's share or level.
+    It sees last levels only where most samples have no position. Unlike a tree, it may be unable to
+    pass over dozens of columns that are out of date.
     """
     from sklearn.base import clone, is_classifier
     from sklearn.dummy import DummyClassifier
@@ -27,6 +29,8 @@ def fit_estimator(
     from sklearn.pipeline import make_pipeline
     from sklearn.utils import get_tags
 
+    if 2 * sum(request.get("x_m") is not None for request in data.requests) > len(data):
+        level_beams = NO_LEVEL_BEAMS
     origin_m = locate_site(data.requests)
     numbers = {beam: number for number, beam in enumerate(data.beams)}
     features = feature_matrix(data.requests, numbers, origin_m, level_beams)

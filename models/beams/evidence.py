@@ -13,7 +13,7 @@ from semiblind.models.beams.tuning import Evidence
 from semiblind.models.compiled import compiled, inner
 
 KINDS = len(Evidence._fields)
-KIND = Evidence(*range(KINDS))
+KIND: Any = Evidence(*range(KINDS))
 """Each kind's row in an array of evidence."""
 PLACES, SWEEPS = 512, 256
 NEIGHBOURS = 8
@@ -99,7 +99,8 @@ def rank(arrays: Any, table: Any, asks: Any, votes: Any, voted: Any, masks: Any)
         for place in range(TRAINED_BEAMS if ask.slot >= 0 else 0):
             beam = state.offered[int(ask.slot), place] = found[0, at, place]
             for kind in range(KINDS):
-                state.offered_evidence[int(ask.slot), place, kind] = evidence[kind, beam]
+                seen = evidence[kind, beam] * masks[0, kind]
+                state.offered_evidence[int(ask.slot), place, kind] = seen
     return found, scores
 
 

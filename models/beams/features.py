@@ -1,4 +1,4 @@
-"""Requests as rows of numbers: the thesis's features (section 5.2), the bearing, and last levels."""
+"""Requests as numbers: the thesis's features (section 5.2), the bearing, and last levels."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence

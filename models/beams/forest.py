@@ -60,34 +60,39 @@ def fit_forest(
 ) -> Arrays:
     """A forest for `Forest`. With `leaf_beams` at the number of beams, nothing is pruned.
 
-    The last levels of `level_beams` are features too. Its "made_at" is 0, for unknown, until a
-    learner sets it to Unix seconds.
+    The last levels of `level_beams` are features too, for some of the trees: where those levels are
+    old, they only crowd out the position. Its "made_at" is 0, for unknown, until a learner sets it
+    to Unix seconds.
     """
     origin_m = locate_site(data.requests)
     numbers = {beam: number for number, beam in enumerate(data.beams)}
     features = feature_matrix(data.requests, numbers, origin_m, level_beams)
-    targets = make_targets(data, features, settings.target, settings.seed, effort)
+    without_levels = features[:, : len(FEATURES)]
+    targets = make_targets(data, without_levels, settings.target, settings.seed, effort)
     relative = int(settings.trees * RELATIVE_SHARE) if settings.target == "soft" else 0
+    plain = (settings.trees - relative) // 2 if len(level_beams) else 0
 
-    def pruned_trees(targets: FloatArray, count: int) -> list[Tree]:
+    def pruned_trees(features: FloatArray, targets: FloatArray, count: int) -> list[Tree]:
         estimator = grow(
             features,
             targets,
             kind=settings.forest,
             trees=count,
             max_leaves=settings.max_leaves,
-            seed=settings.seed + count,
+            seed=settings.seed + count + features.shape[1] - len(FEATURES),
             weights=weights,
             effort=effort,
         )
         whole = full_trees(estimator, features, targets, weights)
         return [prune(tree, leaf_beams, levels=settings.target == "rsrp") for tree in whole]
 
-    trees = pruned_trees(targets, settings.trees - relative)
+    trees = pruned_trees(features, targets, settings.trees - relative - plain)
+    if plain:
+        trees += pruned_trees(without_levels, targets, plain)
     if relative:
         columns = (np.arange(len(numbers)) + data.serving_columns()[:, None]) % len(numbers)
         offsets = np.take_along_axis(targets, columns, axis=1)
-        trees += pruned_trees(offsets, relative)
+        trees += pruned_trees(features[:, :FIRST_LEVEL], offsets, relative)
     arrays = flatten(trees) | ({"level_beams": level_beams} if len(level_beams) else {})
     places = targets.mean(axis=0).argsort(kind="stable").argsort()
     return arrays | {

@@ -31,7 +31,7 @@ _COMMON_KEPT, _FOLLOWERS_KEPT, _STEPS_KEPT = 0.997, 0.995, 0.999
 
 @compiled
 def learn(arrays: Any, before: Any, after: Any, lessons: Any) -> None:
-    """The tables have the same requests: with the UE's last levels, and with those it then found."""
+    """Both tables have the requests: with the UE's last levels, and with those it then found."""
     state = State(*arrays)
     was, now = np.empty(STRONG_BEAMS, SHARE), np.empty(STRONG_BEAMS, SHARE)
     for at in range(len(lessons)):

@@ -1,4 +1,4 @@
-"""A site's memory of its beams and UEs, joined with its forest: the ranking that usually answers."""
+"""A site's memory of beams and UEs, joined with its forest: the ranking that usually answers."""
 
 import re
 from collections.abc import Sequence
@@ -191,8 +191,9 @@ class Memory:
                 self._gap_s = self._gap_s * (1.1 if gap_s > self._gap_s else 1 / 1.1) or gap_s
             ue.last, ue.heard_at = strongest_levels(found[-1]), request["time"]
         if requests := [each.request for each in feedback]:
-            tables = (tuple(table_of(requests, each, self.numbers.get)) for each in (last, found))
-            lessons.learn(tuple(self._make_room()), *tables, records_of(values, lessons.LESSON))
+            before, after = (table_of(requests, each, self.numbers.get) for each in (last, found))
+            state, own = self._make_room(), records_of(values, lessons.LESSON)
+            lessons.learn(tuple(state), tuple(before), tuple(after), own)
         return last
 
     def relearn(self, feedback: Sequence[Measured]) -> None:

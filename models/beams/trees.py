@@ -171,7 +171,8 @@ class Predictor:
         names = "roots", "left", "column", "threshold", "leaf_beams", "leaf_values"
         *trees, values = (np.require(arrays[name], requirements=["C", "W"]) for name in names)
         leaf_number = (np.cumsum(arrays["left"] == 0) - 1).astype(np.uint32)
-        self._trees = *trees, values.view(np.uint16), leaf_number, _HALVES, beams, relative_trees
+        leaves = values.view(np.uint16), leaf_number, _HALVES
+        self._trees: tuple[Any, ...] = *trees, *leaves, beams, relative_trees
 
     def predict(self, features: FloatArray, anchor: int = 0) -> FloatArray:
         """(samples, beams): the mean over the trees, for float32 (samples, features).

@@ -61,8 +61,8 @@ class Tuning:
     """Beams whose last levels the forest sees. More would crowd out the other features."""
     refit_share: float = 0.02
 
-    prices: Prices = Prices(when_empty=0.6, saved_to_halve=4.0, lowest=0.25)
-    collapse_db: float = 15.0
+    prices: Prices = Prices(when_empty=0.3, saved_to_halve=4.0, lowest=0.25)
+    collapse_db: float = 18.0
     """A fall of the serving level by this much since the UE last measured is a reason to doubt."""
     alone_per_request: float = 0.02
     """The chance that a UE whose last sweep heard nothing has met a new cell, like the next."""

@@ -3,7 +3,7 @@
 import itertools
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from time import time as clock
 from typing import Any, Generic, TypeVar
 
@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 
 from semiblind.apps import find_app
-from semiblind.contracts.beams import Candidates, Reported, strongest_levels
+from semiblind.contracts.beams import Candidates, Reported, Request, strongest_levels
 from semiblind.contracts.faults import explain
 from semiblind.contracts.topics import Channel
 from semiblind.errors import UserError
@@ -57,9 +57,9 @@ class Station(ABC, Generic[A]):
     ) -> None:
         """Beams: tell the app what the UE measured after an answer, with None for not heard.
 
-        If the UE did not do as it was told, `reported` says what `rsrp_dbm` holds. `time` is when it
-        measured: by default now, or the request's time if that was given. The strongest levels go
-        into the UE's next request.
+        If the UE did not do as it was told, `reported` says what `rsrp_dbm` holds. `time` is when
+        it measured: by default now, or the request's time if that was given. The strongest levels
+        go into the UE's next request.
         """
         if self._contract.feedback is None:
             raise UserError(f"{self._app.name} takes no feedback; measurements go in a report")
@@ -72,7 +72,7 @@ class Station(ABC, Generic[A]):
         if time is None:
             time = clock() if answer["id"] in self._stamped else request["time"]
         feedback = {"request": request, "candidates": answer, "rsrp_dbm": dict(rsrp_dbm)}
-        feedback |= {"reported": reported or _as_told(answer, rsrp_dbm), "time": time}
+        feedback |= {"reported": reported or _as_told(request, answer, rsrp_dbm), "time": time}
         feedback = _checked(feedback, self._contract.feedback)
         self.send_feedback([feedback])
         self._requests.pop(answer["id"], None)
@@ -108,12 +108,13 @@ class Station(ABC, Generic[A]):
                 _keep(self._asked, ue, purpose)
 
 
-def _as_told(answer: Candidates, rsrp_dbm: Mapping[str, float | None]) -> Reported:
-    """A sweep is taken to be one, unless it has just the offer while the site knows of more."""
-    offered = set(answer["beams"])
+def _as_told(request: Request, answer: Candidates, beams: Iterable[str]) -> Reported | None:
+    """None for a sweep that has just the offer, while the site knows of more: it may be false."""
+    if not answer["sweep"]:
+        return "offered"
     known = answer.get("rankings", {}).get(answer["source"], ())
-    is_offer = offered == rsrp_dbm.keys() and len(known) > len(offered)
-    return "all" if answer["sweep"] and not is_offer else "offered"
+    is_offer = set(answer["beams"]) == set(beams) - {request["serving_beam"]}
+    return None if is_offer and len(known) > len(answer["beams"]) else "all"
 
 
 def _checked(message: Mapping[str, Any], channel: Channel) -> Any:

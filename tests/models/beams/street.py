@@ -64,6 +64,11 @@ class Street:
         )
 
 
+def state_of(learner):
+    figures = learner.figures()
+    return figures["phase"], figures["source"]
+
+
 def restored(learner):
     """A new learner from what the runtime would have stored."""
     copy = BeamLearner(learner.scope, learner.settings)

@@ -38,7 +38,8 @@ def test_an_obedient_client_gets_all_of_its_figures():
     assert_published(figures, truth.hit.mean())
     assert figures["rsrp_loss_db"]["1"] == pytest.approx(truth.loss_db.mean(), rel=0.4)
     assert figures["audits_asked"] == pytest.approx(figures["audits_received"], abs=3)
-    assert figures["asked_share"] == pytest.approx(0.3, abs=0.05)
+    assert (truth.sweep == "audit").mean() == pytest.approx(0.3, abs=0.05)
+    assert figures["asked_share"] == pytest.approx(truth.sweep.notna().mean(), abs=0.03)
     assert 55 < figures["audited_at"] <= 60
 
 
@@ -58,9 +59,12 @@ def test_audits_that_could_flatter_withhold_every_figure(habits, reason, says):
     assert_withheld(restored(learner).figures(), reason)
 
 
-@OLD_AND_NEW
-def test_the_two_strongest_beams_give_a_hit_rate_but_no_loss(says):
-    learner, truth = emulate(says, strongest=2)
+def test_the_two_strongest_beams_give_no_figure_unless_they_are_declared():
+    assert_withheld(emulate(says=False, strongest=2)[0].figures(), "`reported`")
+
+
+def test_the_two_strongest_beams_give_a_hit_rate_but_no_loss():
+    learner, truth = emulate(says=True, strongest=2)
     figures = learner.figures()
     assert_published(figures, truth.hit.mean())
     assert "1" in figures["hit_rate"].keys() - figures["rsrp_loss_db"].keys()
@@ -71,7 +75,7 @@ def test_a_site_whose_client_never_sweeps_says_so_once(says):
     learner, _ = emulate(says, sweeps="never")
     assert_withheld(learner.figures(), "does not sweep")
     assert [each.event for each in learner.take_happenings()].count("sweeps_missing") == 1
-    assert (learner.phase, len(learner.rings["sweeps"])) == ("training", 0)
+    assert (learner.figures()["phase"], len(learner.rings["sweeps"])) == ("training", 0)
 
 
 def test_a_site_that_gets_no_feedback_says_so_and_offers_the_requests_own_beams():
@@ -94,6 +98,11 @@ def heard_only(feedback):
     return feedback | {"rsrp_dbm": {b: dbm for b, dbm in feedback["rsrp_dbm"].items() if dbm > -78}}
 
 
+def declared(change, reported="all"):
+    """A client that also says what its sweeps hold."""
+    return lambda each: change(each) | {"reported": each["candidates"]["sweep"] and reported}
+
+
 def offered_only(feedback):
     offered = feedback["candidates"]["beams"]
     return feedback | {
@@ -101,22 +110,24 @@ def offered_only(feedback):
     }
 
 
-def test_a_client_that_lists_only_the_few_beams_that_it_heard_keeps_its_figures():
+def test_a_client_that_lists_only_the_few_beams_that_it_heard_has_figures_if_it_says_so():
+    silent = new_learner(max_candidates=8, sweep_share=0.5)
+    assert_withheld(drive(Street(), silent, heard_only), "`reported`")
     street, learner = Street(), new_learner(max_candidates=8, sweep_share=0.5)
-    figures = drive(street, learner, heard_only)
+    figures = drive(street, learner, declared(heard_only))
     assert figures["labels"] == 200
     assert_published(figures, street.hit_rate(learner) - 0.001)
 
 
 def test_such_a_client_is_found_out_if_it_measures_only_the_offer_on_audits():
     street, learner = Street(noise_db=6), new_learner(max_candidates=3, sweep_share=0.5)
-    drive(street, learner, heard_only, rounds=1)
+    drive(street, learner, declared(heard_only), rounds=1)
     figures = drive(street, learner, lambda feedback: offered_only(heard_only(feedback)))
     assert_withheld(figures, "only offered beams")
-    assert drive(street, learner, heard_only, rounds=1)["accuracy"] < 0.95
+    assert drive(street, learner, declared(heard_only), rounds=6)["accuracy"] < 0.95
 
 
-def test_the_strongest_few_of_the_offer_alone_give_an_interval_that_holds_the_truth():
+def test_the_strongest_few_of_the_offer_alone_give_no_figure():
     street, learner = Street(noise_db=8), new_learner(max_candidates=3, sweep_share=0.5)
 
     def two(feedback):
@@ -125,11 +136,11 @@ def test_the_strongest_few_of_the_offer_alone_give_an_interval_that_holds_the_tr
     for _ in range(100):
         learner.learn([two(each) for each in street.feedback(learner, 1)])
     figures = drive(street, learner, lambda feedback: two(offered_only(feedback)))
-    assert figures["accuracy_interval"][0] < street.hit_rate(learner) < 0.9
+    assert_withheld(figures, "`reported`")
 
 
 @pytest.mark.parametrize("nulls", [False, True])
-def test_a_site_with_fewer_beams_than_an_offer_leaves_training_and_keeps_its_figures(nulls):
+def test_a_site_with_fewer_beams_than_an_offer_leaves_training_and_asks_for_reported(nulls):
     street, learner = Street(), new_learner(max_candidates=16, sweep_share=0.5)
     learner.learn(street.feedback(learner, 1))
 
@@ -137,7 +148,10 @@ def test_a_site_with_fewer_beams_than_an_offer_leaves_training_and_keeps_its_fig
         unheard = dict.fromkeys(BEAMS if nulls else ())
         return feedback | {"rsrp_dbm": unheard | heard_only(feedback)["rsrp_dbm"]}
 
-    assert drive(street, learner, listed, rounds=3)["accuracy"] == 1
+    figures = drive(street, learner, listed, rounds=3)
+    assert figures["phase"] == "blind"
+    assert_withheld(figures, "`reported`")
+    assert drive(street, learner, declared(listed))["accuracy"] == 1
 
 
 def test_input_that_comes_again_withholds_nothing():

@@ -17,7 +17,7 @@ def retilted():
         {"at_s": 200, "kind": "retilt", "site": site, "tilt_deg": tilt_deg}
         for site, tilt_deg in [("s0", 3), ("s1", 25), ("s2", 25)]
     ]
-    return run(420, SETTINGS, ranked_s=(150, 200), changes=changes)[1]
+    return run(420, SETTINGS, rank_all=True, changes=changes)[1]
 
 
 def test_eight_beams_hold_the_best_one_and_every_rival_needs_more(retilted):
@@ -37,7 +37,7 @@ def test_the_hit_rate_falls_after_a_retilt_and_recovers(retilted):
 
 
 def test_a_confidence_is_met_with_fewer_beams_than_a_fixed_number_needs():
-    _, rows = run(400, SETTINGS, ranked_s=(300, 400), confidence=0.95, max_candidates=32)
+    _, rows = run(400, SETTINGS, rank_all=True, confidence=0.95, max_candidates=32)
     rows = rows[rows.time > 300]
     assert 0.93 <= rows.hit.mean() <= 0.98
     assert rows.offered.mean() < needed(rows.forest, rows.hit.mean())

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -8,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier
 
+from semiblind.models.beams.kpis import place_of_best
 from semiblind.models.beams.learner import BeamLearner
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.producers.loop import refit
@@ -15,13 +17,19 @@ from tests.models.beams.street import SMALL, Street
 
 
 def taught(estimator, street=None, **settings):
-    """A learner of 100 sweeps, some without a speed, and the trial of its estimator alone."""
+    """A learner of 100 sweeps, some without a speed, and its estimator's own score on others."""
     street = street or Street()
     learner = BeamLearner("s0", BeamSettings(**SMALL | settings), estimator)
     learner.learn(street.feedback(learner, 30, speed_mps=1.0) + street.feedback(learner, 70))
     refit(learner)
-    [trial] = [each.detail for each in learner.take_happenings() if each.event == "model_promoted"]
-    return learner, trial["score"]
+    requests = street.requests(200, ue="stranger")
+    places = [
+        place_of_best(beams, street.levels(request))
+        for request, (beams, _) in zip(
+            requests, learner.model.rank(requests, [2] * 200), strict=True
+        )
+    ]
+    return learner, np.mean([np.less(places, count) for count in (1, 2)])
 
 
 @pytest.mark.parametrize(
@@ -41,6 +49,23 @@ def test_any_estimator_stands_in_for_the_forest(estimator, target):
     assert score > 0.75
     assert Street(1).hit_rate(learner, 50) > 0.9
     assert not hasattr(estimator, "n_features_in_")
+
+
+def test_without_a_position_an_estimator_sees_the_levels():
+    street = Street()
+    learner = BeamLearner("s0", BeamSettings(**SMALL), KNeighborsRegressor(2))
+    feedback = street.feedback(learner, 200)
+    requests = [
+        each["request"] | {"x_m": None, "y_m": None, "rsrp_dbm": each["rsrp_dbm"]}
+        for each in feedback
+    ]
+    learner.learn(
+        [each | {"request": own} for each, own in zip(feedback[:100], requests, strict=False)]
+    )
+    refit(learner)
+    firsts = [beams[0] for beams, _ in learner.model.rank(requests[100:], [1] * 100)]
+    best = [max(each["rsrp_dbm"], key=each["rsrp_dbm"].get) for each in feedback[100:]]
+    assert np.mean(np.equal(firsts, best)) > 0.85
 
 
 def test_a_classifier_is_not_asked_to_fit_one_class():

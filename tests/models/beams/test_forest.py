@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -9,7 +7,9 @@ from semiblind.models.beams.forest import Forest, check_forest, fit_forest
 from semiblind.models.beams.samples import SAMPLE, Measurements
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.models.beams.targets import make_targets
-from semiblind.models.beams.training import part, train
+from semiblind.models.beams.training import recipe
+from semiblind.models.beams.tuning import TUNING
+from semiblind.models.fitting import Batch, fit_and_try, part
 from semiblind.stream_apps.state.npz import pack_model
 from tests.models.beams.street import Street, new_learner
 
@@ -53,16 +53,17 @@ def test_the_largest_forest_and_both_baselines_each_fit_one_record(beams):
             {
                 "order": order,
                 "sweep": True,
-                "request": request,
+                "request": request
+                | {"rsrp_dbm": dict.fromkeys(data.beams[order % 50 :][:9], -90.0)},
                 "rsrp_dbm": {data.beams[at]: float(row[at]) for at in np.argsort(-row)[:40]},
             }
         )
         for order, (request, row) in enumerate(zip(data.requests, data.rsrp_dbm, strict=True))
     ]
-    useless = fit_forest(replace(table(2, 5), beams=["x/0", "x/1"]), BeamSettings(trees=1))
-    result = train([payloads], useless, BeamSettings(trees=25, max_leaves=16_000), len(payloads))
-    assert len(part(result, "forest")["leaf_beams"]) > 15_000
-    for name in ("forest", "overlap", "average_rsrp"):
+    largest = recipe(BeamSettings(trees=25, max_leaves=16_000), TUNING, None)
+    result = fit_and_try(largest, [Batch(payloads, [True] * len(payloads), 0)], None, False)
+    assert len(part(result, "model")["leaf_beams"]) > 15_000
+    for name in ("model", "overlap", "average_rsrp"):
         assert len(pack_model(part(result, name))) < 900_000
 
 

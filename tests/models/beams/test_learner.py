@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from semiblind.models.beams.packing import pack_beams
+from semiblind.models.beams.rivals import RIVALS
 from semiblind.producers.loop import refit
-from tests.models.beams.street import BEAMS, Street, new_learner, restored
+from tests.models.beams.street import BEAMS, Street, new_learner, restored, state_of
 
 
 def events(learner):
@@ -34,10 +36,10 @@ def test_a_site_answers_from_its_first_sweep_on_and_then_with_a_forest():
     assert second["beams"][0] == max(first["rsrp_dbm"], key=first["rsrp_dbm"].get)
     for _ in range(99):
         learner.learn(street.feedback(learner, 1))
-    assert (learner.phase, learner.source, learner.version) == ("blind", "memory", 0)
+    assert (*state_of(learner), learner.version) == ("blind", "memory", 0)
     assert street.hit_rate(learner) > 0.9
     refit(learner)
-    assert (learner.source, learner.version) == ("forest", 1)
+    assert (*state_of(learner), learner.version) == ("blind", "forest", 1)
     assert events(learner) == [
         "source_changed",
         "window_closed",
@@ -72,7 +74,7 @@ def test_audits_are_a_scattered_share_and_carry_every_ranking():
     for lag in (1, 2, 10, 100):
         assert is_audit[lag:][is_audit[:-lag]].mean() == pytest.approx(0.05, abs=0.04)
     audit = answers[is_audit.argmax()]
-    assert set(audit["rankings"]) == {"forest", "last_heard", "overlap", "average_rsrp"}
+    assert set(audit["rankings"]) == {"forest", "model_alone", "memory_alone", *RIVALS}
     assert audit["rankings"]["forest"][:2] == audit["beams"]
 
 
@@ -130,7 +132,7 @@ def test_a_rival_answers_while_it_is_clearly_better():
     [answer] = learner.answer(street.requests(1), 0.0).answers
     assert (answer["source"], answer["beams"]) == ("overlap", answer["rankings"]["overlap"][:2])
     street.teach(learner)
-    assert learner.source == "forest"
+    assert learner.figures()["source"] == "forest"
 
 
 def test_a_stale_request_is_answered_and_asks_for_no_sweep():
@@ -147,7 +149,7 @@ def test_a_forest_carries_its_date_and_a_site_that_imports_it_starts_blind():
     model = street.teach(new_learner(), rounds=2).models()["model"]
     assert model["made_at"] == 2.0
     learner.install(model)
-    assert (learner.phase, learner.source) == ("blind", "forest")
+    assert state_of(learner) == ("blind", "forest")
     assert street.hit_rate(learner) > 0.9
 
 
@@ -195,9 +197,9 @@ def test_an_imported_forest_stays_until_another_does_no_worse_on_many_later_samp
 
 def test_an_imported_forest_answers_although_the_one_before_it_lost_to_a_baseline():
     learner, street = outdated()
-    assert learner.source != "forest"
+    assert learner.figures()["source"] != "forest"
     learner.install(street.teach(new_learner()).models()["model"])
-    assert learner.source == "forest"
+    assert learner.figures()["source"] == "forest"
     assert street.hit_rate(learner) > 0.9
 
 
@@ -220,13 +222,70 @@ def test_no_fit_is_due_without_new_samples():
     ("counters", "models", "fault"),
     [
         (b"{", {}, "JSON"),
-        (b'{"sweeps_wanted": -1}', {}, "sweeps_wanted"),
-        (b'{"sweeps_wanted": 0, "tally": {"source": "forest"}}', {}, "missing"),
-        (b'{"sweeps_wanted": 0, "weights": [[1], [1], [1]]}', {}, "weights"),
-        (b'{"sweeps_wanted": 0}', {"svm": {}}, "no model called"),
-        (b'{"sweeps_wanted": 0}', {"overlap": {}}, "not a usable"),
+        (b'{"window_left": -1}', {}, "window_left"),
+        (b'{"window_left": 0, "tally": {"source": "forest"}}', {}, "missing"),
+        (b'{"window_left": 0, "learned": {"weights": {"luck": [1, 1]}}}', {}, "weights"),
+        (b'{"window_left": 0}', {"svm": {}}, "no model called"),
+        (b'{"window_left": 0}', {"overlap": {}}, "not a usable"),
     ],
 )
 def test_damaged_state_is_refused(counters, models, fault):
     with pytest.raises(ValueError, match=fault):
         new_learner().restore(counters, models)
+
+
+def test_the_serving_beam_is_not_offered_when_a_later_request_is_the_first_to_name_it():
+    street = Street()
+    learner = street.teach(new_learner())
+    requests = street.requests(1, serving_beam="s0/9", max_candidates=32)
+    requests += street.requests(1, ue="other", rsrp_dbm={"s0/9": -60.0}, max_candidates=32)
+    first, second = learner.answer(requests, 0.0).answers
+    assert "s0/9" in set(second["beams"]) - set(first["beams"])
+
+
+def test_a_stuck_ue_with_most_of_the_traffic_costs_the_others_little():
+    def top_1(stuck):
+        street, corner = Street(noise_db=1), Street(1, length_m=1)
+        learner = new_learner(sweep_samples=200, partial_samples=400, trees=10, max_leaves=64)
+        for round_ in range(160):
+            feedback = corner.feedback(learner, stuck, ue="stuck")
+            for ue in range(5):
+                feedback += street.feedback(learner, 1, ue=f"ue{round_}-{ue}")
+            learner.learn(feedback)
+            if round_ % 20 == 19:
+                refit(learner)
+        return Street(2, noise_db=1).hit_rate(learner, 2000, ue="new", max_candidates=1)
+
+    assert top_1(stuck=25) > top_1(stuck=0) - 0.03
+
+
+@pytest.mark.parametrize("names", ["the same", "others"])
+def test_a_forest_from_another_site_does_little_worse_than_none(names):
+    foreign = Street(1, mirrored=True).teach(new_learner(), rounds=2).models()["model"]
+    if names == "others":
+        foreign = foreign | {"beams": pack_beams([f"far/{beam}" for beam in range(13)])}
+
+    def first_200(learner):
+        street, hits = Street(), []
+        for _ in range(200):
+            [each] = street.feedback(learner, 1)
+            levels = street.levels(each["request"])
+            hits.append(max(levels, key=levels.get) in each["candidates"]["beams"])
+            learner.learn([each])
+        return np.mean(hits)
+
+    learner = new_learner()
+    learner.install(foreign)
+    assert first_200(learner) > first_200(new_learner()) - 0.05
+    assert "window_reopened" in events(learner)
+
+
+def test_a_forest_that_suits_the_site_ends_its_probation_after_a_few_probes():
+    street, learner = Street(), new_learner(sweep_share=0)
+    learner.install(Street(1).teach(new_learner(), rounds=2).models()["model"])
+    sweeps = []
+    for _ in range(100):
+        learner.learn(feedback := street.feedback(learner, 1))
+        sweeps.append(feedback[0]["candidates"]["sweep"])
+    assert sweeps[:3] == ["probe"] * 3
+    assert not any(sweeps[10:])

@@ -113,5 +113,5 @@ def test_last_heard_offers_the_ues_latest_beams_by_level():
     follow(learner, [("a", dict.fromkeys(BEAMS, -99.0) | {"s1/7": -70.0, "s1/2": -75.0})])
     follow(learner, [("b", dict.fromkeys(BEAMS, -99.0) | {"s1/3": -70.0})], name="b")
     request = {"id": "r", "time": 1.0, "site": "s0", "ue": "a", "serving_beam": "s0/0"}
-    [(beams, _)] = learner.rankings([request | {"serving_rsrp_dbm": -110.0}], 2)["last_heard"]
-    assert beams == ["s1/7", "s1/2"]
+    [answer] = learner.answer([request | {"serving_rsrp_dbm": -110.0}], 0.0).answers
+    assert answer["rankings"]["last_heard"][:2] == ["s1/7", "s1/2"]

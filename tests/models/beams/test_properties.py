@@ -45,7 +45,7 @@ requests = st.fixed_dictionaries(
 tampering = st.fixed_dictionaries(
     {},
     optional={
-        "sweep": st.sampled_from([None, "training", "audit"]),
+        "sweep": st.sampled_from([None, "training", "audit", "probe"]),
         "beams": st.lists(beams, max_size=3),
         "rankings": st.dictionaries(st.sampled_from(["forest", "answer", "x"]), st.lists(beams)),
         "ranking_scores": st.just({"forest": [-1e300], "overlap": []}),
