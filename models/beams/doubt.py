@@ -1,6 +1,7 @@
 """When a sweep is worth asking for at once: the signs that a UE is no longer where we think."""
 
 from dataclasses import dataclass
+from math import inf
 
 from semiblind.contracts.beams import Request
 from semiblind.models.beams.features import Levels
@@ -19,14 +20,19 @@ class DoubtedUe(Ue):
     """What the signs need to know of a UE."""
 
     serving_beam: str | None = None
-    expected_dbm: float = 0.0
-    """The serving level of its latest request."""
+    peak_dbm: float = -inf
+    """Its highest serving level since its latest sweep, fading."""
     hears_nothing: bool = False
     """In its latest feedback."""
     alone_since: tuple[int, float] | None = None
     """Its requests and serving level at its latest sweep, if that heard nothing."""
     sign: str | None = None
     """At its latest request that asked for a sweep."""
+
+    def note_request(self, request: Request, tuning: Tuning) -> None:
+        """Call after `sign_of`."""
+        self.serving_beam = request["serving_beam"]
+        self.peak_dbm = max(request["serving_rsrp_dbm"], self.peak_dbm - tuning.peak_fades_db)
 
     def note_feedback(self, request: Request, levels: Levels, swept: bool) -> None:
         """`levels` are without the serving beam."""
@@ -36,21 +42,21 @@ class DoubtedUe(Ue):
         elif swept:
             self.alone_since = self.reports, request["serving_rsrp_dbm"]
         if swept:
-            self.probed_until = 0
+            self.probed_until, self.peak_dbm = 0, request["serving_rsrp_dbm"]
 
 
 def sign_of(request: Request, ue: DoubtedUe, is_known: bool, tuning: Tuning) -> str | None:
-    """The gravest sign, if any. `is_known` says whether the site has met the serving beam."""
+    """The first that applies. `is_known` says whether the site has met the serving beam."""
     if not is_known:
         return "new_cell"
     if ue.serving_beam is None:
         return None
     if ue.hears_nothing and ue.alone_since is None:
         return "lost"
-    if request["serving_rsrp_dbm"] < ue.expected_dbm - tuning.collapse_db:
-        return "collapse"
     if request["serving_beam"] != ue.serving_beam:
         return "moved"
+    if request["serving_rsrp_dbm"] < ue.peak_dbm - tuning.collapse_db:
+        return "collapse"
     return "alone" if ue.hears_nothing else None
 
 

@@ -191,14 +191,13 @@ def _from_moves(state: State, strong: Any, serving: int, evidence: Any) -> None:
 def _from_levels(state: State, request: Any, last: Any, fresh: float, evidence: Any) -> None:
     best, width_db = best_other(request, last), 3 * temperature_db(state)
     for level in last:
-        beam, above = int(level.beam), level.dbm - request.serving_rsrp_dbm
+        beam = int(level.beam)
         if beam >= 0 and np.isnan(level.dbm):
             evidence[KIND.heard, beam] = -fresh
         elif beam >= 0 and beam != request.serving:
             evidence[KIND.heard, beam] = fresh
             evidence[KIND.top, beam] = fresh * (level.dbm == best)
             evidence[KIND.near, beam] = fresh * width_db / (width_db + best - level.dbm)
-            evidence[KIND.above, beam] = fresh * above / (width_db + abs(above))
 
 
 @inner

@@ -37,8 +37,8 @@ _FALSE_SWEEPS = 20
 """In a row, before a window says that sweeps do not come."""
 _UNANSWERED_SWEEPS = 50, 1000
 """The same for sweeps with no feedback at all: if the first is overdue, and in any case."""
-_LOST_PLACE = 8
-"""A best beam that was ranked no higher than this had been lost."""
+_LOST_PLACE = 5
+"""A best beam that was not among this many of the first had been lost."""
 _KEPT_LEVELS = 32
 """Of those that a request brought, in its sample."""
 

@@ -23,7 +23,7 @@ from semiblind.models.beams.rivals import RIVALS, LastHeard
 from semiblind.models.beams.samples import SAMPLE
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.models.beams.tuning import TUNING, Tuning
-from semiblind.models.budget import MOST_SAVED, Budget, Purpose, Spending
+from semiblind.models.budget import Budget, Purpose, Spending
 from semiblind.models.fitting import Recipe, part
 from semiblind.models.learner import Outcome, Saved
 from semiblind.models.life_cycle import LifeCycle
@@ -34,6 +34,8 @@ SAID_DEPTH = 64
 
 _BATCH_REQUESTS = 128
 """Few enough to stay in the processor's cache."""
+_FIRST_PROBES = 10.0
+"""What a new site, or one that imports a forest, may spend before it has earned any."""
 
 
 class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
@@ -54,7 +56,7 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
         super().__init__(scope, rings, settings.warmup_sweeps, tuning.refit_share, estimator)
         self.settings, self.tuning = settings, tuning
         self._maps: dict[str, BeamMap] = {}
-        self._start(Counters(window_left=self._window, spending=Spending(balance=MOST_SAVED / 5)))
+        self._start(Counters(window_left=self._window, spending=Spending(balance=_FIRST_PROBES)))
 
     def answer(
         self, questions: Sequence[Request], now: float, stale: bool = False
@@ -160,11 +162,8 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
                     "stale": stale,
                 }
             )
-            if sweeps[at] and contenders[at]:
-                depth, ranked = (
-                    min(max(limits[at] + 1, RANKING_DEPTH), MAX_CANDIDATES),
-                    contenders[at],
-                )
+            if sweeps[at] and (ranked := contenders[at]):
+                depth = min(max(limits[at] + 1, RANKING_DEPTH), MAX_CANDIDATES)
                 answers[-1]["rankings"] = {name: each[0][:depth] for name, each in ranked.items()}
                 answers[-1]["ranking_scores"] = {
                     name: each[1][:depth]
@@ -187,10 +186,8 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
         is_all = len(scored) == len(requests)
         if scored:
             least = RANKING_DEPTH if self.said is None else SAID_DEPTH
-            some, depths = (
-                [requests[at] for at in scored],
-                [max(limits[at] + 1, least) for at in scored],
-            )
+            some = [requests[at] for at in scored]
+            depths = [max(limits[at] + 1, least) for at in scored]
             ours = self._memory.rank(
                 some, depths, [known[at] for at in scored], parts=True, answers=is_all
             )
@@ -204,22 +201,19 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
                 return rankings[source], contenders
         # The memory ranks even while a rival answers, or it would stop learning.
         [offers] = self._memory.rank(requests, limits, known, answers=True)
-        return offers if source == own else self._rivals()[source].rank(
-            requests, limits
-        ), contenders
+        if source != own:
+            offers = self._rivals()[source].rank(requests, limits)
+        return offers, contenders
 
     def _ask(self, request: Request, weight: float, stale: bool) -> Purpose | None:
         """Note where the UE is now, and choose whether it should sweep."""
-        state, ue, serving = (
-            self.state,
-            self._memory.ues.visit(request["ue"]),
-            request["serving_beam"],
-        )
+        state, serving = self.state, request["serving_beam"]
+        ue = self._memory.ues.visit(request["ue"])
         ue.reports += 1
         sign = doubt.sign_of(request, ue, serving in self._memory.numbers, self.tuning)
         if ue.serving_beam is not None:
             state.ping_pongs.add(serving != ue.serving_beam and ue.switch())
-        ue.serving_beam, ue.expected_dbm = serving, request["serving_rsrp_dbm"]
+        ue.note_request(request, self.tuning)
         state.tally.answers += state.was_blind
         purpose: Purpose | None = "training"
         if stale:
@@ -300,7 +294,7 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
     def _install(self, model: Arrays) -> dict[str, JsonValue]:
         detail = super()._install(model)
         self.state.wait, self.state.probation = Wait(), 0
-        self.state.spending.balance = max(self.state.spending.balance, MOST_SAVED / 5)
+        self.state.spending.balance = max(self.state.spending.balance, _FIRST_PROBES)
         self._choose_source()
         return detail
 

@@ -165,10 +165,8 @@ class Memory:
             self._masks if parts else self._masks[:1],
         )
         shown = slice(max(depths))
-        names, scores = (
-            self._names[found[:, :, shown]].tolist(),
-            scores[:, :, shown].round(5).tolist(),
-        )
+        names = self._names[found[:, :, shown]].tolist()
+        scores = scores[:, :, shown].round(5).tolist()
         sizes = np.minimum(depths, (found[0] >= 0).sum(axis=1)).tolist()
         return [
             [(beams[:size], own[:size]) for beams, own, size in zip(*each, sizes, strict=True)]

@@ -39,10 +39,10 @@ class BeamSettings(LearnerSettings):
         default=200, ge=1, le=10_000, description="Sweeps that a site collects in a window."
     )
     sweep_share: float = Field(
-        default=0.05, ge=0, le=1, description="Share of later requests that are audited by a sweep."
+        default=0.04, ge=0, le=1, description="Share of later requests that are audited by a sweep."
     )
     probe_share: float = Field(
-        default=0.09,
+        default=0.1,
         ge=0,
         le=1,
         description="Most of later requests, as a share, that sweep because the site is in doubt.",

@@ -1,4 +1,4 @@
-"""The beam learner's tuned constants. `make ablations` shows what they are worth."""
+"""The beam learner's tuned constants. docs/beams.md says what the evidence is worth."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from semiblind.models.budget import Prices
 
 
 class Evidence(NamedTuple):
-    """A number for each kind of evidence that a beam is the best. Up to `recent` they are shares."""
+    """A number for each kind of evidence that a beam is the best. Up to `recent`: shares."""
 
     forest: float
     """Of its votes."""
@@ -29,15 +29,28 @@ class Evidence(NamedTuple):
     """Up to 1, the closer it was to that."""
     heard: float
     """1 if it was heard then, and -1 if it was measured in vain."""
-    above: float
-    """From -1 to 1, by how far it was above the serving beam."""
+
+
+_FIRST_WEIGHTS = Evidence(
+    forest=0.8,
+    place=0.5,
+    match=0.5,
+    common=0.1,
+    follows=0.2,
+    step=0.1,
+    recent=0.3,
+    top=0.3,
+    near=1.0,
+    heard=0.5,
+)
+_PRICES = Prices(when_empty=0.3, saved_to_halve=4.0, lowest=0.25)
 
 
 @dataclass(frozen=True)
 class Tuning:
     """One set serves all networks."""
 
-    first_weights: Evidence = Evidence(0.8, 0.5, 0.5, 0.1, 0.2, 0.1, 0.3, 0.3, 1.0, 0.5, 0.3)
+    first_weights: Evidence = _FIRST_WEIGHTS
     gains: tuple[float, ...] = (500.0, 100.0, 100.0, 200.0, 50.0, 50.0, 50.0)
     """A share counts as log(1 + gain * share), so this is the inverse of the least that matters."""
     left_out: tuple[str, ...] = ()
@@ -61,9 +74,11 @@ class Tuning:
     """Beams whose last levels the forest sees. More would crowd out the other features."""
     refit_share: float = 0.02
 
-    prices: Prices = Prices(when_empty=0.3, saved_to_halve=4.0, lowest=0.25)
-    collapse_db: float = 18.0
-    """A fall of the serving level by this much since the UE last measured is a reason to doubt."""
+    prices: Prices = _PRICES
+    collapse_db: float = 15.0
+    """A serving level this far below its peak since the UE's last sweep is a reason to doubt."""
+    peak_fades_db: float = 1.0
+    """For each request, so that a slow walk away from the site is no collapse."""
     alone_per_request: float = 0.02
     """The chance that a UE whose last sweep heard nothing has met a new cell, like the next."""
     alone_per_db: float = 0.05

@@ -70,9 +70,9 @@ def test_audits_are_a_scattered_share_and_carry_every_ranking():
     street = Street()
     answers = street.teach(new_learner()).answer(street.requests(10_000), 0.0).answers
     is_audit = np.array([answer["sweep"] == "audit" for answer in answers])
-    assert is_audit.mean() == pytest.approx(0.05, abs=0.007)
+    assert is_audit.mean() == pytest.approx(0.04, abs=0.007)
     for lag in (1, 2, 10, 100):
-        assert is_audit[lag:][is_audit[:-lag]].mean() == pytest.approx(0.05, abs=0.04)
+        assert is_audit[lag:][is_audit[:-lag]].mean() == pytest.approx(0.04, abs=0.035)
     audit = answers[is_audit.argmax()]
     assert set(audit["rankings"]) == {"forest", "model_alone", "memory_alone", *RIVALS}
     assert audit["rankings"]["forest"][:2] == audit["beams"]

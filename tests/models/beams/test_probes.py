@@ -52,6 +52,15 @@ def test_a_collapse_or_a_new_serving_cell_is_probed_at_once(change):
     assert exchange(settled(), HOME, **change)["sweep"] == "probe"
 
 
+@pytest.mark.parametrize(("step_db", "probes"), [(0.5, 0), (5.0, 1)])
+def test_a_fall_over_several_requests_is_a_collapse_unless_it_is_slow(step_db, probes):
+    learner = settled()
+    levels_dbm = np.arange(-80, -110, -step_db)
+    assert [exchange(learner, HOME, dbm=dbm)["sweep"] for dbm in levels_dbm].count(
+        "probe"
+    ) == probes
+
+
 def test_probes_keep_a_train_in_sight():
     def hit_rate(**settings):
         return np.mean([hit for _, hit in ride(settled(**settings), 400, stay=20)])
@@ -60,7 +69,7 @@ def test_probes_keep_a_train_in_sight():
     assert hit_rate(probe_share=0) < 0.1
 
 
-@pytest.mark.parametrize("share", [0.02, 0.09])
+@pytest.mark.parametrize("share", [0.02, 0.1])
 def test_probes_stay_within_their_budget_and_count_as_measuring(share):
     learner = settled(probe_share=share)
     probes = [sweep for sweep, _ in ride(learner, 1000, stay=2)].count("probe")
