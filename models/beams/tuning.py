@@ -55,12 +55,12 @@ class Tuning:
     """A share counts as log(1 + gain * share), so this is the inverse of the least that matters."""
     left_out: tuple[str, ...] = ()
     """Kinds of evidence that get no weight, to see what they are worth."""
-    learning_rate: float = 0.4
-    sharpness: float = 12.0
+    learning_rate: float = 0.7
+    sharpness: float = 4.0
     """The weights learn a softmax this much sharper than the forest's, as only the best hits."""
     halving_gaps: float = 8.0
     """A UE's last levels count half once they are this many of the site's usual gaps overdue."""
-    recent_kept: float = 0.7
+    recent_kept: float = 0.8
     """Of a UE's recent shares, from one feedback to the next."""
     heard_share: float = 0.03
     """What a beam adds to those just by being heard."""
@@ -70,7 +70,7 @@ class Tuning:
     serving_match_weight: float = 3.0
     """The serving level is the only one that was measured with the request itself."""
 
-    level_features: int = 32
+    level_features: int = 16
     """Beams whose last levels the forest sees. More would crowd out the other features."""
     refit_share: float = 0.02
 
