@@ -27,6 +27,8 @@ LESSON = np.dtype([(name, "f8") for name in ("ue", "fresh", "slot", "swept", "we
 
 _COMMON_KEPT, _FOLLOWERS_KEPT, _STEPS_KEPT = 0.997, 0.995, 0.999
 """For each feedback. More of the last is kept, as all beams share it."""
+_LEAST_WEIGHT = 0.01
+"""Of a share. At 0, the forest alone would have no order to be scored on."""
 
 
 @compiled
@@ -86,7 +88,7 @@ def _train(state: State, slot: int, levels: Any, swept: bool) -> None:
         site.weights[kind] += state.tuning[0].learning_rate * gradient / sqrt(site.gradients[kind])
         # Only offered beams are seen here. A negative weight would favour those that nothing backs.
         if kind <= KIND.recent:
-            site.weights[kind] = max(site.weights[kind], 0.0)
+            site.weights[kind] = max(site.weights[kind], _LEAST_WEIGHT)
 
 
 @inner

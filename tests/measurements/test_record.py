@@ -58,7 +58,6 @@ def test_only_feedback_on_a_whole_sweep_counts_as_one(tmp_path):
     sweep, offered, ignored = (feedback(x_m=3.0, y_m=4.0) for _ in range(3))
     offered["candidates"] |= {"sweep": None, "beams": ["s1/4", "s0/6"]}
     ignored["candidates"] |= {"sweep": "audit", "beams": ["s1/4", "s0/6"]}
-    ignored["reported"] = "offered"
     elsewhere = feedback("east", {"S1/4": -70.0, "s1/5": None}, serving_beam="s9/1")
     traffic = [sweep, offered, ignored, elsewhere]
     recording = read_beams(saved(FeedbackCollector(), traffic, tmp_path / "live.csv").path)

@@ -67,10 +67,15 @@ def test_an_old_measurement_counts_for_less():
 
 
 def test_the_memory_comes_back_after_a_restart():
-    rows, learner = list(walk(605)), new_learner(max_candidates=3)
-    follow(learner, rows[:600])
-    copy = restored(learner)
-    assert follow(copy, rows[600:], fields=lambda _: {"time": 600.0}, name="later").sum() >= 4
+    hits = []
+    for seed in range(6):
+        rows, learner = list(walk(605, seed=seed)), new_learner(max_candidates=3)
+        follow(learner, rows[:600])
+        hits += [
+            follow(each, rows[600:], fields=lambda _: {"time": 600.0}, name="later").mean()
+            for each in (restored(learner), learner)
+        ]
+    assert np.mean(hits[::2]) >= max(0.8, np.mean(hits[1::2]))
 
 
 def test_a_request_brings_its_ues_memory_from_another_site():
