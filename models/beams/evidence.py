@@ -13,7 +13,7 @@ from semiblind.models.beams.tuning import Evidence
 from semiblind.models.compiled import compiled, inner
 
 KINDS = len(Evidence._fields)
-KIND = Evidence(*range(KINDS))
+KIND: Any = Evidence(*range(KINDS))
 """Each kind's row in an array of evidence."""
 PLACES, SWEEPS = 512, 256
 NEIGHBOURS = 8
@@ -99,7 +99,8 @@ def rank(arrays: Any, table: Any, asks: Any, votes: Any, voted: Any, masks: Any)
         for place in range(TRAINED_BEAMS if ask.slot >= 0 else 0):
             beam = state.offered[int(ask.slot), place] = found[0, at, place]
             for kind in range(KINDS):
-                state.offered_evidence[int(ask.slot), place, kind] = evidence[kind, beam]
+                seen = evidence[kind, beam] * masks[0, kind]
+                state.offered_evidence[int(ask.slot), place, kind] = seen
     return found, scores
 
 
@@ -190,14 +191,13 @@ def _from_moves(state: State, strong: Any, serving: int, evidence: Any) -> None:
 def _from_levels(state: State, request: Any, last: Any, fresh: float, evidence: Any) -> None:
     best, width_db = best_other(request, last), 3 * temperature_db(state)
     for level in last:
-        beam, above = int(level.beam), level.dbm - request.serving_rsrp_dbm
+        beam = int(level.beam)
         if beam >= 0 and np.isnan(level.dbm):
             evidence[KIND.heard, beam] = -fresh
         elif beam >= 0 and beam != request.serving:
             evidence[KIND.heard, beam] = fresh
             evidence[KIND.top, beam] = fresh * (level.dbm == best)
             evidence[KIND.near, beam] = fresh * width_db / (width_db + best - level.dbm)
-            evidence[KIND.above, beam] = fresh * above / (width_db + abs(above))
 
 
 @inner

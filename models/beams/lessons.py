@@ -27,11 +27,13 @@ LESSON = np.dtype([(name, "f8") for name in ("ue", "fresh", "slot", "swept", "we
 
 _COMMON_KEPT, _FOLLOWERS_KEPT, _STEPS_KEPT = 0.997, 0.995, 0.999
 """For each feedback. More of the last is kept, as all beams share it."""
+_LEAST_WEIGHT = 0.01
+"""Of a share. At 0, the forest alone would have no order to be scored on."""
 
 
 @compiled
 def learn(arrays: Any, before: Any, after: Any, lessons: Any) -> None:
-    """The tables have the same requests: with the UE's last levels, and with those it then found."""
+    """Both tables have the requests: with the UE's last levels, and with those it then found."""
     state = State(*arrays)
     was, now = np.empty(STRONG_BEAMS, SHARE), np.empty(STRONG_BEAMS, SHARE)
     for at in range(len(lessons)):
@@ -86,7 +88,7 @@ def _train(state: State, slot: int, levels: Any, swept: bool) -> None:
         site.weights[kind] += state.tuning[0].learning_rate * gradient / sqrt(site.gradients[kind])
         # Only offered beams are seen here. A negative weight would favour those that nothing backs.
         if kind <= KIND.recent:
-            site.weights[kind] = max(site.weights[kind], 0.0)
+            site.weights[kind] = max(site.weights[kind], _LEAST_WEIGHT)
 
 
 @inner

@@ -67,10 +67,15 @@ def test_an_old_measurement_counts_for_less():
 
 
 def test_the_memory_comes_back_after_a_restart():
-    rows, learner = list(walk(605)), new_learner(max_candidates=3)
-    follow(learner, rows[:600])
-    copy = restored(learner)
-    assert follow(copy, rows[600:], fields=lambda _: {"time": 600.0}, name="later").sum() >= 4
+    hits = []
+    for seed in range(6):
+        rows, learner = list(walk(605, seed=seed)), new_learner(max_candidates=3)
+        follow(learner, rows[:600])
+        hits += [
+            follow(each, rows[600:], fields=lambda _: {"time": 600.0}, name="later").mean()
+            for each in (restored(learner), learner)
+        ]
+    assert np.mean(hits[::2]) >= max(0.8, np.mean(hits[1::2]))
 
 
 def test_a_request_brings_its_ues_memory_from_another_site():
@@ -113,5 +118,5 @@ def test_last_heard_offers_the_ues_latest_beams_by_level():
     follow(learner, [("a", dict.fromkeys(BEAMS, -99.0) | {"s1/7": -70.0, "s1/2": -75.0})])
     follow(learner, [("b", dict.fromkeys(BEAMS, -99.0) | {"s1/3": -70.0})], name="b")
     request = {"id": "r", "time": 1.0, "site": "s0", "ue": "a", "serving_beam": "s0/0"}
-    [(beams, _)] = learner.rankings([request | {"serving_rsrp_dbm": -110.0}], 2)["last_heard"]
-    assert beams == ["s1/7", "s1/2"]
+    [answer] = learner.answer([request | {"serving_rsrp_dbm": -110.0}], 0.0).answers
+    assert answer["rankings"]["last_heard"][:2] == ["s1/7", "s1/2"]
