@@ -18,7 +18,6 @@ from semiblind.models.beams.evidence import (
     best_other,
     side_of,
     strongest_shares,
-    temperature_db,
 )
 from semiblind.models.compiled import compiled, inner
 
@@ -77,7 +76,7 @@ def _train(state: State, slot: int, levels: Any, swept: bool) -> None:
             merit[place] = (site.weights * evidence[place]).sum()
     if found.max() == -np.inf:
         return
-    wanted = np.exp((found - found.max()) * state.tuning[0].sharpness / temperature_db(state))
+    wanted = np.exp((found - found.max()) / state.tuning[0].tie_db)
     given = np.exp(merit - merit.max())
     errors = wanted / wanted.sum() - given / given.sum()
     for kind in range(KINDS):

@@ -56,8 +56,8 @@ class Tuning:
     left_out: tuple[str, ...] = ()
     """Kinds of evidence that get no weight, to see what they are worth."""
     learning_rate: float = 0.7
-    sharpness: float = 4.0
-    """The weights learn a softmax this much sharper than the forest's, as only the best hits."""
+    tie_db: float = 0.1
+    """The weights learn a softmax of the levels in this unit, as only the best beam hits."""
     halving_gaps: float = 8.0
     """A UE's last levels count half once they are this many of the site's usual gaps overdue."""
     recent_kept: float = 0.8
