@@ -83,7 +83,7 @@ def test_a_confidence_that_is_no_share_is_refused(street, confidence):
 def test_another_estimator_answers_in_the_forests_place(street):
     result = evaluate(street, estimator=KNeighborsClassifier(3))
     assert result.accuracy > max(result.rivals.values()) + 0.2
-    assert result.hit_rate != evaluate(street).hit_rate
+    assert result.predictions["beams"].tolist() != evaluate(street).predictions["beams"].tolist()
 
 
 @pytest.mark.parametrize("name", ["beams/deepsense_3.csv", "field/uav_lte_cells.csv"])
