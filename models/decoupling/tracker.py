@@ -43,7 +43,6 @@ class Tracker:
             look_alikes=np.zeros(tracking.LOOK_ALIKES, tracking.LOOK_ALIKE),
             look_alike_points=np.zeros((tracking.LOOK_ALIKES, 0)),
         )
-        self._state.look_alikes["level"] = np.nan
         start = {
             "usual": (settings.uplink_k_db, settings.downlink_rsrp_dbm),
             "offset": (0.0, -PAPER_RSRP_OFFSET_DB),
@@ -94,6 +93,8 @@ class Tracker:
             fields[name][...] = values
         if not all((fields[name] > 0).all() for name in _POSITIVE):
             raise ValueError("the counters' variances should be positive")
+        # Their ages count in the cluster's reports, which may just have been set back.
+        self._state.look_alikes[:] = 0, (np.nan, np.nan)
         for bank in self._state.banks:
             filters.weigh(bank, self._state.tuning["handicap"][0])
 

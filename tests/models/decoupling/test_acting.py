@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ import pandas as pd
 import pytest
 
 import semiblind
+from semiblind.producers.loop import refit
+from tests.models.decoupling.network import decide, new_learner, restarted
 
 LIMIT_DBM = -105.0
 LIMITS = {"uplink_rsrp_dbm": LIMIT_DBM, "downlink_rsrp_dbm": LIMIT_DBM}
@@ -76,6 +79,22 @@ def test_the_wrong_switch_rate_is_that_of_the_links_that_were_moved_blindly(acti
     assert learner.figures("c")["wrong_switch_rate"] == pytest.approx(
         1 - proved_good.mean(), abs=0.05
     )
+
+
+def test_new_ues_are_answered_as_well_after_a_restart():
+    def reports(start, stop, measured):
+        for row, (ue, sub6, mmwave) in islice(enumerate(visitors(shadow_db=1)), start, stop):
+            report = {"id": str(row), "time": row, "cluster": "c", "ue": ue}
+            report |= {"sub6": {"rsrp_dbm": [sub6]}, "good": bool(mmwave > LIMIT_DBM)}
+            yield report | ({"mmwave": {"rsrp_dbm": [mmwave]}} if measured(row) else {})
+
+    learner = new_learner(**LIMITS)
+    decide(learner, list(reports(0, 1000, lambda row: True)))
+    refit(learner)
+    later = list(reports(1000, 2000, lambda row: row % 7 == 0))
+    for each in (restarted(learner, **LIMITS), learner):
+        said = [decision["predicted_class"] == 3 for decision in decide(each, later)]
+        assert np.mean(np.equal(said, [report["good"] for report in later])) > 0.9
 
 
 def test_asks_go_to_ues_that_would_not_measure_anyway(acting):
