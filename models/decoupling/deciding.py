@@ -325,7 +325,8 @@ class Decider:
         is_full = bool(state.window_left or (purpose and (ue.was_asked or ue.reports == 1)))
         ue.last_class, ue.was_asked, ue.probed_until = label.true_class, False, 0
         state.rivals.learn(label.true_class, purpose, self._settings.audit_share)
-        if not is_full and state.blind_share > _MOSTLY_MEASURED:
+        # One that names a purpose may have been asked for before a crash, and is not thinned.
+        if not (is_full or purpose) and state.blind_share > _MOSTLY_MEASURED:
             weight *= self._tuning.free_kept
         if is_drawn(report["id"], weight):
             self._keep(report, label, is_full)

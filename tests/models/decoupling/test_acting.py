@@ -13,7 +13,7 @@ import pytest
 
 import semiblind
 from semiblind.producers.loop import refit
-from tests.models.decoupling.network import decide, new_learner, restarted
+from tests.models.decoupling.network import blind, decide, dual_band_reports, new_learner, restarted
 
 LIMIT_DBM = -105.0
 LIMITS = {"uplink_rsrp_dbm": LIMIT_DBM, "downlink_rsrp_dbm": LIMIT_DBM}
@@ -95,6 +95,16 @@ def test_new_ues_are_answered_as_well_after_a_restart():
     for each in (restarted(learner, **LIMITS), learner):
         said = [decision["predicted_class"] == 3 for decision in decide(each, later)]
         assert np.mean(np.equal(said, [report["good"] for report in later])) > 0.9
+
+
+def test_measurements_whose_asks_a_crash_has_wiped_out_are_all_kept():
+    learner = new_learner()
+    decide(learner, dual_band_reports(350))
+    refit(learner)
+    decide(learner, blind(dual_band_reports(200, seed=1)))
+    again = restarted(learner)
+    decide(again, dual_band_reports(40, seed=2, measured_for="probe"))
+    assert again.figures()["samples"] == 350 + 40
 
 
 def test_asks_go_to_ues_that_would_not_measure_anyway(acting):
