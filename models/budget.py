@@ -7,13 +7,12 @@ one. The more is saved, the less a probe needs to be worth.
 from dataclasses import dataclass
 from math import inf, log1p
 from random import Random
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from pydantic import NonNegativeFloat, NonNegativeInt
 
+from semiblind.contracts.fields import Purpose
 from semiblind.models.ues import Ue
-
-Purpose = Literal["training", "audit", "probe"]
 
 MOST_SAVED = 50.0
 _EARNED = 0.985

@@ -1,9 +1,10 @@
 """When a sweep is worth asking for at once: the signs that a UE is no longer where we think."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from math import inf
 
-from semiblind.contracts.beams import Request
+from semiblind.contracts.beams import Request, strongest_levels
 from semiblind.models.beams.features import Levels
 from semiblind.models.beams.tuning import Tuning
 from semiblind.models.ues import Ue
@@ -16,9 +17,16 @@ _KEPT = 0.97
 
 
 @dataclass(slots=True)
-class DoubtedUe(Ue):
-    """What the signs need to know of a UE."""
+class BeamUe(Ue):
+    """What a site knows of a UE."""
 
+    last: Levels = field(default_factory=dict)
+    """The strongest of its latest feedback, with the serving beam."""
+    heard_at: float | None = None
+    """The time of the request behind that."""
+    last_sweep: Levels = field(default_factory=dict)
+    favourites: Sequence[str] = ()
+    """The first third of its latest offer."""
     serving_beam: str | None = None
     peak_dbm: float = -inf
     """Its highest serving level since its latest sweep, fading."""
@@ -36,16 +44,19 @@ class DoubtedUe(Ue):
 
     def note_feedback(self, request: Request, levels: Levels, swept: bool) -> None:
         """`levels` are without the serving beam."""
-        self.hears_nothing = not any(level is not None for level in levels.values())
+        found = {request["serving_beam"]: request["serving_rsrp_dbm"], **levels}
+        self.last, self.heard_at = strongest_levels(found), request["time"]
+        self.hears_nothing = [*levels.values()].count(None) == len(levels)
         if not self.hears_nothing:
             self.alone_since = None
         elif swept:
             self.alone_since = self.reports, request["serving_rsrp_dbm"]
         if swept:
             self.probed_until, self.peak_dbm = 0, request["serving_rsrp_dbm"]
+            self.last_sweep = self.last
 
 
-def sign_of(request: Request, ue: DoubtedUe, is_known: bool, tuning: Tuning) -> str | None:
+def sign_of(request: Request, ue: BeamUe, is_known: bool, tuning: Tuning) -> str | None:
     """The first that applies. `is_known` says whether the site has met the serving beam."""
     if not is_known:
         return "new_cell"
@@ -61,7 +72,7 @@ def sign_of(request: Request, ue: DoubtedUe, is_known: bool, tuning: Tuning) -> 
 
 
 def worth_of(
-    sign: str | None, request: Request, ue: DoubtedUe, payoffs: Payoffs, tuning: Tuning
+    sign: str | None, request: Request, ue: BeamUe, payoffs: Payoffs, tuning: Tuning
 ) -> float:
     """The chance that a sweep finds a beam which the site has lost."""
     if sign == "alone" and ue.alone_since:
@@ -69,6 +80,8 @@ def worth_of(
         fall_db = max(dbm - request["serving_rsrp_dbm"], 0)
         chance = tuning.alone_per_request * (ue.reports - requests) + tuning.alone_per_db * fall_db
         return min(chance, 0.5)
+    if sign == "lost":
+        return _PRIOR_PAYOFF
     found, swept = payoffs.get(sign or "", (0.0, 0.0))
     return (found + _PRIOR_PAYOFF * _PRIOR_SWEEPS) / (swept + _PRIOR_SWEEPS) if sign else 0.0
 

@@ -4,7 +4,7 @@ A beam's score is a softmax of the weighted sum, which makes this a conditional 
 numbers here, and -1 is none. `tuning.Evidence` describes the kinds.
 """
 
-from math import exp, log1p
+from math import exp, log
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +20,6 @@ NEIGHBOURS = 8
 STRONG_BEAMS = 8
 REMEMBERED_BEAMS = 16
 LONGEST_STEP = 16
-TRAINED_BEAMS = 16
-"""The first of a ranking, on which the weights are trained."""
 MEASUREMENT_ERROR_DB = 0.3
 """Beams closer than this are in a random order, however small the usual lead is."""
 LEAST_SHARE = 0.02
@@ -39,9 +37,8 @@ SITE = np.dtype(
 """What is saved of a site's memory."""
 BEAM = np.dtype([("common", "f4"), ("row", "i8"), ("index", "i8")])
 """Its fading share of all feedback; and its name, split into a row of beams and a number in it."""
-ASK = np.dtype([(name, "f8") for name in ("ue", "fresh", "known", "depth", "slot")])
-"""For each request: its UE's slot, and how far the last levels can be trusted; the beams known so
-far, and how many are wanted; and where to keep its evidence until its feedback, or -1."""
+ASK = np.dtype([("fresh", "f8"), ("known", "f8")])
+"""For each request: how far its UE's last levels can be trusted, and the beams known so far."""
 
 
 class State(NamedTuple):
@@ -55,8 +52,6 @@ class State(NamedTuple):
     """(beams, REMEMBERED_BEAMS) of SHARE: what was strong next, after this beam was."""
     steps: Any
     """(3, 2 * LONGEST_STEP + 1): the same by step in beam number, for each side of the serving."""
-    recent: Any
-    """(UEs, REMEMBERED_BEAMS) of SHARE."""
     held: Any
     """(2,): the places and the sweeps ever stored."""
     places_m: Any
@@ -66,75 +61,71 @@ class State(NamedTuple):
     sweeps_dbm: Any
     """(beams, SWEEPS), with 0 for a beam that was not heard."""
     sweep_shares: Any
-    offered: Any
-    """(slots, TRAINED_BEAMS): the beams of answers that wait for feedback."""
-    offered_evidence: Any
-    """(slots, TRAINED_BEAMS, KINDS)."""
+    voted: Any
+    """The beam of each column of the forest's votes."""
 
 
 @compiled
-def rank(arrays: Any, table: Any, asks: Any, votes: Any, voted: Any, masks: Any) -> tuple[Any, Any]:
+def rank(arrays: Any, table: Any, asks: Any, votes: Any, masks: Any, depth: int) -> tuple[Any, Any]:
     """(masks, requests, depth): the best beams, and their scores.
 
-    `arrays` is a `State` as a plain tuple, which is far quicker to pass. The columns of `votes`
-    are for the beams `voted`. Each mask picks the kinds of evidence for one ranking.
+    `arrays` is a `State` as a plain tuple, which is far quicker to pass. Each mask picks the kinds
+    of evidence for one ranking.
     """
-    state, (requests, levels) = State(*arrays), table
-    shape = len(masks), len(requests), max(int(asks["depth"].max()), TRAINED_BEAMS)
+    state, (requests, levels, starts) = State(*arrays), table
+    shape = len(masks), len(requests), depth
     found, scores = np.full(shape, -1), np.zeros(shape)
-    evidence = np.empty((KINDS, len(state.beams)), np.float32)
-    merit, common = np.empty(len(state.beams), np.float32), state.beams["common"]
-    common = np.log1p(state.gains[KIND.common] / (common.sum() + 1e-6) * common)
+    evidence, weights = new_evidence(state), state.site[0].weights * masks
     for at in range(len(requests)):
-        request, ask = requests[at], asks[at]
-        _gather(state, request, levels[int(request.first) : int(request.end)], ask, evidence)
-        _from_votes(state, request, votes[at], voted, evidence[KIND.forest])
-        for beam in range(len(common)):
-            evidence[KIND.common, beam] = common[beam]
+        request, last = requests[at], levels[starts[at] : starts[at + 1]]
+        gather(state, request, last, asks[at].fresh, votes[at], evidence)
         for mask in range(len(masks)):
-            own = merit[: int(ask.known)]
-            _weigh(state.site[0].weights * masks[mask], evidence, own)
-            depth = max(int(ask.depth), TRAINED_BEAMS if ask.slot >= 0 else 0)
-            _pick(own, int(request.serving), found[mask, at, :depth], scores[mask, at])
-        for place in range(TRAINED_BEAMS if ask.slot >= 0 else 0):
-            beam = state.offered[int(ask.slot), place] = found[0, at, place]
-            for kind in range(KINDS):
-                seen = evidence[kind, beam] * masks[0, kind]
-                state.offered_evidence[int(ask.slot), place, kind] = seen
+            merit = merit_of(weights[mask], evidence, int(asks[at].known))
+            _pick(merit, int(request.serving), found[mask, at], scores[mask, at])
     return found, scores
 
 
 @inner
-def _gather(state: State, request: Any, last: Any, ask: Any, evidence: Any) -> None:
-    """All that the memory says of each beam. `last` are the UE's last levels."""
-    evidence[:] = 0
-    serving, fresh = int(request.serving), ask.fresh
+def new_evidence(state: State) -> Any:
+    """(KINDS, beams), with the kind that is the same for all requests filled in."""
+    evidence, common = np.zeros((KINDS, len(state.beams)), np.float32), state.beams["common"]
+    _as_logarithms(state, KIND.common, common / (common.sum() + 1e-6), 1.0, evidence)
+    return evidence
+
+
+@inner
+def gather(state: State, request: Any, last: Any, fresh: float, votes: Any, evidence: Any) -> None:
+    """All that is known of each beam. `last` are the UE's last levels."""
+    evidence[KIND.forest :] = 0
+    serving, strong = int(request.serving), np.empty(STRONG_BEAMS, SHARE)
+    _from_votes(state, request, votes, evidence[KIND.forest])
     _from_places(state, request, evidence[KIND.place])
     _from_sweeps(state, request, last if fresh > 0.5 else last[:0], evidence[KIND.match])
-    strong = np.empty(STRONG_BEAMS, SHARE)
     if fresh and strongest_shares(state, request, last, strong):
         _from_moves(state, strong, serving, evidence)
         _from_levels(state, request, last, fresh, evidence)
     elif serving >= 0:
         _add(state.followers[serving], 1.0, 1.0, evidence[KIND.follows])
-    if fresh and ask.ue >= 0:
-        for each in state.recent[int(ask.ue)]:
-            evidence[KIND.recent, each.beam] += each.share
-    for kind in (KIND.place, KIND.match, KIND.follows, KIND.step, KIND.recent):
+    for kind in range(KIND.forest, KIND.step + 1):
         trust = fresh if fresh and kind >= KIND.follows else 1.0
-        for beam in range(evidence.shape[1]):
-            if evidence[kind, beam]:
-                evidence[kind, beam] = trust * log1p(state.gains[kind] * evidence[kind, beam])
+        _as_logarithms(state, kind, evidence[kind], trust, evidence)
 
 
 @inner
-def _from_votes(state: State, request: Any, votes: Any, voted: Any, evidence: Any) -> None:
-    total = 1e-6
+def _as_logarithms(state: State, kind: int, shares: Any, trust: float, evidence: Any) -> None:
+    gain = state.gains[kind]
+    for beam in range(len(shares)):
+        if shares[beam]:
+            evidence[kind, beam] = trust * log(np.float32(1) + gain * np.float32(shares[beam]))
+
+
+@inner
+def _from_votes(state: State, request: Any, votes: Any, shares: Any) -> None:
+    voted, total = state.voted, 1e-6
     for column in range(len(votes)):
         total += votes[column] * (voted[column] != request.serving)
     for column in range(len(votes)):
-        if votes[column]:
-            evidence[voted[column]] = log1p(state.gains[KIND.forest] * votes[column] / total)
+        shares[voted[column]] = votes[column] / total
 
 
 @inner
@@ -191,22 +182,20 @@ def _from_moves(state: State, strong: Any, serving: int, evidence: Any) -> None:
 def _from_levels(state: State, request: Any, last: Any, fresh: float, evidence: Any) -> None:
     best, width_db = best_other(request, last), 3 * temperature_db(state)
     for level in last:
-        beam = int(level.beam)
-        if beam >= 0 and np.isnan(level.dbm):
-            evidence[KIND.heard, beam] = -fresh
-        elif beam >= 0 and beam != request.serving:
-            evidence[KIND.heard, beam] = fresh
-            evidence[KIND.top, beam] = fresh * (level.dbm == best)
-            evidence[KIND.near, beam] = fresh * width_db / (width_db + best - level.dbm)
+        if level.beam >= 0 and level.dbm <= best:
+            evidence[KIND.top, level.beam] = fresh * (level.dbm == best)
+            evidence[KIND.near, level.beam] = fresh * width_db / (width_db + best - level.dbm)
 
 
 @inner
-def _weigh(weights: Any, evidence: Any, merit: Any) -> None:
-    merit[:] = 0
+def merit_of(weights: Any, evidence: Any, beams: int) -> Any:
+    """The weighted sum, for the first `beams`."""
+    merit = np.zeros(beams, np.float32)
     for kind in range(KINDS):
         weight = np.float32(weights[kind])
         for beam in range(len(merit)):
             merit[beam] += weight * evidence[kind, beam]
+    return merit
 
 
 @inner

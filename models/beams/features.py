@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate, chain, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,12 +31,14 @@ LEADER, LEAD_DB, LEADER_STEP, FIRST_LEVEL = range(len(FEATURES), len(FEATURES) +
 numbers, and then the level of each of a model's `level_beams`."""
 NO_LEVEL_BEAMS = np.zeros(0, np.uint16)
 
-REQUEST = np.dtype([(name, "f8") for name in (*NUMBERS, "serving", "previous", "first", "end")])
-"""A missing value is NaN, and a beam with no number is -1. Its levels are `first` to `end`."""
-LEVEL = np.dtype([("beam", "f8"), ("dbm", "f8")])
+REQUEST = np.dtype([(name, "f8") for name in (*NUMBERS, "serving", "previous")])
+"""A missing value is NaN, and a beam with no number is -1."""
+LEVEL = np.dtype([("beam", "i8"), ("dbm", "f8")])
 """NaN was measured and not heard."""
 
 Levels = Mapping[str, float | None]
+Numbering = Callable[[Any, int], int]
+"""A beam's number, like a dict's `get`."""
 
 _UNMEASURED_DBM = -200.0
 
@@ -45,21 +48,26 @@ class Table(NamedTuple):
 
     requests: Any
     levels: Any
+    starts: Any
+    """Of each request's levels, and the end of the last one's."""
 
 
-def table_of(
-    requests: Sequence[Request], levels: Sequence[Levels], number: Callable[[Any, int], int]
-) -> Table:
-    """`number(beam, -1)` gives a beam's number, like a dict's `get`."""
+def table_of(requests: Sequence[Request], levels: Sequence[Levels], number: Numbering) -> Table:
+    """`levels` has an entry for each request."""
     values: list[Any] = []
-    pairs: list[Any] = []
-    for request, own in zip(requests, levels, strict=True):
+    for request in requests:
         values += map(request.get, NUMBERS)
         values += number(request["serving_beam"], -1), number(request.get("previous_beam"), -1)
-        values += len(pairs) // 2, len(pairs) // 2 + len(own)
-        for beam, level in own.items():
-            pairs += number(beam, -1), level
-    return Table(records_of(values, REQUEST), records_of(pairs, LEVEL))
+    return Table(records_of(values, REQUEST), *levels_of(levels, number))
+
+
+def levels_of(levels: Sequence[Levels], number: Numbering) -> tuple[Any, IntArray]:
+    """The `levels` and `starts` of a table."""
+    starts = np.array([0, *accumulate(map(len, levels))])
+    records = np.empty(starts[-1], LEVEL)
+    records["beam"] = np.fromiter(map(number, chain(*levels), repeat(-1)), np.int64)
+    records["dbm"] = np.fromiter(chain(*[each.values() for each in levels]), np.float64)
+    return records, starts
 
 
 def records_of(values: list[Any], kind: np.dtype[Any]) -> Any:
@@ -83,13 +91,14 @@ def table_features(
 ) -> FloatArray:
     """The same for a table. `to_model` has a model's number for each of its beams, or -1."""
     numbers = table.requests.view(np.float64).reshape(len(table.requests), -1)
-    return _features(table.requests, numbers, table.levels, to_model, origin_m, level_beams)
+    return _features(tuple(table), numbers, to_model, origin_m, level_beams)
 
 
 @compiled
 def _features(
-    requests: Any, numbers: Any, levels: Any, to_model: Any, origin_m: Any, level_beams: Any
+    table: Any, numbers: Any, to_model: Any, origin_m: Any, level_beams: Any
 ) -> FloatArray:
+    requests, levels, starts = table
     width = FIRST_LEVEL + len(level_beams) if len(level_beams) else BEARING + 1
     features = np.full((len(requests), width), np.nan, np.float32)
     for at in range(len(requests)):
@@ -107,8 +116,8 @@ def _features(
         for column in range(len(level_beams)):
             is_serving = level_beams[column] == row[SERVING]
             row[FIRST_LEVEL + column] = request.serving_rsrp_dbm if is_serving else _UNMEASURED_DBM
-        for level in levels[int(request.first) : int(request.end)]:
-            beam = to_model[int(level.beam)] if level.beam >= 0 else -1
+        for level in levels[starts[at] : starts[at + 1]]:
+            beam = to_model[level.beam] if level.beam >= 0 else -1
             if beam < 0 or level.beam == request.serving or np.isnan(level.dbm):
                 continue
             if not level.dbm - request.serving_rsrp_dbm <= row[LEAD_DB]:

@@ -53,7 +53,6 @@ _LAYOUT = {
 def fit_forest(
     data: Measurements,
     settings: BeamSettings,
-    weights: FloatArray | None = None,
     leaf_beams: int = LEAF_BEAMS,
     effort: Effort = THOROUGH,
     level_beams: IntArray = NO_LEVEL_BEAMS,
@@ -80,10 +79,9 @@ def fit_forest(
             trees=count,
             max_leaves=settings.max_leaves,
             seed=settings.seed + count + features.shape[1] - len(FEATURES),
-            weights=weights,
             effort=effort,
         )
-        whole = full_trees(estimator, features, targets, weights)
+        whole = full_trees(estimator, features, targets)
         return [prune(tree, leaf_beams, levels=settings.target == "rsrp") for tree in whole]
 
     trees = pruned_trees(features, targets, settings.trees - relative - plain)

@@ -9,20 +9,24 @@ from semiblind.contracts.beams import (
     Feedback,
     Request,
     goes_beyond_offer,
+    offered_in,
     reported_in,
     strongest_levels,
+    sweep_asked,
 )
+from semiblind.contracts.fields import Purpose
 from semiblind.models.audits import ANSWER, OVERDUE_S, PARTS, Ledger
 from semiblind.models.beams.audits import Losses, score_audit
 from semiblind.models.beams.confidence import SIGHTING, Calibration, sight_best
 from semiblind.models.beams.counters import Counters, Wait
 from semiblind.models.beams.doubt import note_payoff
 from semiblind.models.beams.features import Levels
-from semiblind.models.beams.kpis import place_of_best
-from semiblind.models.beams.memory import Measured, Memory
+from semiblind.models.beams.kpis import MISSED, place_of_best
+from semiblind.models.beams.memory import Memory
 from semiblind.models.beams.rivals import RIVALS
 from semiblind.models.beams.samples import SAMPLE, destinations, heard
 from semiblind.models.beams.settings import BeamSettings
+from semiblind.models.beams.tuning import Tuning
 from semiblind.models.life_cycle import is_drawn
 from semiblind.models.samples import SampleRing
 from semiblind.models.ues import FairShares
@@ -32,13 +36,12 @@ FOREST, MEMORY = "forest", "memory"
 PROBATION_LEAD = 3
 """An imported forest is judged once its hits or its misses are this far ahead."""
 
+_SWEPT = ("all", "strongest")
 _RECALLED_SAMPLES, _RECALLED_SWEEPS = 250, 125
 _FALSE_SWEEPS = 20
 """In a row, before a window says that sweeps do not come."""
 _UNANSWERED_SWEEPS = 50, 1000
 """The same for sweeps with no feedback at all: if the first is overdue, and in any case."""
-_LOST_PLACE = 5
-"""A best beam that was not among this many of the first had been lost."""
 _KEPT_LEVELS = 32
 """Of those that a request brought, in its sample."""
 
@@ -57,7 +60,8 @@ class Site(NamedTuple):
 class Intake:
     """One site's."""
 
-    def __init__(self, settings: BeamSettings, site: Site, memory: Memory) -> None:
+    def __init__(self, settings: BeamSettings, tuning: Tuning, site: Site, memory: Memory) -> None:
+        self._tuning = tuning
         self._settings, self._site, self._state, self._memory = settings, site, site.state, memory
         self._sweeps, self._partial = site.rings["sweeps"], site.rings["partial"]
         self._sightings, self._calibration = site.rings["calibration"], Calibration()
@@ -65,28 +69,28 @@ class Intake:
         """The time of the request behind the latest feedback that needed no sweep."""
 
     def take(self, feedback: Sequence[Feedback]) -> None:
-        """Learn from the feedback that is new."""
-        lessons, samples, ids = list[Measured](), list[Measured](), set()
+        """Follow every UE, and learn from the feedback that is new and is drawn."""
+        memory, lessons = self._memory, []
         for each in feedback:
-            request, purpose = each["request"], each["candidates"]["sweep"]
-            if (own := request["id"]) in ids or own in self._partial or own in self._sweeps:
+            request, purpose = each["request"], sweep_asked(each)
+            if request["id"] in self._partial or request["id"] in self._sweeps:
                 continue
-            ids.add(own)
-            reported, levels = self._read(each)
-            swept, in_time = reported in ("all", "strongest"), self._is_in_time(each)
-            counts = is_drawn(own, self._site.shares.weight_of(request["ue"]))
+            reported, levels = self._read(each, purpose)
+            swept, in_time = reported in _SWEPT, self._is_in_time(each, purpose)
+            share = self._site.shares.weight_of(request["ue"])
+            if not (purpose or swept or self._surprises(request, levels)):
+                share *= self._confirmations_kept()
+            counts = is_drawn(request["id"], share)
             if purpose:
                 self._take_sweep(each, reported, heard(levels) if swept else {}, in_time, counts)
-            measured = Measured(request, levels, swept, counts)
-            if in_time or purpose != "audit":
-                self._memory.ues.visit(request["ue"]).note_feedback(request, levels, swept)
-                lessons.append(measured)
-            else:
-                samples.append(measured)
-        for measured, last in zip(lessons, self._memory.learn(lessons), strict=True):
-            self._keep(measured, last)
-        for measured in samples:
-            self._keep(measured, {})
+            is_timely = in_time or purpose != "audit"
+            if counts and is_timely:
+                lessons.append(memory.lesson(request, levels, swept))
+            if counts:
+                self._keep(request, lessons[-1].last if is_timely else {}, levels, swept)
+            if is_timely:
+                memory.follow(request, levels, swept)
+        memory.learn(lessons)
 
     def note_window_ask(self) -> None:
         """Count an answer that asks for a training sweep, which may never come."""
@@ -122,21 +126,30 @@ class Intake:
             *self._sweeps.packed(self._sweeps.added - _RECALLED_SWEEPS),
             *self._partial.packed(self._partial.added - _RECALLED_SAMPLES),
         )
-        samples = sorted(map(SAMPLE.validate_json, payloads), key=itemgetter("order"))
-        self._memory.relearn([Measured(s["request"], s["rsrp_dbm"], s["sweep"]) for s in samples])
+        self._memory.relearn(sorted(map(SAMPLE.validate_json, payloads), key=itemgetter("order")))
 
-    def _read(self, feedback: Feedback) -> tuple[str | None, Levels]:
+    def _confirmations_kept(self) -> float:
+        """All until the ring is full of today's world, and then ever fewer."""
+        kept = self._partial.added - self._state.valid_from[1]
+        return min(max(self._partial.capacity / (kept + 1), self._tuning.confirmations_kept), 1.0)
+
+    def _surprises(self, request: Request, levels: Levels) -> bool:
+        """Whether the best beam was none of the offer's favourites."""
+        ue, found = self._memory.ues.get(request["ue"]), heard(levels)
+        return bool(ue and found and max(found.values()) not in map(found.get, ue.favourites))
+
+    def _read(self, feedback: Feedback, purpose: Purpose | None) -> tuple[str | None, Levels]:
         """What the feedback holds, and the levels of its destinations. Counts what it cost."""
-        state, answer, levels = self._state, feedback["candidates"], feedback["rsrp_dbm"]
-        reported, offered = reported_in(feedback), answer["beams"]
-        swept = reported in ("all", "strongest")
-        if answer["sweep"] != "training" or (state.was_blind and state.window_left):
+        state, levels = self._state, feedback["rsrp_dbm"]
+        reported, offered = reported_in(feedback), offered_in(feedback)
+        if purpose != "training" or (state.was_blind and state.window_left):
             state.requests += 1
-            state.beams_measured += max(len(offered), len(levels) if answer["sweep"] else 0)
-        if not answer["sweep"] and goes_beyond_offer(feedback):
+            state.beams_measured += max(len(offered), len(levels) if purpose else 0)
+        if not purpose and goes_beyond_offer(feedback):
             state.free_measurements += 1
-        elif not answer["sweep"]:
-            reported, swept = "offered", False
+        elif not purpose:
+            reported = "offered"
+        swept = reported in _SWEPT
         if not swept and len(levels) < len(offered) and feedback.get("reported"):
             # This client leaves out the offered beams that were too weak.
             levels = dict.fromkeys(offered) | levels
@@ -144,22 +157,19 @@ class Intake:
         # A sweep needs no nulls: what it does not name, it did not hear.
         return reported, heard(levels) if swept else levels
 
-    def _is_in_time(self, feedback: Feedback) -> bool:
+    def _is_in_time(self, feedback: Feedback, purpose: Purpose | None) -> bool:
         """Without `time`, a sweep is late if feedback on a much later request has overtaken it."""
         asked, measured = feedback["request"]["time"], feedback.get("time")
-        if not feedback["candidates"]["sweep"]:
+        if not purpose:
             self._latest_asked = asked
         measured = self._latest_asked if measured is None else measured
         return measured - asked <= self._settings.max_audit_delay_s
 
-    def _keep(self, measured: Measured, last: Levels) -> None:
-        if not measured.counts:
-            return
-        request: Request = {**measured.request, "rsrp_dbm": strongest_levels(last, _KEPT_LEVELS)}
+    def _keep(self, request: Request, last: Levels, levels: Levels, swept: bool) -> None:
+        request = {**request, "rsrp_dbm": strongest_levels(last, _KEPT_LEVELS)}
         # A sweep that heard nothing is kept only for its id, and must not displace a real one.
-        swept = measured.swept and bool(measured.levels)
-        order = self._sweeps.added + self._partial.added
-        sample = {"order": order, "sweep": swept, "request": request, "rsrp_dbm": measured.levels}
+        swept, order = swept and bool(levels), self._sweeps.added + self._partial.added
+        sample = {"order": order, "sweep": swept, "request": request, "rsrp_dbm": levels}
         (self._sweeps if swept else self._partial).add(request["id"], sample)
 
     def _take_sweep(
@@ -176,7 +186,7 @@ class Intake:
         is_current = answer["model_version"] >= state.judged_from
         if purpose == "audit" and is_current:
             self._audit(feedback, reported, levels, in_time)
-        if in_time and is_current and reported in ("all", "strongest"):
+        if in_time and is_current and reported in _SWEPT:
             self._weigh_doubts(request, answer, levels)
         if levels and in_time and is_current and purpose == "audit":
             sighting = sight_best(_rankings(answer), levels)
@@ -198,8 +208,8 @@ class Intake:
     def _weigh_doubts(self, request: Request, answer: Candidates, levels: dict[str, float]) -> None:
         """What a sweep says of the sign that came with it, and of a forest on probation."""
         state, ue, rankings = self._state, self._memory.ues.get(request["ue"]), _rankings(answer)
-        if ue and ue.sign and FOREST in rankings:
-            was_lost = bool(levels) and place_of_best(rankings[FOREST][0], levels) >= _LOST_PLACE
+        if ue and ue.sign:
+            was_lost = bool(levels) and place_of_best(answer["beams"], levels) == MISSED
             # In a window the memory is always fresh, which says nothing of the other signs.
             if answer["sweep"] != "training" or ue.sign == "moved":
                 note_payoff(ue.sign, state.payoffs, was_lost)

@@ -1,12 +1,14 @@
 """One site's learner: it ranks hand-over candidates, and learns from what UEs then measure."""
 
 from collections.abc import Collection, Mapping, Sequence
+from math import ceil
 from typing import Any, cast
 
 from pydantic import JsonValue
 
 from semiblind.arrays import Arrays
-from semiblind.contracts.beams import BeamFigures, Candidates, Feedback, Request
+from semiblind.contracts.beams import BeamFigures, Candidates, Feedback, Request, sweep_asked
+from semiblind.contracts.fields import Purpose
 from semiblind.contracts.limits import MAX_CANDIDATES
 from semiblind.models.audits import ANSWER, PARTS, Ledger
 from semiblind.models.beams import doubt, training, upgrade
@@ -23,7 +25,7 @@ from semiblind.models.beams.rivals import RIVALS, LastHeard
 from semiblind.models.beams.samples import SAMPLE
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.models.beams.tuning import TUNING, Tuning
-from semiblind.models.budget import Budget, Purpose, Spending
+from semiblind.models.budget import Budget, Spending
 from semiblind.models.fitting import Recipe, part
 from semiblind.models.learner import Outcome, Saved
 from semiblind.models.life_cycle import LifeCycle
@@ -80,7 +82,7 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
             if probation < 0:
                 self._memory.trust_forest(0)
                 self.reopen("the imported forest keeps missing the best beam")
-        if any(each["candidates"]["sweep"] for each in feedback):
+        if any(map(sweep_asked, feedback)):
             self._choose_source()
         return refused
 
@@ -131,14 +133,13 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
 
     def _answer(self, requests: Sequence[Request], now: float, stale: bool) -> list[Candidates]:
         weights = self._shares.weigh([request["ue"] for request in requests])
+        ues = [self._memory.ues.visit(request["ue"]) for request in requests]
+        usual = self.settings.max_candidates, max(self.settings.max_candidates, RANKING_DEPTH)
         sweeps, known, limits = [], [], []
-        for request, weight in zip(requests, weights, strict=True):
-            sweeps.append(self._ask(request, weight, stale))
+        for request, ue, weight in zip(requests, ues, weights, strict=True):
+            sweeps.append(self._ask(request, ue, weight, stale))
             known.append(self._memory.note(request))
-            usual = max(
-                self.settings.max_candidates, RANKING_DEPTH * bool(request.get("confidence"))
-            )
-            limits.append(request.get("max_candidates") or usual)
+            limits.append(request.get("max_candidates") or usual[bool(request.get("confidence"))])
         if self.state.tally.source == "none":
             self._choose_source()
         source, answers = self.state.tally.source, list[Candidates]()
@@ -147,6 +148,7 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
             limit = limits[at]
             if confidence := request.get("confidence"):
                 limit = self._intake.candidates_for(confidence, scores, limit)
+            ues[at].favourites = beams[: ceil(limit / 3)]
             answers.append(
                 {
                     "id": request["id"],
@@ -183,32 +185,28 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
         contenders: dict[int, dict[str, Ranked]] = {at: {} for at in scored}
         if source == "none":
             return [([], []) for _ in requests], contenders
-        is_all = len(scored) == len(requests)
         if scored:
             least = RANKING_DEPTH if self.said is None else SAID_DEPTH
-            some = [requests[at] for at in scored]
-            depths = [max(limits[at] + 1, least) for at in scored]
-            ours = self._memory.rank(
-                some, depths, [known[at] for at in scored], parts=True, answers=is_all
-            )
+            some, depth = [requests[at] for at in scored], max(max(limits) + 1, least)
+            ours = self._memory.rank(some, depth, [known[at] for at in scored], parts=True)
             rankings = dict(zip((own, *PARTS.values()), ours, strict=True))
+            depths = [depth] * len(some)
             rankings |= {name: rival.rank(some, depths) for name, rival in self._rivals().items()}
             if self.model is None:
                 del rankings[PARTS["model"]]
             for row, at in enumerate(scored):
                 contenders[at] = {name: each[row] for name, each in rankings.items()}
-            if is_all:
+            if len(scored) == len(requests):
                 return rankings[source], contenders
-        # The memory ranks even while a rival answers, or it would stop learning.
-        [offers] = self._memory.rank(requests, limits, known, answers=True)
         if source != own:
-            offers = self._rivals()[source].rank(requests, limits)
-        return offers, contenders
+            return self._rivals()[source].rank(requests, limits), contenders
+        return self._memory.rank(requests, max(limits), known)[0], contenders
 
-    def _ask(self, request: Request, weight: float, stale: bool) -> Purpose | None:
+    def _ask(
+        self, request: Request, ue: doubt.BeamUe, weight: float, stale: bool
+    ) -> Purpose | None:
         """Note where the UE is now, and choose whether it should sweep."""
         state, serving = self.state, request["serving_beam"]
-        ue = self._memory.ues.visit(request["ue"])
         ue.reports += 1
         sign = doubt.sign_of(request, ue, serving in self._memory.numbers, self.tuning)
         if ue.serving_beam is not None:
@@ -262,7 +260,7 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
         self.budget = Budget(seed, *shares, self.tuning.prices, state.spending)
         self._memory = Memory(settings.max_ues, self.tuning, state.learned)
         site = Site(state, self.ledger, self.rings, self._shares, self._fill_window, self._emit)
-        self._intake = Intake(settings, site, self._memory)
+        self._intake = Intake(settings, self.tuning, site, self._memory)
 
     def _recipe(self) -> Recipe:
         return training.recipe(self.settings, self.tuning, self._estimator)

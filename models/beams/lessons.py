@@ -1,6 +1,6 @@
 """The compiled loop that takes in feedback: it trains the weights, and fills the memory."""
 
-from math import exp, sqrt
+from math import exp
 from typing import Any
 
 import numpy as np
@@ -16,78 +16,74 @@ from semiblind.models.beams.evidence import (
     SWEEPS,
     State,
     best_other,
+    gather,
+    merit_of,
+    new_evidence,
     side_of,
     strongest_shares,
 )
 from semiblind.models.compiled import compiled, inner
 
-LESSON = np.dtype([(name, "f8") for name in ("ue", "fresh", "slot", "swept", "weight")])
-"""For each feedback: as in ASK; whether it was a sweep; and what it counts for, from 0 to 1."""
+LESSON = np.dtype([("fresh", "f8"), ("known", "f8"), ("swept", "f8")])
+"""For each feedback: as in ASK, and whether it was a sweep."""
 
 _COMMON_KEPT, _FOLLOWERS_KEPT, _STEPS_KEPT = 0.997, 0.995, 0.999
 """For each feedback. More of the last is kept, as all beams share it."""
+_GRADIENTS_KEPT = 0.9998
 _LEAST_WEIGHT = 0.01
-"""Of a share. At 0, the forest alone would have no order to be scored on."""
+"""Of a share. Mostly offered beams are seen, so one below 0 would favour what nothing backs."""
 
 
 @compiled
-def learn(arrays: Any, before: Any, after: Any, lessons: Any) -> None:
-    """Both tables have the requests: with the UE's last levels, and with those it then found."""
-    state = State(*arrays)
+def learn(arrays: Any, table: Any, lessons: Any, votes: Any, mask: Any, found: Any) -> None:
+    """The table has each UE's last levels, and `found` the levels that it then measured."""
+    state, (requests, last_levels, last_starts), (levels, starts) = State(*arrays), table, found
     was, now = np.empty(STRONG_BEAMS, SHARE), np.empty(STRONG_BEAMS, SHARE)
+    evidence = new_evidence(state)
     for at in range(len(lessons)):
-        lesson, asked, request = lessons[at], before[0][at], after[0][at]
-        levels = after[1][int(request.first) : int(request.end)]
-        is_heard = request.serving >= 0 and strongest_shares(state, request, levels, now)
-        if not is_heard:
+        lesson, request, measured = lessons[at], requests[at], levels[starts[at] : starts[at + 1]]
+        if request.serving < 0 or not strongest_shares(state, request, measured, now):
             continue
-        _blend(
-            state.recent[int(lesson.ue)],
-            state.tuning[0].recent_kept * lesson.fresh,
-            now,
-            1.0,
-            state.tuning[0].heard_share,
-        )
-        if not lesson.weight:
-            continue
-        if lesson.slot >= 0:
-            _train(state, int(lesson.slot), levels, lesson.swept > 0)
-        last = before[1][int(asked.first) : int(asked.end)]
-        if lesson.fresh and strongest_shares(state, asked, last, was):
+        last = last_levels[last_starts[at] : last_starts[at + 1]]
+        gather(state, request, last, lesson.fresh, votes[at], evidence)
+        _train(state, request, measured, lesson, evidence, mask)
+        if lesson.fresh and strongest_shares(state, request, last, was):
             _remember_move(state, was, int(request.serving), now, lesson.fresh)
         else:
-            _blend(state.followers[int(request.serving)], _FOLLOWERS_KEPT, now, 1.0, 0.0)
+            _blend(state.followers[int(request.serving)], _FOLLOWERS_KEPT, now, 1.0)
         _remember_place(state, request, now)
         if lesson.swept:
-            _remember_sweep(state, request, levels, now)
+            _remember_sweep(state, request, measured, now)
 
 
 @inner
-def _train(state: State, slot: int, levels: Any, swept: bool) -> None:
-    """A step of AdaGrad towards the order in which an answer's beams were measured."""
-    site, beams, evidence = state.site[0], state.offered[slot], state.offered_evidence[slot]
-    found, merit = np.full(len(beams), -np.inf), np.full(len(beams), -np.inf)
-    for place in range(len(beams)):
-        is_measured = swept and beams[place] >= 0
-        for level in levels:
-            if level.beam == beams[place] >= 0:
-                is_measured, found[place] = True, np.fmax(level.dbm, -np.inf)
-        if is_measured:
-            merit[place] = (site.weights * evidence[place]).sum()
-    if found.max() == -np.inf:
+def _train(state: State, request: Any, levels: Any, lesson: Any, evidence: Any, mask: Any) -> None:
+    """A step of AdaGrad towards the order in which the beams were measured."""
+    site, tuning, known = state.site[0], state.tuning[0], int(lesson.known)
+    dbm = np.full(known, -np.inf if lesson.swept else np.nan)
+    for level in levels:
+        if 0 <= level.beam < known:
+            dbm[level.beam] = np.fmax(level.dbm, -np.inf)
+    beams = np.flatnonzero((np.arange(known) != request.serving) & ~np.isnan(dbm))
+    if not len(beams) or dbm[beams].max() == -np.inf:
         return
-    wanted = np.exp((found - found.max()) / state.tuning[0].tie_db)
-    given = np.exp(merit - merit.max())
-    errors = wanted / wanted.sum() - given / given.sum()
+    merit = merit_of(site.weights * mask, evidence, known)
+    wanted, given = _softmax(dbm[beams] / tuning.tie_db), _softmax(merit[beams])
+    errors = (wanted - given) * (wanted * given).sum() ** tuning.x
     for kind in range(KINDS):
         gradient = 0.0
         for place in range(len(beams)):
-            gradient += errors[place] * evidence[place, kind]
-        site.gradients[kind] += gradient**2 + (1 - site.gradients[kind]) / 5000
-        site.weights[kind] += state.tuning[0].learning_rate * gradient / sqrt(site.gradients[kind])
-        # Only offered beams are seen here. A negative weight would favour those that nothing backs.
-        if kind <= KIND.recent:
+            gradient += mask[kind] * errors[place] * evidence[kind, beams[place]]
+        site.gradients[kind] = 1 + _GRADIENTS_KEPT * (site.gradients[kind] - 1) + gradient**2
+        site.weights[kind] += tuning.learning_rate * gradient / np.sqrt(site.gradients[kind])
+        if kind <= KIND.step:
             site.weights[kind] = max(site.weights[kind], _LEAST_WEIGHT)
+
+
+@inner
+def _softmax(values: Any) -> Any:
+    parts = np.exp(values - values.max())
+    return parts / parts.sum()
 
 
 @inner
@@ -95,7 +91,7 @@ def _remember_move(state: State, was: Any, serving: int, now: Any, fresh: float)
     for each in was:
         if each.share > LEAST_SHARE:
             kept = 1 - (1 - _FOLLOWERS_KEPT) * fresh * each.share
-            _blend(state.followers[each.beam], kept, now, fresh * each.share, 0.0)
+            _blend(state.followers[each.beam], kept, now, fresh * each.share)
     leader, steps = state.beams[was[0].beam], state.steps[side_of(state, was[0].beam, serving)]
     for step in range(len(steps)):
         steps[step] = _faded(steps[step], _STEPS_KEPT)
@@ -127,7 +123,7 @@ def _remember_sweep(state: State, request: Any, levels: Any, now: Any) -> None:
     best, second = best_other(request, levels), -np.inf
     for level in levels:
         if level.beam >= 0 and not np.isnan(level.dbm):
-            state.sweeps_dbm[int(level.beam), at] = level.dbm
+            state.sweeps_dbm[level.beam, at] = level.dbm
             if level.beam != request.serving and second < level.dbm < best:
                 second = level.dbm
     if second > -np.inf:
@@ -140,12 +136,12 @@ def _remember_sweep(state: State, request: Any, levels: Any, now: Any) -> None:
 
 
 @inner
-def _blend(held: Any, kept: float, new: Any, weight: float, bonus: float) -> None:
+def _blend(held: Any, kept: float, new: Any, weight: float) -> None:
     """Let an array of SHARE fade, and add new ones, each in place of the weakest if need be."""
     for each in held:
         each.share = _faded(each.share, kept)
     for each in new:
-        if each.share and each.share + bonus > LEAST_SHARE:
+        if each.share > LEAST_SHARE:
             found = 0
             for at in range(len(held)):
                 if held[at].beam == each.beam:
@@ -153,7 +149,7 @@ def _blend(held: Any, kept: float, new: Any, weight: float, bonus: float) -> Non
                     break
                 found = at if held[at].share < held[found].share else found
             before = held[found].share if held[found].beam == each.beam else 0.0
-            held[found].beam, held[found].share = each.beam, before + weight * each.share + bonus
+            held[found].beam, held[found].share = each.beam, before + weight * each.share
 
 
 @inner

@@ -9,20 +9,19 @@ from zlib import crc32
 import numpy as np
 
 from semiblind.arrays import padded
-from semiblind.contracts.beams import Request, strongest_levels
+from semiblind.contracts.beams import Request
 from semiblind.contracts.limits import MAX_BEAMS
-from semiblind.models.beams import evidence, lessons
-from semiblind.models.beams.doubt import DoubtedUe
+from semiblind.models.beams import evidence
+from semiblind.models.beams.doubt import BeamUe
 from semiblind.models.beams.evidence import KINDS, REMEMBERED_BEAMS, SHARE, STRONG_BEAMS
-from semiblind.models.beams.features import Levels, records_of, table_of
+from semiblind.models.beams.features import Levels, levels_of, records_of, table_of
+from semiblind.models.beams.lessons import LESSON, learn
 from semiblind.models.beams.ranking import Model, Ranked
+from semiblind.models.beams.samples import Sample
 from semiblind.models.beams.tuning import Evidence, Tuning
 from semiblind.models.compiled import as_record
 from semiblind.models.ues import UeTable
 
-_WAITING_ANSWERS = 128
-_PATIENCE_ANSWERS = 5000
-"""After this many later answers, one whose feedback has not come gives up its slot."""
 _NUMBERED = re.compile(r"(.*?)(\d{0,9})", re.DOTALL)
 
 
@@ -38,25 +37,16 @@ class Learned:
     """The median time between a UE's feedback, so that the clock may have any unit."""
 
 
-@dataclass(slots=True)
-class BeamUe(DoubtedUe):
-    """What a site knows of a UE, beside its row of recent shares."""
-
-    last: Levels = field(default_factory=dict)
-    """The strongest of its latest feedback, and the beams that it then measured in vain."""
-    heard_at: float | None = None
-    """The time of the request behind that."""
-
-
-class Measured(NamedTuple):
-    """One feedback, for the memory."""
+class Lesson(NamedTuple):
+    """A feedback that teaches the site, and what was known of its UE before."""
 
     request: Request
+    last: Levels
+    fresh: float
+    known: int
     levels: Levels
     """Without the serving beam."""
     swept: bool
-    counts: bool = True
-    """False if it tells only of its own UE, which has had its share."""
 
 
 class Memory:
@@ -64,12 +54,13 @@ class Memory:
 
     def __init__(self, max_ues: int, tuning: Tuning, learned: Learned) -> None:
         """ValueError if `learned` is damaged."""
-        first = {kind: (weight, 1.0) for kind, weight in tuning.first_weights._asdict().items()}
-        weights, gradients = zip(*(first | learned.weights).values(), strict=True)
-        if len(weights) != KINDS or min(gradients) <= 0 or learned.lead_db <= 0:
+        first = tuning.first_weights._asdict()
+        saved = (learned.weights.get(kind, (weight, 1.0)) for kind, weight in first.items())
+        weights, gradients = zip(*saved, strict=True)
+        if min(gradients) <= 0 or learned.lead_db <= 0:
             raise ValueError("the saved weights are not those of a beam learner")
         self._site = np.array([(weights, gradients, learned.lead_db, learned.leads)], evidence.SITE)
-        self._max_ues, self._tuning, self._gap_s = max_ues, tuning, learned.gap_s
+        self._tuning, self._gap_s, self.ues = tuning, learned.gap_s, UeTable(max_ues, BeamUe)
         used = np.array([kind not in tuning.left_out for kind in Evidence._fields], float)
         is_forest = np.arange(KINDS) == evidence.KIND.forest
         self._masks = np.array([used, is_forest, used * ~is_forest])
@@ -77,13 +68,9 @@ class Memory:
         self._clear()
 
     def _clear(self) -> None:
-        self.ues = UeTable(self._max_ues, self._new_ue)
         self.numbers: dict[str, int] = {}
         """Of every beam that it can offer. One that was never heard gets none."""
         self._names = np.empty(0, object)
-        self._waiting: dict[str, tuple[int, int]] = {}
-        """By id: the slot of an answer's evidence, and the answer's number."""
-        self._free_slots, self._answers = list(range(_WAITING_ANSWERS)), 0
         self._state = evidence.State(
             tuning=as_record(self._tuning),
             site=self._site,
@@ -91,16 +78,12 @@ class Memory:
             beams=np.zeros(0, evidence.BEAM),
             followers=np.zeros((0, REMEMBERED_BEAMS), SHARE),
             steps=np.zeros((3, 2 * evidence.LONGEST_STEP + 1), np.float32),
-            recent=np.zeros((0, REMEMBERED_BEAMS), SHARE),
             held=np.zeros(2, np.int64),
             places_m=np.zeros((2, evidence.PLACES)),
             place_shares=np.zeros((evidence.PLACES, STRONG_BEAMS), SHARE),
             sweeps_dbm=np.zeros((0, evidence.SWEEPS), np.float32),
             sweep_shares=np.zeros((evidence.SWEEPS, STRONG_BEAMS), SHARE),
-            offered=np.zeros((_WAITING_ANSWERS, evidence.TRAINED_BEAMS), np.int64),
-            offered_evidence=np.zeros(
-                (_WAITING_ANSWERS, evidence.TRAINED_BEAMS, KINDS), np.float32
-            ),
+            voted=np.zeros(0, np.intp),
         )
         self.use(self.model)
 
@@ -114,9 +97,10 @@ class Memory:
     def use(self, model: Model | None) -> None:
         """Take a model's votes from now on."""
         self.model, numbers, beams = model, self.numbers, model.beams if model else []
-        self._voted = np.array([numbers.setdefault(beam, len(numbers)) for beam in beams], np.intp)
+        voted = np.array([numbers.setdefault(beam, len(numbers)) for beam in beams], np.intp)
+        self._state, self._most_beams = self._state._replace(voted=voted), len(beams) + MAX_BEAMS
         self._to_model = np.full(len(numbers), -1)
-        self._to_model[self._voted] = range(len(beams))
+        self._to_model[voted] = range(len(beams))
 
     def trust_forest(self, share: float) -> None:
         """Give the forest's votes this share of their first weight, and learn that anew."""
@@ -126,7 +110,7 @@ class Memory:
     def tidy(self, now: float) -> None:
         """Call before each batch. A site that has met too many beams starts its memory anew."""
         self.ues.forget_silent(now)
-        if len(self.numbers) >= len(self._voted) + MAX_BEAMS:
+        if len(self.numbers) >= self._most_beams:
             self._clear()
 
     def note(self, request: Request) -> int:
@@ -135,79 +119,77 @@ class Memory:
         return len(self.numbers)
 
     def rank(
-        self,
-        requests: Sequence[Request],
-        depths: Sequence[int],
-        known: Sequence[int],
-        *,
-        parts: bool = False,
-        answers: bool = False,
+        self, requests: Sequence[Request], depth: int, known: Sequence[int], parts: bool = False
     ) -> list[list[Ranked]]:
         """The ranking of each request; with `parts`, also the forest's and the memory's alone.
 
-        `known` is from `note`. The feedback on `answers` will train the weights.
+        `known` is from `note`.
         """
         last: list[Levels] = []
-        values: list[float] = []
-        for request, depth, count in zip(requests, depths, known, strict=True):
-            ue = self.ues.get(request["ue"])
-            last.append(self.last_levels(request, ue))
-            values += -1 if ue is None else ue.slot, self._freshness(request, ue), count, depth
-            values.append(self._wait(request["id"]) if answers else -1)
-        state, table = self._make_room(), table_of(requests, last, self.numbers.get)
-        votes = self.model.table_votes(table, self._to_model) if self.model else None
+        asks: list[float] = []
+        for request, count in zip(requests, known, strict=True):
+            levels, fresh = self.last_levels(request)
+            last.append(levels)
+            asks += fresh, count
+        state, table, votes = self._arrays(requests, last)
+        masks = self._masks if parts else self._masks[:1]
         found, scores = evidence.rank(
-            tuple(state),
-            tuple(table),
-            records_of(values, evidence.ASK),
-            np.zeros((len(requests), 0)) if votes is None else votes,
-            self._voted,
-            self._masks if parts else self._masks[:1],
+            state, table, records_of(asks, evidence.ASK), votes, masks, depth
         )
-        shown = slice(max(depths))
-        names = self._names[found[:, :, shown]].tolist()
-        scores = scores[:, :, shown].round(5).tolist()
-        sizes = np.minimum(depths, (found[0] >= 0).sum(axis=1)).tolist()
+        names, scores = self._names[found].tolist(), scores.round(5).tolist()
+        # All but the serving beam can be offered.
         return [
-            [(beams[:size], own[:size]) for beams, own, size in zip(*each, sizes, strict=True)]
+            [(beams[: n - 1], own[: n - 1]) for beams, own, n in zip(*each, known, strict=True)]
             for each in zip(names, scores, strict=True)
         ]
 
-    def learn(self, feedback: Sequence[Measured]) -> list[Levels]:
-        """Remember feedback, and train the weights. Returns the last levels that each UE had."""
-        last: list[Levels] = []
-        found: list[Levels] = []
-        values: list[float] = []
-        for request, levels, swept, counts in feedback:
-            self._number(request["serving_beam"], levels)
-            ue, (slot, _) = self.ues.visit(request["ue"]), self._waiting.pop(request["id"], (-1, 0))
-            last.append(self.last_levels(request, ue))
-            found.append({request["serving_beam"]: request["serving_rsrp_dbm"], **levels})
-            values += ue.slot, self._freshness(request, ue), slot, swept, counts
-            self._free_slots += [slot] * (slot >= 0)
-            if counts and ue.heard_at is not None and (gap_s := abs(request["time"] - ue.heard_at)):
-                self._gap_s = self._gap_s * (1.1 if gap_s > self._gap_s else 1 / 1.1) or gap_s
-            ue.last, ue.heard_at = strongest_levels(found[-1]), request["time"]
-        if requests := [each.request for each in feedback]:
-            before, after = (table_of(requests, each, self.numbers.get) for each in (last, found))
-            state, own = self._make_room(), records_of(values, lessons.LESSON)
-            lessons.learn(tuple(state), tuple(before), tuple(after), own)
-        return last
+    def follow(self, request: Request, levels: Levels, swept: bool) -> None:
+        """Remember what a UE has measured, for its next request. `levels` lack the serving beam."""
+        self._number(request["serving_beam"], levels)
+        self.ues.visit(request["ue"]).note_feedback(request, levels, swept)
 
-    def relearn(self, feedback: Sequence[Measured]) -> None:
+    def lesson(self, request: Request, levels: Levels, swept: bool) -> Lesson:
+        """Call before `follow`."""
+        ue = self.ues.get(request["ue"])
+        if ue and ue.heard_at is not None and (gap_s := abs(request["time"] - ue.heard_at)):
+            self._gap_s = self._gap_s * (1.1 if gap_s > self._gap_s else 1 / 1.1) or gap_s
+        return Lesson(request, *self.last_levels(request), self.note(request), levels, swept)
+
+    def learn(self, lessons: Sequence[Lesson]) -> None:
+        """Remember feedback for all UEs, and train the weights."""
+        values: list[float] = []
+        found: list[Levels] = []
+        for request, _, fresh, known, levels, swept in lessons:
+            values += fresh, known, swept
+            found.append({request["serving_beam"]: request["serving_rsrp_dbm"], **levels})
+        if lessons:
+            requests, last, *_ = zip(*lessons, strict=True)
+            state, table, votes = self._arrays(requests, last)
+            own, measured = records_of(values, LESSON), levels_of(found, self.numbers.get)
+            learn(state, table, own, votes, self._masks[0], measured)
+
+    def relearn(self, samples: Sequence[Sample]) -> None:
         """Remember feedback from before a restart, which the saved scales have already seen."""
-        site, gap_s = self._site.copy(), self._gap_s
-        self.learn(feedback)
+        site, gap_s, lessons = self._site.copy(), self._gap_s, []
+        for sample in samples:
+            feedback = sample["request"], sample["rsrp_dbm"], sample["sweep"]
+            lessons.append(self.lesson(*feedback))
+            self.follow(*feedback)
+        self.learn(lessons)
         self._site[:], self._gap_s = site, gap_s
 
-    def last_levels(self, request: Request, ue: BeamUe | None) -> Levels:
-        """Those that the request brings, or else those of its UE's latest feedback."""
-        return request.get("rsrp_dbm") or (ue.last if ue else {})
+    def last_levels(self, request: Request) -> tuple[Levels, float]:
+        """Those that the request brings, or else those of its UE's latest feedback.
 
-    def recently_heard(self, ue: BeamUe | None) -> list[str]:
-        """The beams of a UE's recent feedback, the strongest and latest first."""
-        shares = [] if ue is None else self._state.recent[ue.slot].tolist()
-        return [self._names[beam] for beam, share in sorted(shares, key=lambda s: -s[1]) if share]
+        With their freshness: 1 if they are no older than is usual, down to 0 for a stranger.
+        """
+        if brought := request.get("rsrp_dbm"):
+            return brought, 1.0
+        ue = self.ues.get(request["ue"])
+        if ue is None or ue.heard_at is None:
+            return {}, 0.0
+        overdue = abs(request["time"] - ue.heard_at) / self._gap_s - 1 if self._gap_s else 0
+        return ue.last, 1 / (1 + overdue / self._tuning.halving_gaps) if overdue > 0 else 1.0
 
     def commonest(self, count: int | None = None) -> list[str]:
         """Beams by how often they have lately been strong, for any UE."""
@@ -221,33 +203,19 @@ class Memory:
         beams: list[str] = self._names[is_strong].tolist()
         return beams
 
-    def _freshness(self, request: Request, ue: BeamUe | None) -> float:
-        """From 1 for a UE that was heard no longer ago than is usual, down to 0 for a stranger."""
-        if ue is None or ue.heard_at is None:
-            return float(bool(request.get("rsrp_dbm")))
-        overdue = abs(request["time"] - ue.heard_at) / self._gap_s - 1 if self._gap_s else 0
-        if overdue <= 0 or request.get("rsrp_dbm"):
-            return 1.0
-        return 1 / (1 + overdue / self._tuning.halving_gaps)
+    def _arrays(self, requests: Sequence[Request], last: Sequence[Levels]) -> tuple[Any, Any, Any]:
+        """What both compiled loops take: the state, a table, and the forest's votes."""
+        state, table = self._make_room(), table_of(requests, last, self.numbers.get)
+        if self.model is None:
+            return tuple(state), tuple(table), np.zeros((len(requests), 0))
+        return tuple(state), tuple(table), self.model.table_votes(table, self._to_model)
 
     def _number(self, serving_beam: str, levels: Levels) -> None:
         numbers = self.numbers
         if serving_beam not in numbers or not numbers.keys() >= levels.keys():
             for beam in (serving_beam, *(b for b, level in levels.items() if level is not None)):
-                if len(numbers) < len(self._voted) + MAX_BEAMS:
+                if len(numbers) < self._most_beams:
                     numbers.setdefault(beam, len(numbers))
-
-    def _wait(self, request_id: str) -> int:
-        """A slot for an answer's evidence, or -1. Slow feedback finds at least some still held."""
-        waiting, self._answers = self._waiting, self._answers + 1
-        if not self._free_slots:
-            oldest = next(iter(waiting))
-            if self._answers - waiting[oldest][1] > _PATIENCE_ANSWERS:
-                self._free_slots.append(waiting.pop(oldest)[0])
-        if request_id in waiting or not self._free_slots:
-            return -1
-        waiting[request_id] = self._free_slots.pop(), self._answers
-        return waiting[request_id][0]
 
     def _make_room(self) -> evidence.State:
         state, old, known = self._state, len(self._names), len(self.numbers)
@@ -259,13 +227,6 @@ class Memory:
             state.beams[old:] = [(0, *_split(name)) for name in self._names[old:]]
             self._state = state
         return state
-
-    def _new_ue(self, slot: int) -> BeamUe:
-        if slot >= len(recent := self._state.recent):
-            recent = padded(recent, min(slot + slot // 2 + 8, self._max_ues))
-            self._state = self._state._replace(recent=recent)
-        recent[slot] = 0
-        return BeamUe(slot)
 
 
 def _split(name: str) -> tuple[int, int]:

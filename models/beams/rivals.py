@@ -9,6 +9,7 @@ from itertools import chain
 from semiblind.contracts.beams import Request
 from semiblind.contracts.limits import MAX_CANDIDATES
 from semiblind.models.beams.baselines import BASELINES
+from semiblind.models.beams.features import Levels
 from semiblind.models.beams.memory import Memory
 from semiblind.models.beams.ranking import Ranked
 from semiblind.models.beams.samples import heard
@@ -29,10 +30,15 @@ class LastHeard:
         memory, rankings = self._memory, []
         common = memory.commonest(max(depths) + 1)
         for request, depth in zip(requests, depths, strict=True):
-            last = heard(memory.last_levels(request, ue := memory.ues.get(request["ue"])))
-            latest = sorted(last, key=last.__getitem__, reverse=True)
-            beams = dict.fromkeys(chain(latest, memory.recently_heard(ue), common))
+            ue, last = memory.ues.get(request["ue"]), memory.last_levels(request)[0]
+            swept = _by_level(ue.last_sweep) if ue else []
+            beams = dict.fromkeys(chain(_by_level(last), swept, common))
             beams.pop(request["serving_beam"], None)
             offered = list(beams)[: min(depth, MAX_CANDIDATES)]
             rankings.append((offered, _SCORES[: len(offered)]))
         return rankings
+
+
+def _by_level(rsrp_dbm: Levels) -> list[str]:
+    levels = heard(rsrp_dbm)
+    return sorted(levels, key=levels.__getitem__, reverse=True)

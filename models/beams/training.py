@@ -21,8 +21,6 @@ from semiblind.models.beams.tuning import Tuning
 from semiblind.models.fitting import Recipe
 
 MIN_FOREST_SAMPLES = 40
-HALF_LIFE = 4000
-"""A sample's weight halves with this many later ones, so that a changed world outvotes the old."""
 
 
 def recipe(settings: BeamSettings, tuning: Tuning, estimator: Any) -> Recipe:
@@ -63,8 +61,7 @@ def _fit(
     level_beams = commonest_levels(data.requests, data.beams, tuning.level_features)
     if estimator is not None:
         return fit_estimator(estimator, data, settings, level_beams)
-    weights = 0.5 ** (np.arange(len(data))[::-1] / HALF_LIFE)
-    return fit_forest(data, settings, weights, effort=QUICK, level_beams=level_beams)
+    return fit_forest(data, settings, effort=QUICK, level_beams=level_beams)
 
 
 def _grade(arrays: Arrays, samples: Sequence[Sample], candidates: int) -> FloatArray:

@@ -57,7 +57,6 @@ def grow(
     trees: int,
     max_leaves: int,
     seed: int,
-    weights: FloatArray | None = None,
     effort: Effort = THOROUGH,
 ) -> Any:
     """A fitted scikit-learn regressor. On one-hot targets its criterion equals Gini impurity."""
@@ -80,17 +79,14 @@ def grow(
         targets = (targets @ directions).astype(np.float32)
     # scikit-learn would search a feature that no sample has at every split.
     features = np.where(np.isnan(features).all(axis=0), 0, features)
-    return estimator.fit(features, targets if targets.shape[1] > 1 else targets[:, 0], weights)
+    return estimator.fit(features, targets if targets.shape[1] > 1 else targets[:, 0])
 
 
-def full_trees(
-    estimator: Any, features: FloatArray, targets: FloatArray, weights: FloatArray | None = None
-) -> Iterator[Tree]:
+def full_trees(estimator: Any, features: FloatArray, targets: FloatArray) -> Iterator[Tree]:
     """The trees that `grow` made from these samples, with every beam in every leaf."""
     from scipy.sparse import csr_array
 
     rows = np.arange(len(features))
-    weights = np.ones(len(rows), np.float32) if weights is None else weights
     for member in estimator.estimators_:
         structure = member.tree_
         leaves = np.flatnonzero(structure.children_left < 0)
@@ -98,7 +94,7 @@ def full_trees(
             values = structure.value[leaves, :, 0]
         else:
             leaf = np.searchsorted(leaves, structure.apply(features))
-            share = weights / np.bincount(leaf, weights)[leaf]
+            share = 1 / np.bincount(leaf)[leaf]
             shape = (len(leaves), len(rows))
             values = csr_array((share.astype(np.float32), (leaf, rows)), shape=shape) @ targets
         yield Tree(structure, np.broadcast_to(np.arange(targets.shape[1]), values.shape), values)

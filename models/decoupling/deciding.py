@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import Any, NamedTuple
 
-from semiblind.contracts.decoupling import Decision, Link, Purpose, Report
+from semiblind.contracts.decoupling import Decision, Link, Report
+from semiblind.contracts.fields import Purpose
 from semiblind.models.audits import ANSWER, PARTS, Ledger
 from semiblind.models.budget import Budget
 from semiblind.models.decoupling.advice import Partners, sub6_link

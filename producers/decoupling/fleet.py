@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from semiblind.arrays import FloatArray, IntArray
 from semiblind.contracts.beams import Feedback
-from semiblind.contracts.decoupling import Decision, Measurement, Purpose, Report
+from semiblind.contracts.decoupling import Decision, Measurement, Report
+from semiblind.contracts.fields import Purpose
 from semiblind.producers.announcements import change_event, layout_event
 from semiblind.producers.decoupling.world import DecouplingWorld, Moment
 from semiblind.producers.emulated import EmulatedFleet

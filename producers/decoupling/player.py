@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from semiblind.arrays import FloatArray
-from semiblind.contracts.decoupling import Decision, Purpose
+from semiblind.contracts.decoupling import Decision
+from semiblind.contracts.fields import Purpose
 from semiblind.errors import UserError
 from semiblind.measurements.recordings import DecouplingRecording, RecordedLevels
 from semiblind.producers.player import Player, Turn

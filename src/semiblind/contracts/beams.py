@@ -1,13 +1,22 @@
 """Candidate requests, their answers, and the feedback that follows."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from operator import itemgetter
 from typing import Annotated, Literal, NotRequired
 
 from pydantic import AfterValidator, Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from semiblind.contracts.fields import MESSAGE, Decibels, Metres, Name, Share, UnixSeconds, Version
+from semiblind.contracts.fields import (
+    MESSAGE,
+    Decibels,
+    Metres,
+    Name,
+    Purpose,
+    Share,
+    UnixSeconds,
+    Version,
+)
 from semiblind.contracts.limits import (
     MAX_BEAMS,
     MAX_CANDIDATES,
@@ -83,7 +92,7 @@ class Candidates(TypedDict):
     """From 0 to 1, one for each beam. They order the beams, and are not probabilities."""
     model_version: Version
     """0 until the first forest."""
-    sweep: Literal["training", "audit", "probe"] | None
+    sweep: Purpose | None
     """If set, the UE should measure every beam that it can hear."""
     source: Name
     """`forest`, `memory` until there is one, a simple rule that does clearly better, or `none`."""
@@ -100,7 +109,8 @@ class Feedback(TypedDict):
     """What the UE measured, with the request and its answer repeated unchanged."""
 
     request: Request
-    candidates: Candidates
+    candidates: NotRequired[Candidates]
+    """May be left out if it asked for no sweep, and `rsrp_dbm` has just the offered beams."""
     rsrp_dbm: Levels
     """By beam. Null means measured but not heard."""
     reported: NotRequired[Reported | None]
@@ -153,6 +163,16 @@ class BeamSnapshot(Traffic, BeamFigures):
     app: Literal["beams"]
 
 
+def sweep_asked(feedback: Feedback) -> Purpose | None:
+    """By the answer behind it."""
+    return feedback["candidates"]["sweep"] if "candidates" in feedback else None
+
+
+def offered_in(feedback: Feedback) -> Collection[str]:
+    """The beams of the answer behind it."""
+    return feedback["candidates"]["beams"] if "candidates" in feedback else feedback["rsrp_dbm"]
+
+
 def reported_in(feedback: Feedback) -> Reported | None:
     """What feedback holds, by the one rule of workers and recordings. None: there is no telling.
 
@@ -161,7 +181,7 @@ def reported_in(feedback: Feedback) -> Reported | None:
     """
     if said := feedback.get("reported"):
         return said
-    if not feedback["candidates"]["sweep"]:
+    if not sweep_asked(feedback):
         return "offered"
     if not goes_beyond_offer(feedback):
         return None
@@ -170,6 +190,8 @@ def reported_in(feedback: Feedback) -> Reported | None:
 
 def goes_beyond_offer(feedback: Feedback) -> bool:
     """Whether it names a beam that neither serves nor was offered."""
+    if "candidates" not in feedback:
+        return feedback.get("reported") in ("all", "strongest")
     known = {feedback["request"]["serving_beam"], *feedback["candidates"]["beams"]}
     return not known.issuperset(feedback["rsrp_dbm"])
 
@@ -185,7 +207,7 @@ def strongest_levels(
 
 
 def _answers_its_request(feedback: Feedback) -> Feedback:
-    request, candidates = feedback["request"], feedback["candidates"]
+    request, candidates = feedback["request"], feedback.get("candidates", feedback["request"])
     if candidates["site"] != request["site"]:
         raise ValueError(
             f"the candidates are for site {candidates['site']!r} "

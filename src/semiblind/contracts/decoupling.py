@@ -16,12 +16,20 @@ from pydantic import (
 from pydantic_core import CoreSchema, core_schema
 from typing_extensions import TypedDict
 
-from semiblind.contracts.fields import MESSAGE, Decibels, Metres, Name, Share, UnixSeconds, Version
+from semiblind.contracts.fields import (
+    MESSAGE,
+    Decibels,
+    Metres,
+    Name,
+    Purpose,
+    Share,
+    UnixSeconds,
+    Version,
+)
 from semiblind.contracts.limits import MAX_APS, MAX_DECIBELS
 from semiblind.contracts.metrics import Figures, Traffic
 from semiblind.contracts.topics import Channel, Contract
 
-Purpose = Literal["training", "audit", "probe"]
 Band = Literal["sub6", "mmwave"]
 DecouplingClass = Annotated[int, Field(ge=1, le=4)]
 Source = Literal["svm", "memory", "measured", "thresholds", "last_class", "commonest_class"]

@@ -9,6 +9,7 @@ from semiblind.contracts.limits import MAX_DECIBELS, MAX_ID_CHARS, MAX_METRES, M
 MESSAGE = ConfigDict(strict=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 AppName = Literal["decoupling", "beams"]
+Purpose = Literal["training", "audit", "probe"]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_ID_CHARS)]
 UnixSeconds = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
 Decibels = Annotated[float, Field(ge=-MAX_DECIBELS, le=MAX_DECIBELS)]

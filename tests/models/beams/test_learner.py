@@ -224,7 +224,7 @@ def test_no_fit_is_due_without_new_samples():
         (b"{", {}, "JSON"),
         (b'{"window_left": -1}', {}, "window_left"),
         (b'{"window_left": 0, "tally": {"source": "forest"}}', {}, "missing"),
-        (b'{"window_left": 0, "learned": {"weights": {"luck": [1, 1]}}}', {}, "weights"),
+        (b'{"window_left": 0, "learned": {"weights": {"forest": [1, -1]}}}', {}, "weights"),
         (b'{"window_left": 0}', {"svm": {}}, "no model called"),
         (b'{"window_left": 0}', {"overlap": {}}, "not a usable"),
     ],

@@ -10,11 +10,9 @@ HALF_FLOAT = 3e-4
 KINDS = ["extra_trees", "random_forest"]
 
 
-def exported(features, targets, kind, weights=None, trees=6):
-    estimator = grow(
-        features, targets, kind=kind, trees=trees, max_leaves=200, seed=1, weights=weights
-    )
-    model = flatten(full_trees(estimator, features, targets, weights))
+def exported(features, targets, kind, trees=6):
+    estimator = grow(features, targets, kind=kind, trees=trees, max_leaves=200, seed=1)
+    model = flatten(full_trees(estimator, features, targets))
     return estimator, Predictor(model, targets.shape[1])
 
 
@@ -27,9 +25,7 @@ def with_gaps(rng, rows):
 @pytest.mark.parametrize("kind", KINDS)
 def test_exported_forest_predicts_like_scikit_learn(kind):
     rng = np.random.default_rng(0)
-    estimator, predictor = exported(
-        with_gaps(rng, 400), rng.random((400, 7)), kind, rng.random(400)
-    )
+    estimator, predictor = exported(with_gaps(rng, 400), rng.random((400, 7)), kind)
     asked = with_gaps(rng, 600)
     asked[::7, 4] = np.nan  # Missing now, but never in training.
     np.testing.assert_allclose(predictor.predict(asked), estimator.predict(asked), atol=HALF_FLOAT)
@@ -51,16 +47,12 @@ def test_values_at_and_beside_a_threshold_go_where_scikit_learn_sends_them(kind,
 def test_wide_targets_give_each_leaf_the_mean_of_its_samples():
     rng = np.random.default_rng(0)
     features, targets = with_gaps(rng, 500), rng.random((500, THOROUGH.exact_outputs + 10))
-    weights = rng.random(500)
-    estimator, predictor = exported(features, targets, "extra_trees", weights)
+    estimator, predictor = exported(features, targets, "extra_trees")
     asked = with_gaps(rng, 20)
     homes = estimator.apply(features).T
     expected = [
         np.mean(
-            [
-                np.average(targets[home == leaf], axis=0, weights=weights[home == leaf])
-                for home, leaf in zip(homes, leaves, strict=True)
-            ],
+            [targets[home == leaf].mean(axis=0) for home, leaf in zip(homes, leaves, strict=True)],
             axis=0,
         )
         for leaves in estimator.apply(asked)
