@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from semiblind.arrays import FloatArray
-from semiblind.producers.scenario_parts import Habits
+from semiblind.producers.scenario import Habits
 
 T = TypeVar("T")
 

@@ -1,14 +1,14 @@
 """The UEs of a recording: a fleet that reveals a row's measurements only when it is asked to."""
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from semiblind.measurements.recordings import BeamRecording, DecouplingRecording
+from semiblind.measurements.tables.table import indices
 from semiblind.producers.fleet import Announcement
 from semiblind.producers.wishes import PlaySettings
 
@@ -27,6 +27,11 @@ class Turn(NamedTuple, Generic[R]):
 
 class Player(ABC, Generic[R]):
     """Rows go in order, and a UE's next row waits for the answer to its last."""
+
+    scope_field: ClassVar[str]
+    """The recording's field that names each row's scope."""
+    asks_in: ClassVar[str]
+    """The answer's field that asks for a measurement."""
 
     def __init__(
         self,
@@ -92,7 +97,7 @@ class Player(ABC, Generic[R]):
         feedback = []
         for answer in answers:
             if turn := self.give_up(answer["id"]):
-                self._training = self._asks_for_training(answer)
+                self._training = answer[self.asks_in] == "training"
                 feedback += self._obey(turn, answer)
         return feedback
 
@@ -118,18 +123,15 @@ class Player(ABC, Generic[R]):
         """Nor when its world changed."""
         return []
 
-    @abstractmethod
     def scopes(self, recording: R) -> list[str]:
         """Each row's cluster or site."""
+        return list(getattr(recording, self.scope_field))
 
     @abstractmethod
     def _question(self, recording: R, row: int) -> dict[str, Any]: ...
 
     @abstractmethod
     def _obey(self, turn: Turn[R], answer: Any) -> list[Any]: ...
-
-    @abstractmethod
-    def _asks_for_training(self, answer: Any) -> bool: ...
 
     def _current(self) -> R | None:
         if self._recording is None or self._row == len(self._recording):
@@ -160,10 +162,8 @@ class Player(ABC, Generic[R]):
 
 def in_visits(recording: R, fewest: int, most: int, seed: int) -> R:
     """With each UE's rows cut into visits of random lengths, named `UE#0`, `UE#1` and so on."""
-    rng, names, rows_of = np.random.default_rng(seed), list(recording.ue), defaultdict(list)
-    for row, ue in enumerate(names):
-        rows_of[ue].append(row)
-    for ue, rows in sorted(rows_of.items()):
+    rng, names = np.random.default_rng(seed), list(recording.ue)
+    for ue, rows in sorted(indices(np.array(names, object)).items()):
         ends = rng.integers(fewest, most + 1, len(rows)).cumsum()
         visits = np.searchsorted(ends, np.arange(len(rows)), side="right")
         for row, visit in zip(rows, visits.tolist(), strict=True):

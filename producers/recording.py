@@ -8,13 +8,12 @@ import numpy as np
 from semiblind.arrays import FloatArray
 from semiblind.errors import UserError
 from semiblind.measurements.recordings import BeamRecording, DecouplingRecording, RecordedLevels
+from semiblind.measurements.tables.sparse import MAX_VALUES
 from semiblind.producers.beams.world import NO_BEAM, Asking, BeamWorld
 from semiblind.producers.decoupling.world import DecouplingWorld
 from semiblind.producers.habits import strongest_only
 from semiblind.producers.scenario import BeamScenario, DecouplingScenario
 
-MAX_VALUES = 200_000_000
-"""Measurements in one recording, at 8 bytes each."""
 MAX_SILENT_STEPS = 2_000
 
 

@@ -5,9 +5,9 @@ import tomllib
 from importlib.resources import files
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from semiblind.contracts.fields import AppName
@@ -17,18 +17,28 @@ BUILT_IN = ("paper", "demo")
 MAX_FILE_BYTES = 1024 * 1024
 MAX_FAULTS_SHOWN = 10
 
+M = TypeVar("M", bound=BaseModel)
+
 _TABLES_WITH_A_KIND = ("changes", "tracks")
 _KEYWORD_KEYS = ("base", "kind", "band", "sweeps")
-_EXPECTED = {
-    "float_type": "a number, without quotes or a unit",
-    "int_type": "a whole number, without quotes or a point",
-    "bool_type": "true or false, without quotes",
-    "string_type": "text in quotes",
-    "tuple_type": "a list in square brackets",
-    "model_type": "a table",
-    "model_attributes_type": "a table",
-    "string_pattern_mismatch": "a name without a slash",
+_FAULTS = {
+    "extra_forbidden": "{field} is not a known key; docs/scenarios.md lists them",
+    "missing": "{field} is missing",
+    "union_tag_not_found": "{field}.kind is missing",
+    "union_tag_invalid": "{field}.kind is {tag!r}; expected one of {expected_tags}",
+    "value_error": "{field}: {error}",
+    "too_short": "{field} is empty",
+    "too_long": "{field} has more than {max_length:,} entries, the limit",
+    "float_type": "{field} is {given}; expected a number, without quotes or a unit",
+    "int_type": "{field} is {given}; expected a whole number, without quotes or a point",
+    "bool_type": "{field} is {given}; expected true or false, without quotes",
+    "string_type": "{field} is {given}; expected text in quotes",
+    "tuple_type": "{field} is {given}; expected a list in square brackets",
+    "model_type": "{field} is {given}; expected a table",
+    "model_attributes_type": "{field} is {given}; expected a table",
+    "string_pattern_mismatch": "{field} is {given}; expected a name without a slash",
 }
+"""By pydantic's name for a fault. Any other is told in pydantic's words."""
 
 
 def read_scenario(app: AppName, source: str) -> dict[str, Any]:
@@ -56,14 +66,17 @@ def overlay(base: dict[str, Any], document: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def explain(source: str, error: ValidationError) -> UserError:
-    """One line per fault, each with the file and the field."""
-    # A list whose first entry is faulty is also reported as too short, which would mislead.
-    faults = [f for f in error.errors() if f["type"] != "too_short" or not f["input"]]
+def validated(model: type[M], source: str, document: dict[str, Any]) -> M:
+    """Raises a UserError with a line for each fault, which names `source` and the field."""
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        # A list whose first entry is faulty is also reported as too short, which would mislead.
+        faults = [f for f in error.errors() if f["type"] != "too_short" or not f["input"]]
     lines = [f"{source}: {_describe(fault)}" for fault in faults[:MAX_FAULTS_SHOWN]]
     if len(faults) > MAX_FAULTS_SHOWN:
         lines.append(f"and {len(faults) - MAX_FAULTS_SHOWN} more")
-    return UserError("\n".join(lines))
+    raise UserError("\n".join(lines))
 
 
 def _read_file(source: str) -> dict[str, Any]:
@@ -92,22 +105,10 @@ def _lower_keywords(document: dict[str, Any]) -> None:
 
 
 def _describe(fault: ErrorDetails) -> str:
-    field, kind = _field(fault["loc"]), fault["type"]
-    if kind == "extra_forbidden":
-        return f"{field} is not a known key; docs/scenarios.md lists them"
-    if kind == "missing":
-        return f"{field} is missing"
-    if kind == "union_tag_not_found":
-        return f"{field}.kind is missing"
-    if kind == "union_tag_invalid":
-        context = fault["ctx"]
-        return f"{field}.kind is {context['tag']!r}; expected one of {context['expected_tags']}"
-    if kind == "value_error":
-        return f"{field}: {fault['ctx']['error']}" if field else str(fault["ctx"]["error"])
-    if kind in ("too_short", "too_long"):
-        return f"{field} {fault['msg'].removeprefix('Tuple ').replace(' after validation', '')}"
-    advice = f"expected {_EXPECTED[kind]}" if kind in _EXPECTED else fault["msg"].lower()
-    return f"{field} is {reprlib.repr(fault['input'])}; {advice}"
+    words = _FAULTS.get(fault["type"], "{field} is {given}; {advice}")
+    field, given, advice = _field(fault["loc"]), reprlib.repr(fault["input"]), fault["msg"].lower()
+    said = words.format(field=field, given=given, advice=advice, **fault.get("ctx", {}))
+    return said.removeprefix(": ")
 
 
 def _field(location: tuple[int | str, ...]) -> str:

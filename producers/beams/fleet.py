@@ -11,9 +11,8 @@ import numpy as np
 
 from semiblind.arrays import FloatArray
 from semiblind.contracts.beams import Candidates, Feedback, Request, strongest_levels
-from semiblind.producers.announcements import change_event, layout_event
 from semiblind.producers.beams.world import NO_BEAM, Asking, BeamWorld
-from semiblind.producers.emulated import EmulatedFleet
+from semiblind.producers.emulated import EmulatedFleet, change_event, layout_event
 from semiblind.producers.fleet import Announcement
 from semiblind.producers.scenario import BeamScenario
 

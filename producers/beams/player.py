@@ -1,12 +1,11 @@
 """Plays a beam recording as UEs that measure only what they were offered."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Any
 
 from semiblind.contracts.beams import Candidates, strongest_levels
 from semiblind.errors import UserError
-from semiblind.measurements.recordings import BeamRecording
+from semiblind.measurements.recordings import Attachment, BeamRecording
 from semiblind.models.beams.samples import destinations, heard
 from semiblind.names import natural_order
 from semiblind.producers.player import Player, Turn
@@ -17,21 +16,13 @@ MARGIN_DB = 1.0
 _OF_ANOTHER_SERVING_BEAM = ("previous_beam", "cqi")
 
 
-@dataclass
-class _Attachment:
-    """Where a UE is served, if that is not up to the recording."""
-
-    beam: str
-    rsrp_dbm: float
-    since_s: float | None = None
-    previous: str | None = None
-
-
 class BeamPlayer(Player[BeamRecording]):
     """With `act`, or with no serving beam recorded, each UE stays on the best that it has measured.
 
     It carries its last levels into its next request, as `semiblind.Client` does.
     """
+
+    scope_field, asks_in = "site", "sweep"
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -40,13 +31,9 @@ class BeamPlayer(Player[BeamRecording]):
         self.levels: dict[int, dict[str, float]] = {}
         """By waiting turn: every beam that can be heard, the serving one too."""
         self.set_b: int | None = getattr(self.play, "set_b", None)
-        self._attached: dict[str, _Attachment] = {}
+        self._attached: dict[str, Attachment] = {}
         self._carried: dict[str, dict[str, float | None]] = {}
         self._beams_of_site: dict[str, list[str]] = defaultdict(list)
-
-    def scopes(self, recording: BeamRecording) -> list[str]:
-        """Each row's serving site."""
-        return recording.site
 
     def check_fit_for_acting(self) -> None:
         """A UE may be on any beam, so every row must say how strong each one was."""
@@ -101,22 +88,13 @@ class BeamPlayer(Player[BeamRecording]):
                 self.searched.add(self.played)
             at = self._hand_over(ue, max(levels, key=levels.__getitem__), levels)
         time_s = float(row if recording.time_s is None else recording.time_s[row])
-        at.since_s = time_s if at.since_s is None else at.since_s
-        before_dbm, at.rsrp_dbm = at.rsrp_dbm, levels[at.beam]
-        return {
-            "site": at.beam.partition("/")[0],
-            "serving_beam": at.beam,
-            "serving_rsrp_dbm": at.rsrp_dbm,
-            "previous_beam": at.previous,
-            "time_in_beam_s": max(time_s - at.since_s, 0.0),
-            "rsrp_change_db": at.rsrp_dbm - before_dbm,
-        }
+        own = {"site": at.beam.partition("/")[0], "serving_beam": at.beam}
+        return {**own, "previous_beam": at.previous, **at.history(time_s, levels[at.beam])}
 
-    def _hand_over(self, ue: str, beam: str, levels: dict[str, float]) -> _Attachment:
+    def _hand_over(self, ue: str, beam: str, levels: dict[str, float]) -> Attachment:
         at = self._attached.get(ue)
         if at is None or at.beam != beam:
-            previous = at.beam if at else None
-            at = self._attached[ue] = _Attachment(beam, levels[beam], previous=previous)
+            at = self._attached[ue] = Attachment(beam, levels[beam], at.beam if at else None)
         return at
 
     def _obey(self, turn: Turn[BeamRecording], answer: Candidates) -> list[Any]:
@@ -140,9 +118,6 @@ class BeamPlayer(Player[BeamRecording]):
         )
         feedback = {"request": request, "candidates": answer, "rsrp_dbm": levels}
         return [feedback | {"reported": reported, "time": request["time"]}]
-
-    def _asks_for_training(self, answer: Candidates) -> bool:
-        return answer["sweep"] == "training"
 
 
 def request_fields(recording: BeamRecording, row: int) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from semiblind.producers.radio.beamformed import BeamChannel
 from semiblind.producers.radio.links import from_db, to_db
 from semiblind.producers.radio.mobility import StreetDrive
 from semiblind.producers.scenario import BeamScenario
-from semiblind.producers.scenario_parts import BeamChange
 
 NO_BEAM = -1
 NEIGHBOUR_LOAD = 0.5
@@ -40,11 +39,11 @@ class Asking(NamedTuple):
     """Has just lost its beam, and tried them all to find this one."""
 
 
-class BeamWorld(World[BeamChange]):
+class BeamWorld(World):
     """Every UE measures its serving beam at every step, and starts on the strongest."""
 
     def __init__(self, scenario: BeamScenario) -> None:
-        super().__init__(scenario, scenario.changes)
+        super().__init__(scenario)
         self.beams = scenario.beams
         self.site_of_beam = [beam.partition("/")[0] for beam in self.beams]
         self._scenario = scenario

@@ -11,13 +11,11 @@ from numpy.typing import NDArray
 from semiblind.arrays import FloatArray, IntArray
 from semiblind.contracts.beams import Feedback
 from semiblind.contracts.decoupling import Decision, Measurement, Purpose, Report
-from semiblind.producers.announcements import change_event, layout_event
 from semiblind.producers.decoupling.world import DecouplingWorld, Moment
-from semiblind.producers.emulated import EmulatedFleet
+from semiblind.producers.emulated import EmulatedFleet, change_event, layout_event
 from semiblind.producers.fleet import Announcement
 from semiblind.producers.radio.dual_band import Levels
-from semiblind.producers.scenario import DecouplingScenario
-from semiblind.producers.scenario_parts import ApFailure
+from semiblind.producers.scenario import ApFailure, DecouplingScenario
 
 REMEMBERED_ASKS = 50_000
 """A repeat of one of this many latest asks is recognised."""

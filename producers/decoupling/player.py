@@ -17,14 +17,12 @@ class DecouplingPlayer(Player[DecouplingRecording]):
     With `act`, it also does if that decision put a link on 28 GHz.
     """
 
+    scope_field, asks_in = "cluster", "measure_next"
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._asked: dict[tuple[str, str], Purpose] = {}
         self._on_mmwave: set[tuple[str, str]] = set()
-
-    def scopes(self, recording: DecouplingRecording) -> list[str]:
-        """Each row's cluster."""
-        return recording.cluster
 
     def check_fit_for_acting(self) -> None:
         """A band is judged by its level."""
@@ -33,11 +31,8 @@ class DecouplingPlayer(Player[DecouplingRecording]):
 
     def check_fit_for_kafka(self) -> None:
         """No message carries a class."""
-        if (
-            (recording := self._current())
-            and not recording.mmwave
-            and recording.classes is not None
-        ):
+        recording = self._current()
+        if recording and not recording.mmwave and recording.classes is not None:
             raise UserError(
                 f"{recording.source} has classes but no 28 GHz values, and the running app learns "
                 "only from those. `semiblind evaluate` and `semiblind study` take this file"
@@ -70,9 +65,6 @@ class DecouplingPlayer(Player[DecouplingRecording]):
         else:
             self._on_mmwave.discard(ue)
         return []
-
-    def _asks_for_training(self, answer: Decision) -> bool:
-        return answer["measure_next"] == "training"
 
 
 def _was_measured(band: RecordedLevels, row: int) -> bool:

@@ -9,8 +9,7 @@ from semiblind.producers.emulated import World
 from semiblind.producers.habits import strongest_only
 from semiblind.producers.radio.dual_band import DualBandChannel, Levels
 from semiblind.producers.radio.mobility import TrackWalk, track_length_m
-from semiblind.producers.scenario import DecouplingScenario
-from semiblind.producers.scenario_parts import Circle, DecouplingChange, Line
+from semiblind.producers.scenario import Circle, DecouplingScenario, Line
 
 
 class Moment(NamedTuple):
@@ -21,11 +20,11 @@ class Moment(NamedTuple):
     mmwave: Levels
 
 
-class DecouplingWorld(World[DecouplingChange]):
+class DecouplingWorld(World):
     """UEs are dealt to the clusters in turn, and to a cluster's tracks by their lengths."""
 
     def __init__(self, scenario: DecouplingScenario) -> None:
-        super().__init__(scenario, scenario.changes)
+        super().__init__(scenario)
         clusters, ues = scenario.clusters, scenario.ues
         names = list(clusters)
         self.clusters = [names[ue % len(names)] for ue in range(ues)]

@@ -8,18 +8,9 @@ from semiblind.arrays import FloatArray, IntArray
 from semiblind.producers.radio import urban_macro as uma
 from semiblind.producers.radio.antenna import LinearArray, element_gain_dbi
 from semiblind.producers.radio.fading import rsrp_scatter_db
-from semiblind.producers.radio.fields import Field, Noise
-from semiblind.producers.radio.links import (
-    Clutter,
-    Links,
-    Terrain,
-    from_db,
-    k_factor_db,
-    loss_db,
-    to_db,
-)
-from semiblind.producers.scenario import BeamScenario
-from semiblind.producers.scenario_parts import Blockage, Failure, Retilt
+from semiblind.producers.radio.fields import Field
+from semiblind.producers.radio.links import Links, Terrain, from_db, k_factor_db, loss_db, to_db
+from semiblind.producers.scenario import BeamScenario, Blockage, Change, Failure, Retilt
 
 REFLECTION_DECAY_DB = 3.0
 """Each reflection is on average this much weaker than the one before."""
@@ -35,11 +26,10 @@ class BeamChannel:
 
     def __init__(self, scenario: BeamScenario, rng: np.random.Generator) -> None:
         sites, radio = scenario.sites, scenario.radio
-        noise = Noise(rng)
         self._scenario = scenario
         self._radio = radio
-        self._terrain = Terrain(sites, noise, rng)
-        self._clutter = Clutter(len(sites), 1, noise, rng)
+        self._terrain = Terrain(sites, 1, rng)
+        noise = self._terrain.noise
         self._path_angle = Field(noise, uma.PATH_CORRELATION_M, len(sites), rng, radio.reflections)
         self._path_power = Field(noise, uma.PATH_CORRELATION_M, len(sites), rng, radio.reflections)
 
@@ -56,17 +46,15 @@ class BeamChannel:
         self._on_air = np.ones(len(sites), np.float32)
         self._blockages: list[Blockage] = []
 
-    def apply(self, change: Blockage | Failure | Retilt) -> None:
+    def apply(self, change: Change) -> None:
         """Change the world from now on."""
         if isinstance(change, Blockage):
             self._blockages.append(change)
-            return
-        site = [site.name for site in self._scenario.sites].index(change.site)
-        if isinstance(change, Failure):
-            self._on_air[site] = 0
-        else:
+        elif isinstance(change, Failure):
+            self._on_air[self._terrain.number[change.site]] = 0
+        elif isinstance(change, Retilt):
             sector = slice(None) if change.sector is None else change.sector
-            self._tilt_deg[sector, site] = change.tilt_deg
+            self._tilt_deg[sector, self._terrain.number[change.site]] = change.tilt_deg
 
     def sweep(self, position_m: FloatArray, rng: np.random.Generator) -> FloatArray:
         """Every beam's RSRP in dBm, (UEs, beams), at positions (UEs, 2)."""
@@ -99,7 +87,7 @@ class BeamChannel:
         Both are (paths, sectors, links, UEs), and the direct path comes first.
         """
         radio = self._radio
-        shadowing, k_normal = self._clutter.at(links)
+        shadowing, k_normal = self._terrain.clutter(links)
         level_mw = from_db(radio.power_dbm - loss_db(links, radio.carrier_ghz, shadowing[0]))
         share, bearing_deg = self._departures(links, from_db(k_factor_db(links, k_normal[0])))
 

@@ -8,10 +8,8 @@ import numpy as np
 from semiblind.arrays import FloatArray, IntArray
 from semiblind.producers.radio.antenna import LinearArray, element_gain_dbi
 from semiblind.producers.radio.fading import rsrp_scatter_db
-from semiblind.producers.radio.fields import Noise
-from semiblind.producers.radio.links import Clutter, Terrain, from_db, k_factor_db, loss_db, to_db
-from semiblind.producers.scenario import DecouplingScenario
-from semiblind.producers.scenario_parts import ApFailure, DualBandBlockage
+from semiblind.producers.radio.links import Terrain, from_db, k_factor_db, loss_db, to_db
+from semiblind.producers.scenario import ApFailure, Change, DecouplingScenario, DualBandBlockage
 
 K_CORRELATION = 0.85
 """Between the bands, as in the paper's data without line of sight."""
@@ -34,21 +32,19 @@ class DualBandChannel:
 
     def __init__(self, scenario: DecouplingScenario, rng: np.random.Generator) -> None:
         sites = scenario.sites
-        noise = Noise(rng)
         self._scenario = scenario
-        self._terrain = Terrain(sites, noise, rng)
-        self._clutter = Clutter(len(sites), len(_BANDS), noise, rng)
+        self._terrain = Terrain(sites, len(_BANDS), rng)
         self._azimuth_deg = np.array([site.azimuth_deg for site in sites], np.float32)
         self._column = LinearArray(scenario.sub6.antennas, np.sin(np.radians([scenario.tilt_deg])))
         self._on_air = np.ones((len(_BANDS), len(sites)), bool)
         self._blockages: list[DualBandBlockage] = []
 
-    def apply(self, change: DualBandBlockage | ApFailure) -> None:
+    def apply(self, change: Change) -> None:
         """Change the world from now on."""
         if isinstance(change, DualBandBlockage):
             self._blockages.append(change)
-        else:
-            site = [site.name for site in self._scenario.sites].index(change.site)
+        elif isinstance(change, ApFailure):
+            site = self._terrain.number[change.site]
             self._on_air[[change.band in (None, band) for band in _BANDS], site] = False
 
     def measure(
@@ -57,7 +53,7 @@ class DualBandChannel:
         """Sub-6 GHz, then mmWave, for positions (UEs, 2) and each UE's sites (APs, UEs)."""
         scenario = self._scenario
         links = self._terrain.links(position_m, site)
-        shadowing, k_normal = self._clutter.at(links)
+        shadowing, k_normal = self._terrain.clutter(links)
         _correlate(shadowing, scenario.shadowing_correlation)
         _correlate(k_normal, K_CORRELATION)
         element_dbi = element_gain_dbi(

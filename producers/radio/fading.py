@@ -3,7 +3,7 @@
 import numpy as np
 
 from semiblind.arrays import FloatArray
-from semiblind.producers.scenario_parts import Scatter
+from semiblind.producers.scenario import Scatter
 
 _DB_PER_NEPER = float(10 / np.log(10))
 

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from semiblind.arrays import BoolArray, FloatArray, IntArray
 from semiblind.producers.radio import urban_macro as uma
 from semiblind.producers.radio.fields import Field, Noise
-from semiblind.producers.scenario_parts import Blockage, Site
+from semiblind.producers.scenario import Blockage, Site
 
 # The standard has no K without line of sight. These follow the paper's QuaDRiGa data.
 NLOS_K_MEAN_DB, NLOS_K_DEVIATION_DB = -83.0, 15.0
@@ -56,13 +56,22 @@ class Links(NamedTuple):
 
 
 class Terrain:
-    """Where the sites stand, and from where each can be seen."""
+    """Where the sites stand, from where each can be seen, and what lies in the way."""
 
-    def __init__(self, sites: Sequence[Site], noise: Noise, rng: np.random.Generator) -> None:
+    def __init__(self, sites: Sequence[Site], bands: int, rng: np.random.Generator) -> None:
+        noise, count = Noise(rng), len(sites)
+        self.noise = noise
+        self.number = {site.name: number for number, site in enumerate(sites)}
         self._x_m = np.array([site.x_m for site in sites])
         self._y_m = np.array([site.y_m for site in sites])
         self._height_m = np.array([site.height_m for site in sites], np.float32)
-        self._sight = Field(noise, uma.LOS_STATE_CORRELATION_M, len(sites), rng)
+        self._sight = Field(noise, uma.LOS_STATE_CORRELATION_M, count, rng)
+        self._los_shadowing = Field(noise, uma.LOS_SHADOWING_CORRELATION_M, count, rng, bands)
+        self._nlos_shadowing = Field(
+            self.noise, uma.NLOS_SHADOWING_CORRELATION_M, count, rng, bands
+        )
+        self._los_k = Field(noise, uma.LOS_K_CORRELATION_M, count, rng, bands)
+        self._nlos_k = Field(noise, uma.NLOS_SHADOWING_CORRELATION_M, count, rng, bands)
 
     def links(self, position_m: FloatArray, site: IntArray) -> Links:
         """For positions (UEs, 2) and sites (links, UEs), or (links, 1) if all UEs share them."""
@@ -82,17 +91,7 @@ class Terrain:
             los=ndtr(self._sight.at(position_m, site)[0]) <= uma.los_probability(distance_m),
         )
 
-
-class Clutter:
-    """The maps behind shadowing and the K-factor, with a layer for each band."""
-
-    def __init__(self, sites: int, bands: int, noise: Noise, rng: np.random.Generator) -> None:
-        self._los_shadowing = Field(noise, uma.LOS_SHADOWING_CORRELATION_M, sites, rng, bands)
-        self._nlos_shadowing = Field(noise, uma.NLOS_SHADOWING_CORRELATION_M, sites, rng, bands)
-        self._los_k = Field(noise, uma.LOS_K_CORRELATION_M, sites, rng, bands)
-        self._nlos_k = Field(noise, uma.NLOS_SHADOWING_CORRELATION_M, sites, rng, bands)
-
-    def at(self, links: Links) -> tuple[FloatArray, FloatArray]:
+    def clutter(self, links: Links) -> tuple[FloatArray, FloatArray]:
         """Standard normal values for shadowing and for K, each (bands, links, UEs)."""
         place = links.position_m, links.site
         return (

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from semiblind.arrays import FloatArray, IntArray
-from semiblind.producers.scenario_parts import Circle, Line, Site, Streets
+from semiblind.producers.scenario import Circle, Line, Site, Streets
 
 _HEADINGS = np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])
 _TURNS = np.array([0, 1, 3])

@@ -8,14 +8,15 @@ from semiblind.producers.radio.beamformed import BeamChannel
 from semiblind.producers.radio.dual_band import DualBandChannel
 from semiblind.producers.radio.links import to_db
 from semiblind.producers.recording import record_decoupling
-from semiblind.producers.scenario import load_beam_scenario, load_decoupling_scenario
-from semiblind.producers.scenario_parts import (
+from semiblind.producers.scenario import (
     ApFailure,
     Blockage,
     DualBandBlockage,
     Failure,
     Retilt,
     Scatter,
+    load_beam_scenario,
+    load_decoupling_scenario,
 )
 
 STEADY = {"measurement": Scatter(fading_samples=10_000, error_db=0)}

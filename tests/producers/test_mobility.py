@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from semiblind.producers.radio.mobility import StreetDrive, TrackWalk
-from semiblind.producers.scenario import load_beam_scenario
-from semiblind.producers.scenario_parts import Circle, Line
+from semiblind.producers.scenario import Circle, Line, load_beam_scenario
 
 
 def test_pedestrians_stay_on_their_tracks_at_their_speed():

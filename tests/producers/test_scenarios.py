@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from semiblind.contracts.beams import FEEDBACK
 from semiblind.contracts.decoupling import REPORT
 from semiblind.errors import UserError
-from semiblind.producers import scenario_parts
+from semiblind.producers import scenario
 from semiblind.producers.beams.fleet import BeamFleet
 from semiblind.producers.decoupling.fleet import DecouplingFleet
 from semiblind.producers.scenario import BeamScenario, DecouplingScenario
@@ -42,8 +42,8 @@ def test_the_manuals_error_is_the_real_one(scenario_file):
 
 
 def test_the_manual_names_every_key():
-    parts = [each for each in vars(scenario_parts).values() if isinstance(each, type)]
-    tables = [each for each in parts if issubclass(each, scenario_parts.Table)]
+    parts = [each for each in vars(scenario).values() if isinstance(each, type)]
+    tables = [each for each in parts if issubclass(each, scenario.Table)]
     keys = {
         key for each in (*tables, BeamScenario, DecouplingScenario) for key in each.model_fields
     }

@@ -1,4 +1,4 @@
-"""The formulas against Sionna's values, and the random maps against TR 38.901's statistics."""
+"""The formulas against Sionna's values, and the random terrain against TR 38.901's statistics."""
 
 import numpy as np
 import pandas as pd
@@ -7,20 +7,16 @@ import pytest
 from semiblind.producers.radio import urban_macro as uma
 from semiblind.producers.radio.antenna import NULL_DEPTH, LinearArray, element_gain_dbi
 from semiblind.producers.radio.fading import rsrp_scatter_db
-from semiblind.producers.radio.fields import Noise
-from semiblind.producers.radio.links import Clutter, Terrain, k_factor_db, loss_db
-from semiblind.producers.scenario_parts import Blockage, Scatter, Site
+from semiblind.producers.radio.links import Terrain, k_factor_db, loss_db
+from semiblind.producers.scenario import Blockage, Scatter, Site
 
 SITES = 2000
 
 
 @pytest.fixture(scope="module")
-def maps():
+def terrain():
     """Many sites on one spot, so that a single place has many independent draws."""
-    rng = np.random.default_rng(1)
-    noise = Noise(rng)
-    terrain = Terrain([Site(name="s", x_m=0, y_m=0)] * SITES, noise, rng)
-    return terrain, Clutter(SITES, 1, noise, rng)
+    return Terrain([Site(name="s", x_m=0, y_m=0)] * SITES, 1, np.random.default_rng(1))
 
 
 def links_at(terrain, position_m):
@@ -65,14 +61,13 @@ def test_array_gain_equals_the_sum_of_its_elements_phasors():
 @pytest.mark.parametrize(
     ("distance_m", "share"), [(15, 1), (50, 0.649), (100, 0.348), (300, 0.068)]
 )
-def test_line_of_sight_is_as_common_as_the_standard_says(maps, distance_m, share):
-    assert links_at(maps[0], ring(distance_m)).los.mean() == pytest.approx(share, abs=0.02)
+def test_line_of_sight_is_as_common_as_the_standard_says(terrain, distance_m, share):
+    assert links_at(terrain, ring(distance_m)).los.mean() == pytest.approx(share, abs=0.02)
 
 
-def test_shadowing_and_k_have_the_standards_means_and_deviations(maps):
-    terrain, clutter = maps
+def test_shadowing_and_k_have_the_standards_means_and_deviations(terrain):
     links = links_at(terrain, ring(70))
-    [shadowing], [k_normal] = clutter.at(links)
+    [shadowing], [k_normal] = terrain.clutter(links)
     loss, k_db = loss_db(links, 3.5, shadowing), k_factor_db(links, k_normal)
     measured = [(v.mean(), v.std()) for v in (loss[links.los], loss[~links.los], k_db[links.los])]
     np.testing.assert_allclose(measured, [(80.0, 4), (97.4, 6), (9, 3.5)], atol=0.25)
@@ -81,12 +76,11 @@ def test_shadowing_and_k_have_the_standards_means_and_deviations(maps):
 @pytest.mark.parametrize(
     ("quantity", "los", "distance_m"), [(0, True, 37), (0, False, 50), (1, True, 12)]
 )
-def test_correlation_falls_to_1_over_e_at_the_standards_distance(maps, quantity, los, distance_m):
-    terrain, clutter = maps
+def test_correlation_is_1_over_e_at_the_standards_distance(terrain, quantity, los, distance_m):
     values = []
     for shift in (0, distance_m):
         links = links_at(terrain, ring(400) + shift * np.array([0.6, 0.8]))
-        values.append(clutter.at(links._replace(los=np.full_like(links.los, los)))[quantity])
+        values.append(terrain.clutter(links._replace(los=np.full_like(links.los, los)))[quantity])
     correlation = np.corrcoef(values[0].ravel(), values[1].ravel())[0, 1]
     assert correlation == pytest.approx(1 / np.e, abs=0.05)
 
@@ -102,7 +96,7 @@ def test_fading_scatters_like_an_average_of_rician_fades(direct_share):
     )
 
 
-def test_an_obstacle_hides_only_the_ues_in_or_behind_it(maps):
-    links = links_at(maps[0], [(50, 0), (100, 5), (200, 19), (200, 25), (-200, 0)])
+def test_an_obstacle_hides_only_the_ues_in_or_behind_it(terrain):
+    links = links_at(terrain, [(50, 0), (100, 5), (200, 19), (200, 25), (-200, 0)])
     obstacle = Blockage(kind="blockage", at_s=0, x_m=100, y_m=0, radius_m=10)
     assert links.pass_through(obstacle)[0].tolist() == [False, True, True, False, False]

@@ -1,6 +1,6 @@
 """Step 3: a table becomes a recording. Rows are in time order, and NaN is a missing value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -39,8 +39,9 @@ def highest(values: Matrix) -> FloatArray:
 
 @dataclass(frozen=True, kw_only=True)
 class Recording:
-    """What every kind of recording has, beside `ue`."""
+    """What every kind of recording has."""
 
+    ue: list[str] = field(kw_only=False)
     time_s: FloatArray | None = None
     """(rows,), never falling. None if the rows' order is the only clock."""
     row_of_input: IntArray | None = None
@@ -50,12 +51,14 @@ class Recording:
     source: str = ""
     """The file and sheet that it was read from, if any."""
 
+    def __len__(self) -> int:
+        return len(self.ue)
+
 
 @dataclass(frozen=True)
 class DecouplingRecording(Recording):
     """2.6 GHz values, with 28 GHz values, classes or both."""
 
-    ue: list[str]
     cluster: list[str]
     sub6: RecordedLevels
     mmwave: RecordedLevels | None
@@ -64,15 +67,11 @@ class DecouplingRecording(Recording):
     position_m: FloatArray | None
     """(rows, 2), east and north."""
 
-    def __len__(self) -> int:
-        return len(self.ue)
-
 
 @dataclass(frozen=True)
 class BeamRecording(Recording):
     """Requests, and what a sweep would have measured at each."""
 
-    ue: list[str]
     site: list[str]
     serving_beam: list[str]
     previous_beam: list[str | None]
@@ -90,9 +89,6 @@ class BeamRecording(Recording):
     """(rows,): False where the UE measured only a few offered beams, as in live traffic. There a
     beam with no value is unknown, so the row cannot be scored. None: every row is a sweep."""
 
-    def __len__(self) -> int:
-        return len(self.ue)
-
     def heard_dbm(self, row: int) -> dict[str, float]:
         """Every beam that has a value in a row."""
         levels = self.rsrp_dbm[row]
@@ -103,3 +99,24 @@ class BeamRecording(Recording):
     def is_swept(self, row: int) -> bool:
         """Whether a row's best beam is known."""
         return self.swept is None or bool(self.swept[row])
+
+
+@dataclass
+class Attachment:
+    """A UE's time on one beam, for those who follow it from one request to the next."""
+
+    beam: str
+    rsrp_dbm: float
+    """As last measured."""
+    previous: str | None = None
+    since_s: float | None = None
+
+    def history(self, time_s: float, rsrp_dbm: float) -> dict[str, float]:
+        """The features of the UE's next request."""
+        self.since_s = time_s if self.since_s is None else self.since_s
+        before_dbm, self.rsrp_dbm = self.rsrp_dbm, rsrp_dbm
+        return {
+            "serving_rsrp_dbm": rsrp_dbm,
+            "rsrp_change_db": rsrp_dbm - before_dbm,
+            "time_in_beam_s": max(time_s - self.since_s, 0.0),
+        }

@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,12 @@ from cachetools import LRUCache
 
 from semiblind.arrays import FloatArray
 from semiblind.errors import UserError
-from semiblind.measurements.recordings import BeamRecording, DecouplingRecording, RecordedLevels
+from semiblind.measurements.recordings import (
+    Attachment,
+    BeamRecording,
+    DecouplingRecording,
+    RecordedLevels,
+)
 from semiblind.measurements.rrc import gnb_log
 from semiblind.measurements.rrc.connections import MAX_CONNECTIONS, Connections
 from semiblind.measurements.rrc.messages import Notes
@@ -29,13 +33,6 @@ PATIENCE_S = 30.0
 CLUSTER = "cluster-0"
 
 _LINES_TO_TELL = 200
-
-
-class _Serving(NamedTuple):
-    beam: str
-    rsrp_dbm: float
-    since_s: float
-    previous_beam: str | None
 
 
 def follow_decoupling(path: Path, from_start: bool) -> Iterator[DecouplingRecording | None]:
@@ -61,28 +58,26 @@ def follow_decoupling(path: Path, from_start: bool) -> Iterator[DecouplingRecord
 
 def follow_beams(path: Path, from_start: bool) -> Iterator[BeamRecording | None]:
     """The rows completed since the last batch, or None. It never waits, and never ends."""
-    latest: LRUCache[str, _Serving] = LRUCache(MAX_CONNECTIONS)
+    latest: LRUCache[str, Attachment] = LRUCache(MAX_CONNECTIONS)
     for table in _tables(path, from_start, "beams"):
         if table is None:
             yield None
             continue
         table["name"] = table["cell"] + "/" + table["beam"]
         rows = table[table["serving"]]
-        previous_beam, changes = [], []
+        previous_beam, history = [], []
         for ue, beam, rsrp_dbm, time_s in rows[["ue", "name", "rsrp", "time_s"]].to_numpy():
-            before = latest.get(ue, _Serving(beam, np.nan, time_s, None))
-            stayed = before._replace(rsrp_dbm=rsrp_dbm)
-            now = stayed if beam == before.beam else _Serving(beam, rsrp_dbm, time_s, before.beam)
-            latest[ue] = now
-            previous_beam.append(now.previous_beam)
-            changes.append((rsrp_dbm, rsrp_dbm - before.rsrp_dbm, max(time_s - now.since_s, 0)))
-        names = ("serving_rsrp_dbm", "rsrp_change_db", "time_in_beam_s")
+            at = latest.setdefault(ue, Attachment(beam, math.nan))
+            if beam != at.beam:
+                at = latest[ue] = Attachment(beam, at.rsrp_dbm, previous=at.beam)
+            previous_beam.append(at.previous)
+            history.append(at.history(time_s, rsrp_dbm))
         yield BeamRecording(
             rows["ue"].tolist(),
             rows["cell"].tolist(),
             rows["name"].tolist(),
             previous_beam,
-            dict(zip(names, np.array(changes).T, strict=True)),
+            {name: np.array([each[name] for each in history]) for name in history[0]},
             *_spread(table, "name", rows),
             source=str(path),
             reported="strongest",

@@ -12,8 +12,7 @@ from semiblind.models.decoupling.classes import CLASSES
 from semiblind.models.decoupling.levels import Levels, highest
 from semiblind.models.decoupling.paper import paper_scaling, standardise
 from semiblind.models.decoupling.settings import DecouplingSettings
-from semiblind.producers.scenario import DecouplingScenario
-from semiblind.producers.scenario_parts import Circle, Line
+from semiblind.producers.scenario import Circle, DecouplingScenario, Line
 from semiblind.studies.decoupling.algorithm_2 import ThresholdScore
 from semiblind.studies.decoupling.subject import Subject
 from semiblind.studies.report import Block, Cell, Picture
