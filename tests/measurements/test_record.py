@@ -18,7 +18,7 @@ from semiblind.measurements.recordings.beams import read_beams
 from semiblind.measurements.recordings.decoupling import read_decoupling
 from semiblind.measurements.saving import growing
 from semiblind.measurements.saving.growing import GrowingTable
-from semiblind.measurements.tables.messages import FeedbackCollector, ReportCollector
+from semiblind.measurements.tables.messages import COLLECTORS
 from tests.support.messages import feedback, report
 from tests.support.system import System
 
@@ -35,7 +35,7 @@ def saved(collector, traffic, path):
 def test_28_ghz_that_was_not_measured_stays_apart_from_not_heard(tmp_path):
     heard, silent = {"rsrp_dbm": [-100.0, None, None]}, {"rsrp_dbm": [None] * 3}
     traffic = [report(mmwave=heard, x_m=1.0, y_m=2.0), report(), report(mmwave=silent)]
-    collector = ReportCollector()
+    collector = COLLECTORS["decoupling"]()
     recording = read_decoupling(saved(collector, traffic + traffic, tmp_path / "live.csv").path)
     assert (collector.repeats, recording.sub6.aps) == (3, None)
     assert_array_equal(recording.mmwave.measured, [True, False, True])
@@ -48,7 +48,7 @@ def test_named_and_listed_aps_are_saved_together(tmp_path):
         "mall", sub6={"rsrp_dbm": {"Roof": -84.0}}, mmwave={"rsrp_dbm": {"=x": -99.0}}, time=1.0
     )
     recording = read_decoupling(
-        saved(ReportCollector(), [report(), named], tmp_path / "live.tsv.gz").path
+        saved(COLLECTORS["decoupling"](), [report(), named], tmp_path / "live.tsv.gz").path
     )
     assert (recording.sub6.aps, recording.mmwave.aps) == (["1", "2", "Roof"], ["=x"])
     assert_array_equal(recording.sub6.rsrp_dbm, [[nan, nan, -84], [-86, -108.7, nan]])
@@ -60,7 +60,7 @@ def test_only_feedback_on_a_whole_sweep_counts_as_one(tmp_path):
     ignored["candidates"] |= {"sweep": "audit", "beams": ["s1/4", "s0/6"]}
     elsewhere = feedback("east", {"S1/4": -70.0, "s1/5": None}, serving_beam="s9/1")
     traffic = [sweep, offered, ignored, elsewhere]
-    recording = read_beams(saved(FeedbackCollector(), traffic, tmp_path / "live.csv").path)
+    recording = read_beams(saved(COLLECTORS["beams"](), traffic, tmp_path / "live.csv").path)
     assert "s1/5" in recording.beams
     assert_array_equal(recording.swept, [True, False, False, True])
     assert recording.site == ["s0", "s0", "s0", "east"]
@@ -72,14 +72,14 @@ def test_only_feedback_on_a_whole_sweep_counts_as_one(tmp_path):
 
 def test_a_file_that_appears_meanwhile_is_not_overwritten(save):
     theirs = save("theirs", "live.csv")
-    ours = saved(FeedbackCollector(), [feedback()], theirs).path
+    ours = saved(COLLECTORS["beams"](), [feedback()], theirs).path
     assert (theirs.read_text(), ours.name, len(read_beams(ours))) == ("theirs", "2-live.csv", 1)
 
 
 def test_recording_stops_while_the_file_can_still_be_read(monkeypatch, tmp_path):
     monkeypatch.setattr(growing, "MAX_BEAMS", 30)
     traffic = [feedback(rsrp_dbm={f"s1/{beam}": -90.0}) for beam in range(40)]
-    table = saved(FeedbackCollector(), traffic, tmp_path / "live.csv")
+    table = saved(COLLECTORS["beams"](), traffic, tmp_path / "live.csv")
     assert (table.limit, table.rows, len(read_beams(table.path).beams)) == (
         "30 beams or APs",
         29,
@@ -89,7 +89,7 @@ def test_recording_stops_while_the_file_can_still_be_read(monkeypatch, tmp_path)
 
 @pytest.mark.parametrize("name", ["live.csv", "live.csv.gz"])
 def test_the_file_is_a_whole_table_after_each_write_and_as_wide_as_its_longest_list(tmp_path, name):
-    table, collector, heard = GrowingTable(tmp_path / name, False), FeedbackCollector(), []
+    table, collector, heard = GrowingTable(tmp_path / name, False), COLLECTORS["beams"](), []
     for row, count in enumerate([0, 2, 1, 3, 2]):
         heard.append({f'=s"{row}\n/{beam}': -90.0 - beam for beam in range(count)})
         message = feedback()

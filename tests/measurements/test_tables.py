@@ -13,6 +13,7 @@ from semiblind.errors import UserError
 from semiblind.measurements.files import sources
 from semiblind.measurements.recordings.decoupling import read_decoupling
 from semiblind.measurements.settings import FileSettings
+from semiblind.measurements.tables import loading
 from tests.measurements.conftest import zipped
 
 HEADER = "ue,P_sub6_cell_1,P_sub6_cell_2,Class"
@@ -264,3 +265,11 @@ def test_a_number_like_1_234_needs_the_file_to_settle_its_mark(save):
     for row in ("1,234;0;-90.5;1", "1.234;0;-90,5;1"):
         with pytest.raises(UserError, match=r'row 2: x_m is "1.234"; .* no thousands separator'):
             read_decoupling(save(header + row))
+
+
+@pytest.mark.parametrize("block_cells", [1, 4, 7])
+def test_where_a_block_of_rows_ends_changes_nothing(save, monkeypatch, block_cells):
+    monkeypatch.setattr(loading, "_BLOCK_CELLS", block_cells)
+    recording = read_decoupling(save(SAVED_DIFFERENTLY["a row of units"] + "End of export\n"))
+    assert_is_the_clean_recording(recording)
+    assert_array_equal(recording.row_of_input, [-1, 0, 1, -1])

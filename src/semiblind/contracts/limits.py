@@ -11,3 +11,8 @@ MAX_CANDIDATES = 256
 MAX_DECIBELS = 1000.0
 MAX_METRES = 1e8
 MAX_SECONDS = 1e11
+
+TOLERATED_SHARE = 0.1
+TOLERATED_AUDITS = 2
+"""An accuracy is withheld when more than this share of audits, and more than this many, are
+missing or in doubt. They may all be hits or all misses, so the rest would mislead."""

@@ -10,13 +10,14 @@ from semiblind.contracts.limits import MAX_APS
 from semiblind.errors import UserError
 from semiblind.measurements.files.notation import MISSING
 from semiblind.measurements.recordings import RecordedLevels
+from semiblind.measurements.rrc.standard import FIRST_FR2_ARFCN
 from semiblind.measurements.tables.by_cell import by_carrier, read_readings, spread
 from semiblind.measurements.tables.joining import Lines
 from semiblind.measurements.tables.table import NOT_HEARD, Table, cell_error, each
 from semiblind.names import natural_order
 
-FR2_FROM_MHZ, FR2_FROM_ARFCN, FR2_BANDS = 24_250, 2_016_667, range(257, 513)
-"""Where mmWave starts (TS 38.104, tables 5.2-2 and 5.4.2.1-1)."""
+FR2_FROM_MHZ, FR2_BANDS = 24_250, range(257, 513)
+"""Where mmWave starts (TS 38.104, table 5.2-2)."""
 
 _BANDS = ("sub6", "mmw")
 _BAND_WORDS = {
@@ -92,7 +93,7 @@ def _which_band(table: Table, readings: pd.DataFrame) -> "pd.Series[float]":
         return readings["place"].str.startswith("mmw").astype(float)
     mhz, arfcn = readings["frequency_mhz"], readings["arfcn"]
     is_mmwave = pd.Series(each(readings["band"].to_numpy(), _is_mmwave), readings.index, float)
-    is_mmwave = is_mmwave.mask(arfcn >= 0, 1.0 * (arfcn >= FR2_FROM_ARFCN))
+    is_mmwave = is_mmwave.mask(arfcn >= 0, 1.0 * (arfcn >= FIRST_FR2_ARFCN))
     is_mmwave = is_mmwave.mask(mhz > 0, 1.0 * (mhz >= FR2_FROM_MHZ))
     is_given = np.isfinite(readings["rsrp"]) | ~readings["band"].str.casefold().isin(MISSING)
     for line, band in readings.loc[is_given & is_mmwave.isna(), ["line", "band"]].to_numpy():

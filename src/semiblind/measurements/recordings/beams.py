@@ -8,6 +8,7 @@ import pandas as pd
 
 from semiblind.arrays import BoolArray, FloatArray
 from semiblind.contracts.beams import Reported
+from semiblind.contracts.limits import TOLERATED_AUDITS, TOLERATED_SHARE
 from semiblind.errors import UserError
 from semiblind.measurements.recordings import BeamRecording
 from semiblind.measurements.recordings.sweeps import read_sweeps
@@ -21,8 +22,6 @@ from semiblind.measurements.tables.table import Table, Values, each
 
 _OF_SERVING = ("serving_rsrp_dbm", "rsrp_change_db", "time_in_beam_s")
 _REPORTED = {word: number for number, word in enumerate((*get_args(Reported), "unknown"))}
-_TOLERATED_SHARE, _TOLERATED_SWEEPS = 0.1, 2
-"""Unknown sweeps, as for a worker's audits. They may all be hits, so the rest would mislead."""
 
 
 @within_memory()
@@ -82,7 +81,7 @@ def read_beams(data: Data, settings: FileSettings = DEFAULTS) -> BeamRecording:
 def _swept(table: Table, says: FloatArray) -> BoolArray:
     """The rows that can be scored. UserError if too many may or may not be sweeps."""
     offered, unknown = says == _REPORTED["offered"], says == _REPORTED["unknown"]
-    if unknown.sum() > max(_TOLERATED_SWEEPS, _TOLERATED_SHARE * (~offered).sum()):
+    if unknown.sum() > max(TOLERATED_AUDITS, TOLERATED_SHARE * (~offered).sum()):
         raise UserError(
             f"{table.source}: {unknown.sum():,} of {(~offered).sum():,} sweeps name only offered "
             "beams, so there is no telling whether the UE tried the others, and a score of the "

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 from semiblind.measurements.rrc import asn1
 from semiblind.measurements.rrc.messages import whole
-from semiblind.measurements.rrc.standard import FIRST_FR2_ARFCN, INDEX_OF_0_DBM
+from semiblind.measurements.rrc.standard import FIRST_FR2_ARFCN, INDEX_OF_0_DBM, MAX_ARFCN
 
 UNKNOWN = 0
 """In place of an NR-ARFCN."""
 SILENCE_DBM = -120
 """A UE that must keep reporting any cell above this level, and reports none, hears nothing."""
 
-_MAX_ARFCN = 3_279_165
 _MAX_ID = 64
 _UNITS_S = {"ms": 0.001, "min": 60}
 
@@ -60,7 +59,7 @@ class Configuration:
         for each in given.get("measObjectToAddModList", ()):
             id_, nr = whole(each["measObjectId"], _MAX_ID), each["measObject"].get("measObjectNR")
             arfcn = None if nr is None else nr.get("ssbFrequency", objects.get(id_))
-            objects[id_] = arfcn and whole(arfcn, _MAX_ARFCN)
+            objects[id_] = arfcn and whole(arfcn, MAX_ARFCN)
         for each in given.get("reportConfigToAddModList", ()):
             triggers[whole(each["reportConfigId"], _MAX_ID)] = _trigger(each["reportConfig"])
         for each in given.get("measIdToAddModList", ()):

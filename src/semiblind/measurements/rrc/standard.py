@@ -11,6 +11,7 @@ OTHER_NODE = "ulInformationTransferMRDC"
 """Under dual connectivity, this carries the reports that are meant for the secondary node."""
 NEEDED = frozenset({REPORT, *CONFIGURING, *CONFIRMING, *STARTING, RELEASE, ARRIVAL, OTHER_NODE})
 
-FIRST_FR2_ARFCN = 2_016_667
+MAX_ARFCN, FIRST_FR2_ARFCN = 3_279_165, 2_016_667
+"""TS 38.104, table 5.4.2.1-1."""
 INDEX_OF_0_DBM = 156
 MAX_PCI, MAX_SSB, NO_VALUE = 1007, 63, 127

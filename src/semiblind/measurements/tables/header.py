@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice, pairwise
 
@@ -36,6 +36,8 @@ class Body:
     sheet: Sheet
     header: Header
     after: int
+    left_out: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    """By reason: the numbers of the rows that `rows` found to hold no data."""
 
     def columns(self, width: int) -> list[tuple[int, Column]]:
         """Ours in rows this wide. Past the header's end, the last neighbour's columns repeat."""
@@ -58,50 +60,47 @@ class Body:
         group = [pair for pair in columns if pair[1].place == columns[-1][1].place]
         return group if group[0][1].place.isdigit() and group == columns[-len(group) :] else []
 
-    def rows(self) -> Iterator[tuple[int, list[str] | str]]:
-        """Each row's number with its cells, or with the reason why it holds no data.
+    def rows(self) -> Iterator[Row]:
+        """Those with data, each with a cell for every column."""
+        width, room = self._width, len(self.header.cells)
+        for number, row in self._down_to_closing_lines():
+            if len(row) == width or self._differs_by_neighbours(row):
+                yield number, row
+            elif self.sheet.name or (len(row) > width and _filled_width(row) <= room):
+                yield number, row[:width]
+            elif len(row) < width and _is_remark(row):
+                self.left_out["lines of text between the rows"].append(number)
+            else:
+                raise self._misfit(number, row)
 
-        Only empty rows and repeats of the header are passed over.
-        """
+    def _down_to_closing_lines(self) -> Iterator[Row]:
+        """Empty rows and repeats of the header are passed over without a word."""
         cells, width, first = self.header.cells, self._width, self.header.columns[0][0]
         heading = cells[first].strip().casefold()
         held: deque[Row] = deque()
-        is_top = True
         for number, row in self.sheet.rows(self.after):
-            if not any(map(str.strip, row)):
-                continue
             is_heading = len(row) > first and row[first].strip('" ').casefold() == heading
             if is_heading and _folded(row[first:width]) == _folded(cells[first:width]):
                 continue
-            words = is_top and set(_folded(row)) - MISSING
-            if words and all(map(_UNITS.fullmatch, words)):
-                yield number, "units under the header"
-                continue
-            is_top = False
-            held.append((number, row))
+            if not held and _is_units(row):
+                self.left_out["units under the header"].append(number)
+            elif any(map(str.strip, row)):
+                held.append((number, row))
             if len(held) > _CLOSING_LINES:
-                yield self._checked(*held.popleft())
-        data = len(held)
-        while data > 1 and _is_closing(held[data - 1][1], width):
-            data -= 1
-        yield from (self._checked(*each) for each in islice(held, data))
-        yield from ((number, "closing lines") for number, _ in islice(held, data, None))
+                yield held.popleft()
+        while len(held) > 1 and _is_closing(held[-1][1], width):
+            self.left_out["closing lines"].append(held.pop()[0])
+        yield from held
 
-    def _checked(self, number: int, row: list[str]) -> tuple[int, list[str] | str]:
-        cells, width, is_workbook = self.header.cells, self._width, self.sheet.name is not None
-        if len(row) == width or self._differs_by_neighbours(row):
-            return number, row
-        if is_workbook or (len(row) > width and _filled_width(row) <= len(cells)):
-            return number, row[:width]
-        if len(row) < width and _is_remark(row):
-            return number, "lines of text between the rows"
-        # A cell too few or too many would shift values into the wrong columns.
+    def _misfit(self, number: int, row: list[str]) -> UserError:
+        """A cell too few or too many would shift values into the wrong columns."""
+        cells, width = self.header.cells, self._width
         where = (
             f"it ends before {printable(cells[len(row)].strip()) or 'the last column'}"
             if len(row) < width
             else f"it goes on after {printable(cells[width - 1].strip())}"
         )
-        raise UserError(
+        return UserError(
             f"{self.source}, row {number}: {where}, with {len(row)} cell(s) where the header has "
             f"{width}; expected one cell for each column"
         )
@@ -220,6 +219,11 @@ def _named(name: str, sheets: list[Sheet], sheet_name: str | None) -> list[Sheet
     if not chosen:
         raise UserError(f'{name} has no sheet "{sheet_name}"; it has {", ".join(names)}')
     return chosen
+
+
+def _is_units(row: list[str]) -> bool:
+    words = set(_folded(row)) - MISSING
+    return bool(words) and all(map(_UNITS.fullmatch, words))
 
 
 def _is_remark(row: list[str]) -> bool:

@@ -8,7 +8,14 @@ import pandas as pd
 from semiblind.arrays import BoolArray, IntArray
 from semiblind.errors import UserError
 from semiblind.measurements.tables.layouts import CARRIER
-from semiblind.measurements.tables.ordering import WHOLE, codes, names, rows_before, ue_codes
+from semiblind.measurements.tables.ordering import (
+    WHOLE,
+    codes,
+    codes_of,
+    names,
+    rows_before,
+    ue_codes,
+)
 from semiblind.measurements.tables.table import Table
 
 MOST_WINDOW_S = 0.1
@@ -40,10 +47,11 @@ def join_lines(table: Table, window_s: float | None, *, across_carriers: bool) -
     if "time" not in table:
         return Lines(table, np.arange(len(table)))
     # First the rows of one instant, as those with no level belong to no other.
-    instant = codes(_ues_apart(table, table.any_filled(*WHOLE)), table["time"], _carrier(table))
+    apart = _ues_apart(table, table.any_filled(*WHOLE))
+    instant = codes(apart, codes_of(table, "time", *CARRIER))
     parts = Lines(table, _runs(table, instant, _given_before(table, instant), 0)).reports()
     ue = _ues_apart(parts, parts.any_filled(*WHOLE) | ~parts.any_filled(*parts.of_kind("level")))
-    before = _given_before(parts, codes(ue, _carrier(parts)) if across_carriers else ue)
+    before = _given_before(parts, codes(ue, codes_of(parts, *CARRIER)) if across_carriers else ue)
     report = _runs(parts, ue, before, window_s)
     is_again = pd.Index(codes(ue, parts["time"])).duplicated() & ~pd.Index(report).duplicated()
     hint = "" if table.heading("ue") else "; if they are other UEs', give --column ue=THEIRS"
@@ -65,7 +73,7 @@ def _long_reports(table: Table, window_s: float | None) -> IntArray:
             "together; name that column with --column time=THEIRS or --column report=THEIRS, or "
             "give --column report=lat --column lat=lat for a report at each place"
         )
-    before = rows_before(codes(ue, table.texts("cell"), table.texts("beam"), _carrier(table)))
+    before = rows_before(codes_of(table, "ue", "cluster", "cell", "beam", *CARRIER))
     report = _runs(table, ue, before, window_s)
     _note(table, report, codes(ue, table["time"]).max() + 1)
     return report
@@ -82,19 +90,15 @@ def _note(table: Table, report: IntArray, unjoined: int) -> None:
         table.notes.append(f"{joined}; --join-window-s sets how close")
 
 
-def _carrier(table: Table) -> IntArray:
-    return codes(*map(table.texts, CARRIER))
-
-
 def _given_before(table: Table, group: IntArray) -> IntArray:
     """The group's latest earlier row that fills one of a row's columns of levels, or -1."""
-    latest = np.full(len(table), -1)
+    latest, of_all = np.full(len(table), -1), rows_before(group)
     for cells in (table.cells[name] for name in table.of_kind("level")):
-        before = rows_before(group[cells.rows])
+        before = of_all if len(cells.rows) == len(table) else rows_before(group[cells.rows])
         if cells.column.name == "serving_rsrp_dbm":
             # Some tools repeat it on every line.
             before = np.where(cells.values == cells.values[before], -1, before)
-        np.maximum.at(latest, cells.rows[before >= 0], cells.rows[before[before >= 0]])
+        latest[cells.rows] = np.maximum(latest[cells.rows], np.append(cells.rows, -1)[before])
     return latest
 
 

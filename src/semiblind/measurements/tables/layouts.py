@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from semiblind.contracts.beams import BEAM_PATTERN, REQUEST
 from semiblind.contracts.fields import number_bounds
+from semiblind.measurements.rrc.standard import MAX_ARFCN
 from semiblind.measurements.tables.columns import Column, Layout, fold
 
 BOUNDS = number_bounds(REQUEST)
@@ -25,7 +26,7 @@ _COMMON = [
 ]
 _CARRIER = [
     Column("band"),
-    Column("arfcn", "number", (-1, 3_279_165), ", whole and with no thousands separator"),
+    Column("arfcn", "number", (-1, MAX_ARFCN), ", whole and with no thousands separator"),
     Column("frequency_mhz", "number", (100, 300_000), _IF_NOT_MHZ),
 ]
 _SERVING = Column("serving_beam", "id", also="serving serving_cell serving_pci")

@@ -21,7 +21,7 @@ from semiblind.measurements.tables.columns import Headings, fold
 from semiblind.measurements.tables.header import Body, find_body, no_header
 from semiblind.measurements.tables.joining import Lines, join_lines
 from semiblind.measurements.tables.layouts import LAYOUTS
-from semiblind.measurements.tables.marks import Marks, settle_levels
+from semiblind.measurements.tables.marks import settle_levels
 from semiblind.measurements.tables.messages import COLLECTORS, JSON, read_messages
 from semiblind.measurements.tables.ordering import order_rows
 from semiblind.measurements.tables.parsing import Parser
@@ -44,7 +44,7 @@ def read_lines(data: Data, app: str, settings: FileSettings) -> Lines:
 def _read_table(data: Data, app: str, settings: FileSettings) -> Table:
     headings = Headings(LAYOUTS[app], settings.columns)
     if isinstance(data, pd.DataFrame):
-        return _from_frame("the DataFrame", data, headings, Marks(settings))
+        return _from_frame("the DataFrame", data, headings, settings)
     tables, skipped = [], []
     for source in open_sources(data):
         try:
@@ -72,60 +72,54 @@ def within_memory() -> Iterator[None]:
 
 
 def _from_source(source: Source, app: str, settings: FileSettings, headings: Headings) -> Table:
-    head, marks = source.head(), Marks(settings)
+    head = source.head()
     if reader := rrc.format_of(head):
         with intact(source.name), source.open() as stream:
             frame, notes = rrc.read_reports(reader, stream, source.name, app)
-        table = _from_frame(source.name, frame, headings, marks)
+        table = _from_frame(source.name, frame, headings, settings)
         return replace(table, notes=notes, is_users=False, noun="report")
     if JSON.match(head):
         columns = read_messages(source, COLLECTORS[app]()).items()
         series = [(name, pd.Series(cells)) for name, cells in columns]
-        return replace(_from_columns(source.name, series, headings, marks), is_users=False)
-    return _from_body(find_body(source.name, open_sheets(source), settings.sheet, headings), marks)
+        return replace(_from_columns(source.name, series, headings, settings), is_users=False)
+    body = find_body(source.name, open_sheets(source), settings.sheet, headings)
+    return _from_body(body, settings)
 
 
-def _from_body(body: Body, marks: Marks) -> Table:
+def _from_body(body: Body, settings: FileSettings) -> Table:
     check_values(body.source, body.sheet.lines, len(body.header.columns))
-    parser = Parser(body.source, marks, is_text=body.sheet.name is None)
-    numbers, row_of_input = array("q"), array("q")
-    left_out: dict[str, list[int]] = defaultdict(list)
-    # Flat lists, as the garbage collector would walk a list for each row again and again.
-    block: list[str] = []
-    places: list[int] = []
-    ends: list[int] = []
-
-    def parse_block() -> None:
-        columns = body.columns(max(places, default=0) + 1)
+    parser, numbers = Parser(body.source, settings, is_text=body.sheet.name is None), array("q")
+    rows = body.rows()
+    while True:
+        # Flat lists, as the garbage collector would walk a list for each row again and again.
+        block, places, ends = list[str](), list[int](), list[int]()
+        for number, row in rows:
+            numbers.append(number)
+            block += filter(None, row)
+            places += compress(count(), row)
+            ends.append(len(block))
+            if len(block) >= _BLOCK_CELLS:
+                break
+        cells, by_place = np.fromiter(block, object), indices(np.fromiter(places, np.int32))
+        columns = body.columns(max(by_place, default=0) + 1)
         check_values(body.source, len(numbers), len(columns))
-        rows = np.repeat(numbers[len(numbers) - len(ends) :], np.diff([0, *ends]))
-        cells, by_place = np.array(block, object), indices(np.array(places))
+        of_cell = np.repeat(numbers[len(numbers) - len(ends) :], np.diff([0, *ends]))
         for place, column in columns:
-            own = by_place.get(place, rows[:0])
-            parser.add(column, rows[own], cells[own])
-        del block[:], places[:], ends[:]
-
-    for number, cells in body.rows():
-        if isinstance(cells, str):
-            left_out[cells].append(number)
-            row_of_input.append(-1)
-            continue
-        if len(block) >= _BLOCK_CELLS:
-            parse_block()
-        row_of_input.append(len(numbers))
-        numbers.append(number)
-        block += filter(None, cells)
-        places += compress(count(), cells)
-        ends.append(len(block))
-    parse_block()
+            own = by_place.get(place, of_cell[:0])
+            parser.add(column, of_cell[own], cells[own])
+        if len(block) < _BLOCK_CELLS:
+            break
     table = parser.finish(body.header, np.asarray(numbers))
-    for reason, found in left_out.items():
-        first = f"{body.source}, row {found[0]}"
+    for reason, found in sorted(body.left_out.items(), key=lambda pair: pair[1]):
+        first = f"{body.source}, row {min(found)}"
         table.notes.append(counted(len(found), f"left out: {reason}", first))
-    return replace(table, row_of_input=np.asarray(row_of_input))
+    every = np.sort(np.concatenate([numbers, *body.left_out.values()]))
+    return replace(table, row_of_input=pd.Index(np.asarray(numbers)).get_indexer(pd.Index(every)))
 
 
-def _from_frame(source: str, frame: pd.DataFrame, headings: Headings, marks: Marks) -> Table:
+def _from_frame(
+    source: str, frame: pd.DataFrame, headings: Headings, settings: FileSettings
+) -> Table:
     """Rows count from 0. A named index is a column, and an index of dates is the time."""
     columns = [(as_text(name), cells) for name, cells in frame.items()]
     names = {fold(name) for name, _ in columns}
@@ -136,11 +130,11 @@ def _from_frame(source: str, frame: pd.DataFrame, headings: Headings, marks: Mar
         if name and fold(name) not in names:
             columns.append((name, index.to_series()))
     numbered = [(name, cells.reset_index(drop=True)) for name, cells in columns]
-    return _from_columns(source, numbered, headings, marks)
+    return _from_columns(source, numbered, headings, settings)
 
 
 def _from_columns(
-    source: str, columns: list[tuple[str, pd.Series]], headings: Headings, marks: Marks
+    source: str, columns: list[tuple[str, pd.Series]], headings: Headings, settings: FileSettings
 ) -> Table:
     """Each column's heading, and its cells by the numbers of their rows."""
     names = [name for name, _ in columns]
@@ -148,7 +142,7 @@ def _from_columns(
     if header is None:
         raise no_header(source, names, headings)
     headings.check(header, source)
-    parser = Parser(source, marks, is_text=False)
+    parser = Parser(source, settings, is_text=False)
     for place, column in header.columns:
         cells = columns[place][1].dropna()
         parser.add(column, cells.index.to_numpy(), _cells(cells))

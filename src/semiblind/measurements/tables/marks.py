@@ -1,71 +1,21 @@
-"""Values that are no level in dB: marks for no signal, a floor, and linear powers."""
+"""Levels that only the whole file shows to be none: undeclared marks, a floor, linear powers."""
 
 import numpy as np
 
-from semiblind.arrays import BoolArray, FloatArray, IntArray
+from semiblind.arrays import FloatArray, IntArray
 from semiblind.errors import UserError
-from semiblind.measurements.files.notation import as_text, number_or_nan
+from semiblind.measurements.files.notation import as_text
 from semiblind.measurements.settings import FileSettings
-from semiblind.measurements.tables.columns import Column
 from semiblind.measurements.tables.table import NOT_HEARD, Table
 
-_NEVER_REAL_DB = 500
 _APART_DB = 20
 _LOWEST_REAL_DBM, _HIGHEST_REAL_DBM = -199, -10
 """A whole number beyond these is a mark, if it also lies apart from all other levels."""
 _USUAL_FLOOR_DBM = -140
 """The bottom of LTE's reporting range. NR's lies lower."""
 _FEWEST_AT_FLOOR = 20
-_MILLIWATTS = {"linear": 1, "watts": 1000}
-_IF_LINEAR = "If these are linear powers, give --level-unit linear, or --level-unit watts"
-
-
-class Marks:
-    """The values of `--not-heard`, and the unit of the other levels."""
-
-    WORD = -1e300
-    """Stands for a mark that is no number, such as "no signal"."""
-
-    def __init__(self, settings: FileSettings) -> None:
-        self._milliwatts = _MILLIWATTS.get(settings.level_unit or "db")
-        self._words = {as_text(mark).strip().casefold() for mark in settings.not_heard}
-        self._numbers = [*map(number_or_nan, self._words), self.WORD]
-
-    def is_word(self, cell: str) -> bool:
-        return cell.strip().casefold() in self._words
-
-    def apply(self, column: Column, numbers: FloatArray) -> tuple[FloatArray, BoolArray]:
-        """The numbers without marks, and which of the rest are impossible.
-
-        Beside levels, a mark counts only where it cannot be meant: 0 is a fine K-factor.
-        """
-        marked = np.isin(numbers, self._numbers)
-        if column.kind == "level" and self._milliwatts:
-            marked |= numbers == 0
-            with np.errstate(all="ignore"):
-                numbers = np.where(numbers < 0, np.inf, 10 * np.log10(numbers * self._milliwatts))
-        elif "frequency_mhz" in column.name:
-            is_hertz = (numbers >= 1e6 * column.bounds[0]) & ~marked
-            numbers = np.where(is_hertz, numbers / 1e6, numbers)
-        wrong = (numbers < column.bounds[0]) | (numbers > column.bounds[1])
-        wrong |= ("arfcn" in column.name) & (np.floor(numbers) < numbers)
-        if column.kind == "level" or column.part == "k_db":
-            wrong |= np.abs(numbers) >= _NEVER_REAL_DB
-        marked &= wrong | (column.kind == "level")
-        absent = NOT_HEARD if column.kind == "level" else np.nan
-        return np.where(marked, absent, numbers), wrong & ~marked
-
-    def expected(self, column: Column, number: float) -> str:
-        if column.kind == "level" and self._milliwatts:
-            return _declare(number, "a linear power, from 0 up")
-        if column.kind == "level":
-            return _declare(number, "a level") + f". {_IF_LINEAR}" * bool(number > 0)
-        if column.part == "k_db":
-            return _declare(number, "a K-factor")
-        low, high = column.bounds
-        is_mark = (abs(float(number)) >= 999 or float(number) == -1) and column.name != "Class"
-        hint = f". If it marks a missing value, give --not-heard {as_text(number)}" * is_mark
-        return f"a number from {low:.10g} to {high:.10g}{column.hint}{hint}"
+MILLIWATTS = {"linear": 1, "watts": 1000}
+IF_LINEAR = "If these are linear powers, give --level-unit linear, or --level-unit watts"
 
 
 def settle_levels(table: Table, settings: FileSettings, *, in_dbm: bool) -> Table:
@@ -81,9 +31,9 @@ def settle_levels(table: Table, settings: FileSettings, *, in_dbm: bool) -> Tabl
     if settings.level_unit is None and _look_linear(distinct, counts):
         raise UserError(
             f"{table.source}: the levels, from {distinct[0]:g} to {distinct[-1]:g}, do not look "
-            f"like dB. {_IF_LINEAR}. If they are dB, give --level-unit db"
+            f"like dB. {IF_LINEAR}. If they are dB, give --level-unit db"
         )
-    if settings.level_unit not in _MILLIWATTS or in_dbm:
+    if settings.level_unit not in MILLIWATTS or in_dbm:
         _refuse_undeclared(table, distinct, in_dbm)
     is_floor = counts[0] > counts[1:].sum() and not in_dbm
     is_floor |= distinct[0] <= _USUAL_FLOOR_DBM and counts[0] > counts[1:].max(initial=0)
@@ -112,10 +62,11 @@ def _refuse_undeclared(table: Table, distinct: FloatArray, in_dbm: bool) -> None
     if mark is not None:
         for name in table.of_kind("level"):
             what = "an RSRP in dBm, below 0" if in_dbm and mark >= 0 else "a level like the others"
-            table.refuse(table[name] == mark, name, _declare(mark, what))
+            table.refuse(table[name] == mark, name, declare(mark, what))
 
 
-def _declare(mark: float, expected: str) -> str:
+def declare(mark: float, expected: str) -> str:
+    """What was expected of a cell, and how to say that it holds a mark."""
     return f"{expected}. If that is the file's mark for no signal, give --not-heard {as_text(mark)}"
 
 

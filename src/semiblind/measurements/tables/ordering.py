@@ -44,7 +44,12 @@ def order_rows(table: Table, time_format: str | None) -> Table:
 
 def ue_codes(table: Table) -> IntArray:
     """Numbers the UEs of each cluster."""
-    return codes(table["ue"], table.texts("cluster"))
+    return codes_of(table, "ue", "cluster")
+
+
+def codes_of(table: Table, *names: str) -> IntArray:
+    """As `codes`, for those of these columns that the table has."""
+    return codes(np.zeros(len(table), int), *(table[name] for name in names if name in table))
 
 
 def codes(*columns: Values | pd.Series) -> IntArray:

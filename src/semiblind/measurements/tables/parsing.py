@@ -14,14 +14,18 @@ from semiblind.contracts.limits import MAX_ID_CHARS
 from semiblind.measurements.files import notation
 from semiblind.measurements.files.notation import as_text, number_or_nan
 from semiblind.measurements.files.sheets import EmptyError
+from semiblind.measurements.settings import FileSettings
 from semiblind.measurements.tables.columns import DECIBELS, Column, Header
-from semiblind.measurements.tables.marks import Marks
-from semiblind.measurements.tables.table import Cells, Table, Values, cell_error, unused
+from semiblind.measurements.tables.marks import IF_LINEAR, MILLIWATTS, declare
+from semiblind.measurements.tables.table import NOT_HEARD, Cells, Table, Values, cell_error, unused
 
 _WHOLE = re.compile(r"(\d+)[.,]0+")
 _IN_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.'\s]\d{3})+")
 _IN_DBM = re.compile(r"\s*([-\u2212]?\d+(?:[.,]\d+)?)\s?dbm?\s*", re.IGNORECASE)
 _NO_ID = notation.MISSING | {"-1", str(2**31 - 1)}
+_NEVER_REAL_DB = 500
+_WORD = -1e300
+"""Stands for a mark that is no number, such as "no signal"."""
 
 
 class _CellError(Exception):
@@ -31,8 +35,10 @@ class _CellError(Exception):
 class Parser:
     """The same for text files, workbooks and DataFrames."""
 
-    def __init__(self, source: str, marks: Marks, *, is_text: bool) -> None:
-        self._source, self._marks, self._is_text = source, marks, is_text
+    def __init__(self, source: str, settings: FileSettings, *, is_text: bool) -> None:
+        self._source, self._is_text = source, is_text
+        self._milliwatts = MILLIWATTS.get(settings.level_unit or "db")
+        self._marks = {as_text(mark).strip().casefold() for mark in settings.not_heard}
         self._blocks: dict[str, list[Cells]] = defaultdict(list)
         self._commas = False
         self._doubts: dict[bool, tuple[str, str, str]] = {}
@@ -83,20 +89,41 @@ class Parser:
         return "" if text.casefold() in _NO_ID else text
 
     def _numbers(self, column: Column, cells: Values) -> FloatArray:
-        read = partial(self._number, column)
-        numbers = cells if cells.dtype == float else np.fromiter(map(read, cells), float)
-        values, wrong = self._marks.apply(column, numbers)
-        if wrong.any():
-            index = wrong.argmax()
-            raise _CellError(cells[index], self._marks.expected(column, numbers[index]))
-        return values
+        """Beside levels, a mark counts only where it cannot be meant: 0 is a fine K-factor."""
+        read, is_level = partial(self._number, column), column.kind == "level"
+        numbers = given = cells if cells.dtype == float else np.fromiter(map(read, cells), float)
+        marked = np.isin(given, [*map(number_or_nan, self._marks), _WORD])
+        if is_level and self._milliwatts:
+            marked |= given == 0
+            with np.errstate(all="ignore"):
+                numbers = np.where(given < 0, np.inf, 10 * np.log10(given * self._milliwatts))
+        elif "frequency_mhz" in column.name:
+            numbers = np.where((given >= 1e6 * column.bounds[0]) & ~marked, given / 1e6, given)
+        wrong = (numbers < column.bounds[0]) | (numbers > column.bounds[1])
+        wrong |= ("arfcn" in column.name) & (np.floor(numbers) < numbers)
+        wrong |= (is_level or column.part == "k_db") & (np.abs(numbers) >= _NEVER_REAL_DB)
+        for index in np.flatnonzero(wrong & ~marked):
+            raise _CellError(cells[index], self._expected(column, float(given[index])))
+        return np.where(marked & (wrong | is_level), NOT_HEARD if is_level else np.nan, numbers)
+
+    def _expected(self, column: Column, number: float) -> str:
+        if column.kind == "level" and self._milliwatts:
+            return declare(number, "a linear power, from 0 up")
+        if column.kind == "level":
+            return declare(number, "a level") + f". {IF_LINEAR}" * (number > 0)
+        if column.part == "k_db":
+            return declare(number, "a K-factor")
+        low, high = column.bounds
+        is_mark = (abs(number) >= 999 or number == -1) and column.name != "Class"
+        hint = f". If it marks a missing value, give --not-heard {as_text(number)}" * is_mark
+        return f"a number from {low:.10g} to {high:.10g}{column.hint}{hint}"
 
     def _number(self, column: Column, cell: object) -> float:
         try:
             return notation.parse_number(cell if type(cell) is str else as_text(cell))
         except ValueError:
-            if self._marks.is_word(as_text(cell)):
-                return self._marks.WORD
+            if as_text(cell).strip().casefold() in self._marks:
+                return _WORD
             if column.kind == "level" and (with_unit := _IN_DBM.fullmatch(as_text(cell))):
                 return number_or_nan(with_unit[1])
             hint = ", or --not-heard VALUE if it means no signal" * (column.kind == "level")

@@ -191,8 +191,10 @@ def each(values: Values, function: Callable[[Any], Any]) -> Values:
 
 def indices(values: Values) -> dict[Any, IntArray]:
     """Where each distinct value stands, in the order of first appearance."""
-    groups = pd.Series(values).groupby(values, sort=False).indices
-    return {value: np.asarray(rows) for value, rows in groups.items()}
+    codes, distinct = pd.factorize(values)
+    # Small integers are sorted in linear time.
+    order = codes.astype(np.min_scalar_type(len(distinct))).argsort(kind="stable")
+    return dict(zip(distinct, np.split(order, np.bincount(codes).cumsum()), strict=False))
 
 
 def unused(headings: Iterable[str]) -> list[str]:
