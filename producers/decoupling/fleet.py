@@ -12,13 +12,11 @@ from semiblind.arrays import FloatArray, IntArray
 from semiblind.contracts.beams import Feedback
 from semiblind.contracts.decoupling import Decision, Measurement, Report
 from semiblind.contracts.fields import Purpose
-from semiblind.producers.announcements import change_event, layout_event
 from semiblind.producers.decoupling.world import DecouplingWorld, Moment
-from semiblind.producers.emulated import EmulatedFleet
+from semiblind.producers.emulated import EmulatedFleet, change_event, layout_event
 from semiblind.producers.fleet import Announcement
 from semiblind.producers.radio.dual_band import Levels
-from semiblind.producers.scenario import DecouplingScenario
-from semiblind.producers.scenario_parts import ApFailure
+from semiblind.producers.scenario import ApFailure, DecouplingScenario
 
 REMEMBERED_ASKS = 50_000
 """A repeat of one of this many latest asks is recognised."""
