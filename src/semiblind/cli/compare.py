@@ -41,7 +41,6 @@ def compare(
 ) -> None:
     """See what measuring buys: evaluate a grid of settings, beside simple rules."""
     from semiblind.evaluation.comparison import Trials
-    from semiblind.progress import progress_bar
 
     def given(scope: str | None) -> dict[str, Any]:
         learner = settings_for.common if scope is None else settings_for(scope)
@@ -50,8 +49,7 @@ def compare(
     check_outputs(files, plot)
     trials = Trials(app, _parse_grid(grid or []), seeds, accuracy, given)
     recording = app.read(files, file_settings)
-    with progress_bar("Comparing", len(trials) * len(recording)) as on_rows:
-        result = trials.run(recording, None, on_rows)
+    result = trials.run(recording)
     if as_json:
         cheapest = None if accuracy is None else result.cheapest()
         show_json(vars(result) | {"cheapest": cheapest})

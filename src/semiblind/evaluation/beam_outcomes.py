@@ -1,6 +1,7 @@
 """What follows from beam candidates, and the periodic rule that gNBs use today."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -8,7 +9,13 @@ import numpy as np
 import pandas as pd
 
 from semiblind.arrays import BoolArray, FloatArray, IntArray
-from semiblind.models.beams.kpis import RANKING_DEPTH
+from semiblind.models.beams.kpis import (
+    CANDIDATE_COUNTS,
+    COUNT_COLUMNS,
+    MISSED,
+    RANKING_DEPTH,
+    table_losses_db,
+)
 from semiblind.models.compiled import compiled
 from semiblind.models.ues import PING_PONG_REPORTS
 
@@ -21,6 +28,7 @@ IN_RANGE_REPORTS = 3
 NEVER = 10**9
 _EVERY = (1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 17, 20, 25, 30, 40, 60, 100, NEVER)
 _COUNTS = (1, 2, 3, 4, 5, 6, 8, 12, 16)
+_CHUNK_ROWS = 256
 
 
 class Drive(NamedTuple):
@@ -33,6 +41,11 @@ class Drive(NamedTuple):
     """(rows + 1,): where each row's part of the next two starts and ends."""
     beams: IntArray
     rsrp_dbm: FloatArray
+
+    @property
+    def settled(self) -> slice:
+        """The rows that count for the outcomes."""
+        return slice(int(SETTLING_SHARE * len(self.ue)), None)
 
 
 class Rule(NamedTuple):
@@ -81,6 +94,28 @@ def beams_in_range(drive: Drive) -> IntArray:
     return np.cumsum(changes)[: len(drive.ue)]
 
 
+def judge(
+    drive: Drive, ranking: IntArray, serving: IntArray, floor_dbm: FloatArray | float = -np.inf
+) -> pd.DataFrame:
+    """Each row's loss in dB with K candidates, for the published K, and the best beam's `place`.
+
+    The `serving` beam is no candidate, and every beam counts as at least `floor_dbm`.
+    """
+    # The last column serves -1, which stands for no beam.
+    judged, width = [], max(drive.beams.max(), serving.max(), ranking.max()) + 2
+    floors_dbm = np.broadcast_to(floor_dbm, len(ranking))[:, None]
+    # A long route has too many beams for one table.
+    for rows in np.array_split(np.arange(len(ranking)), len(ranking) // _CHUNK_ROWS + 1):
+        ends, at = drive.ends[rows[0] : rows[-1] + 2], np.arange(len(rows))
+        table, own = np.full((len(rows), width), -np.inf), slice(ends[0], ends[-1])
+        table[at.repeat(np.diff(ends)), drive.beams[own]] = drive.rsrp_dbm[own]
+        table[at, serving[rows]] = -np.inf
+        losses = table_losses_db(ranking[rows] % width, np.fmax(table, floors_dbm[rows]))
+        place = np.where(losses[:, -1] == 0, (losses > 0).sum(axis=1), MISSED)
+        judged.append(np.column_stack([losses[:, COUNT_COLUMNS], place]))
+    return pd.DataFrame(np.concatenate(judged), columns=[*CANDIDATE_COUNTS, "place"])
+
+
 def cost_of(played: Played, in_range: IntArray) -> IntArray:
     """(rows,): the beams that were measured, beside the serving one."""
     return np.where(played.swept, np.maximum(in_range - 1, played.offered), played.offered)
@@ -88,8 +123,7 @@ def cost_of(played: Played, in_range: IntArray) -> IntArray:
 
 def outcome_of(drive: Drive, played: Played, in_range: IntArray) -> dict[str, float]:
     """The serving beam counts among those that are measured."""
-    counts = slice(int(SETTLING_SHARE * len(drive.ue)), None)
-    rows = pd.DataFrame({"ue": drive.ue, "beam": played.beam_after})
+    counts, rows = drive.settled, pd.DataFrame({"ue": drive.ue, "beam": played.beam_after})
     by_ue = rows.groupby("ue")
     is_switch = by_ue["beam"].diff().fillna(0) != 0
     since = by_ue.cumcount()[is_switch].groupby(rows["ue"]).diff().reindex(rows.index)
@@ -115,14 +149,13 @@ def best_acting(
     drive: Drive, in_range: IntArray, beams: float, margin_db: float
 ) -> tuple[Rule, Periodic]:
     """Tuned on this very drive: the least loss with no more beams measured than given."""
-    counts = slice(int(SETTLING_SHARE * len(drive.ue)), None)
 
     def is_allowed(each: Periodic) -> bool:
-        return bool(cost_of(each.played, in_range)[counts].mean() + 1 <= beams)
+        return bool(cost_of(each.played, in_range)[drive.settled].mean() + 1 <= beams)
 
     sizes = [count for count in _COUNTS if count < beams or count == 1]
     tried = _most_sweeping(drive, sizes, margin_db, is_allowed)
-    return min(tried, key=lambda each: np.nanmean(each[1].played.loss_db[counts]))
+    return min(tried, key=lambda each: np.nanmean(each[1].played.loss_db[drive.settled]))
 
 
 def best_watching(
@@ -138,7 +171,7 @@ def best_watching(
 
 
 def _most_sweeping(
-    drive: Drive, sizes: list[int], margin_db: float, is_allowed: Any
+    drive: Drive, sizes: list[int], margin_db: float, is_allowed: Callable[[Periodic], bool]
 ) -> list[tuple[Rule, Periodic]]:
     """For each kind of rule, the shortest period that is allowed; or else the cheapest of all."""
     rules = []

@@ -7,8 +7,9 @@ import pandas as pd
 from pydantic import BaseModel
 
 from semiblind.contracts.beams import BeamKpis
+from semiblind.evaluation.intervals import Lead
 from semiblind.evaluation.result import Evaluation
-from semiblind.evaluation.showing import Blocks, line_style, outcome_table
+from semiblind.evaluation.showing import Blocks, line_style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -70,21 +71,18 @@ class BeamEvaluation(Evaluation, RankingQuality):
     def _contenders(self) -> dict[str, RankingQuality]:
         return {"semiblind": self, **self.baselines}
 
-    def _outcome_blocks(self) -> Blocks:
-        if self.outcomes is None or self.outcome_lead is None:
-            return []
+    def _outcome_blocks(self, lead: Lead) -> Blocks:
         rule = self.periodic_rule
         times = [f"every {rule['every']:g} requests"] if rule["every"] else ["when it connects"]
         times += ["when it hears none of them"] if rule["sweeps_when_lost"] else []
         return [
             "Each UE moves to the best beam that it has measured, if that is 1 dB better:",
-            outcome_table(self.outcomes, _OUTCOMES),
-            f"In loss, {self.outcome_lead.sentence('dB')}",
+            self._outcome_table(_OUTCOMES),
+            f"In loss, {lead.sentence('dB')}",
             f"periodic is tuned on this file, with no more beams: a UE measures the "
             f"{rule['candidates']:g} that it last heard strongest, and sweeps "
             f"{' and '.join(times)}.",
             "The first half of the rows is left out.",
-            "",
         ]
 
     def _score_blocks(self) -> Blocks:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from math import prod
 from typing import TYPE_CHECKING, Any
@@ -159,8 +160,7 @@ def compare(
     reading = {name: settings.pop(name) for name in FileSettings.model_fields if name in settings}
     trials = Trials(described, grid, seeds, accuracy, lambda _: settings)
     recording = described.read(data, *split_settings(reading, FileSettings))
-    with progress_bar("Comparing", len(trials) * len(recording), progress) as on_rows:
-        return trials.run(recording, estimator, on_rows)
+    return trials.run(recording, estimator, progress)
 
 
 class Trials:
@@ -183,31 +183,29 @@ class Trials:
         self._accuracy = None if accuracy is None else _share(accuracy)
         self._points = [dict(zip(values, each, strict=True)) for each in product(*values.values())]
         for point in self._points:
-            checked = {name: v for model in self._settings(None, point) for name, v in model}
+            checked = {name: v for model in self._settings(point, None) for name, v in model}
             point.update({name: checked[name] for name in point})
 
-    def __len__(self) -> int:
-        return self._seeds * len(self._points)
-
-    def run(self, recording: Any, estimator: Any, on_rows: Callable[[int], None]) -> Comparison:
+    def run(self, recording: Any, estimator: Any = None, progress: bool = True) -> Comparison:
         """Seeds count up from the `seed` setting."""
-        points, notes = [], list[str]()
-        for point in self._points:
-            first, loop, wishes = self._settings(None, point)
-            results = []
-            for seed in range(first.seed, first.seed + self._seeds):
-
-                def settings_for(scope: str, point: Any = point | {"seed": seed}) -> Any:
-                    return self._settings(scope, point)[0]
-
-                arguments = self._app, recording, settings_for, loop, dict(wishes), estimator
-                results.append(score(*arguments, on_rows=on_rows).model_dump())
-            points.append({"settings": point, **_means(results)})
-            notes = notes or results[0]["notes"]
+        points, notes, rows = [], list[str](), self._seeds * len(self._points) * len(recording)
+        with progress_bar("Comparing", rows, progress) as on_rows:
+            for point in self._points:
+                first, loop, wishes = self._settings(point, None)
+                results = []
+                for seed in range(first.seed, first.seed + self._seeds):
+                    settings_for = partial(self._learner, point | {"seed": seed})
+                    arguments = self._app, recording, settings_for, loop, dict(wishes), estimator
+                    results.append(score(*arguments, on_rows=on_rows).model_dump())
+                points.append({"settings": point, **means(results)})
+                notes = notes or results[0]["notes"]
         points.sort(key=lambda point: point["measured_share"])
         return Comparison(points, self._seeds, self._accuracy, notes)
 
-    def _settings(self, scope: str | None, point: Mapping[str, Any]) -> list[Any]:
+    def _learner(self, point: Mapping[str, Any], scope: str) -> Any:
+        return self._settings(point, scope)[0]
+
+    def _settings(self, point: Mapping[str, Any], scope: str | None) -> list[Any]:
         models = self._app.settings, self._app.play, offline_wishes(self._app)
         try:
             return split_settings({**self._given(scope), **point}, *models)
@@ -215,7 +213,8 @@ class Trials:
             raise UserError(f"with {_label(point)}: {error}") from None
 
 
-def _means(results: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def means(results: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """What a point says of its runs."""
     runs = pd.DataFrame(results)
     outcomes = {
         name: pd.DataFrame(each["outcomes"][name] for each in results).mean().to_dict()

@@ -12,11 +12,11 @@ from semiblind.arrays import FloatArray, IntArray
 from semiblind.contracts.decoupling import Decision
 from semiblind.errors import UserError
 from semiblind.evaluation import band_outcomes
-from semiblind.evaluation.intervals import lead_of
+from semiblind.evaluation.intervals import Lead
 from semiblind.evaluation.result import Evaluation, Scorer
-from semiblind.evaluation.showing import Blocks, line_style, outcome_table, shown
+from semiblind.evaluation.showing import Blocks, line_style, shown
 from semiblind.measurements.recordings import DecouplingRecording, RecordedLevels, highest
-from semiblind.models.audits import ANSWER, PARTS, Scores
+from semiblind.models.audits import ANSWER, PARTS
 from semiblind.models.decoupling.audits import Detail, detailed_figures, wrong_moves
 from semiblind.models.decoupling.classes import (
     LINKS_OF_CLASS,
@@ -71,16 +71,13 @@ class DecouplingEvaluation(Evaluation):
     """Models that took effect. None through Kafka, like `windows_reopened`."""
     windows_reopened: int | None
 
-    def _outcome_blocks(self) -> Blocks:
-        if self.outcomes is None or self.outcome_lead is None:
-            return []
+    def _outcome_blocks(self, lead: Lead) -> Blocks:
         return [
             "A gNB acts on the decisions. In 100 reports, as the mean of uplink and downlink:",
-            outcome_table(self.outcomes, _OUTCOMES),
-            f"In trouble, {self.outcome_lead.sentence('per 100')}",
+            self._outcome_table(_OUTCOMES),
+            f"In trouble, {lead.sentence('per 100')}",
             f"periodic is tuned on this file, with no more gaps: {_in_words(self.periodic_rule)}.",
             "The first quarter of the rows is left out, and so are errors of up to 1 dB.",
-            "",
         ]
 
     def _score_blocks(self) -> Blocks:
@@ -137,8 +134,8 @@ class DecouplingScorer(Scorer[_Row]):
         super().__init__(*args, **kwargs)
         self._seen: Counter[str] = Counter()
         self._recording: DecouplingRecording | None = None
-        self._truth: dict[DecouplingSettings, list[int]] = {}
-        self._truth_by_cluster: dict[str, tuple[list[int], DecouplingSettings]] = {}
+        self._truth: dict[object, list[int]] = {}
+        """Each row's class in that recording, by the limits."""
         self._rivals: dict[str, ClassRivals] = defaultdict(ClassRivals)
         self._last_class: dict[tuple[str, str], int] = {}
 
@@ -146,13 +143,10 @@ class DecouplingScorer(Scorer[_Row]):
         """Score decisions that the player has not obeyed yet."""
         for decision in answers:
             number, recording, row, report = self._player.waiting[decision["id"]]
-            truth, settings = self._truth_of(recording, cluster := report["cluster"])
+            cluster, purpose = report["cluster"], report.get("measured_for")
+            settings, rivals = self._settings_for(cluster), self._rivals[cluster]
+            ue, truth = (cluster, report["ue"]), self._truth_of(recording, settings)
             self._seen[cluster] += 1
-            ue, rivals, purpose = (
-                (cluster, report["ue"]),
-                self._rivals[cluster],
-                report.get("measured_for"),
-            )
             guesses = rivals.guesses(self._last_class.get(ue, 0), decision["baseline_class"])
             is_free, parts = report.get("on_mmwave", False), self.said.pop(decision["id"], {})
             if (purpose or is_free) and truth[row]:
@@ -195,18 +189,12 @@ class DecouplingScorer(Scorer[_Row]):
         rule, rows["periodic_class"] = band_outcomes.periodic_classes(rows, share)
         return rows, rule
 
-    def _truth_of(
-        self, recording: DecouplingRecording, cluster: str
-    ) -> tuple[list[int], DecouplingSettings]:
-        """Every row's class under this cluster's limits, and its settings."""
+    def _truth_of(self, recording: DecouplingRecording, settings: DecouplingSettings) -> list[int]:
         if recording is not self._recording:
-            self._recording, self._truth, self._truth_by_cluster = recording, {}, {}
-        if cluster not in self._truth_by_cluster:
-            settings = self._settings_for(cluster)
-            if settings not in self._truth:
-                self._truth[settings] = true_classes(recording, settings).tolist()
-            self._truth_by_cluster[cluster] = self._truth[settings], settings
-        return self._truth_by_cluster[cluster]
+            self._recording, self._truth = recording, {}
+        if (limits := settings.limits) not in self._truth:
+            self._truth[limits] = true_classes(recording, settings).tolist()
+        return self._truth[limits]
 
     def _evaluation(self, events: Counter[str]) -> DecouplingEvaluation:
         self._check_rows()
@@ -214,27 +202,16 @@ class DecouplingScorer(Scorer[_Row]):
         rows, later = everything.query("scored"), everything.query("after_window")
         columns = {ANSWER: "predicted_class", **_COLUMN_OF}
         columns |= {name: f"{part}_class" for part, name in PARTS.items()}
-        scores, counts = Scores(), rows[["true_class", *columns.values()]].value_counts()
-        for (truth, *said), count in zip(counts.index, counts.tolist(), strict=True):
-            scores.add(
-                {name: n == truth for name, n in zip(columns, said, strict=True) if n}, count
-            )
-        rivals = {name: scores.share(name) or 0.0 for name in _COLUMN_OF}
-        best, truth = max(rivals, key=rivals.__getitem__), rows["true_class"]
-        gains = rows["predicted_class"].eq(truth).astype(int) - rows[_COLUMN_OF[best]].eq(truth)
+        truth, said = rows["true_class"], rows[[*columns.values()]].set_axis([*columns], axis=1)
+        scores = self._scores(said.eq(truth, axis=0).astype(float).where(said > 0), everything)
         details = detailed_figures(map(Detail, truth.tolist(), rows["predicted_class"].tolist()))
         figures = {name: details[name] for name in ("recall", "confusion", "wrong_switch_rate")}
         figures |= self._outcomes(everything) if self._player.play.act else {"periodic_rule": rule}
         return DecouplingEvaluation(
-            rows=len(everything),
-            scored_rows=len(rows),
-            accuracy=scores.share(ANSWER) or 0.0,
+            **scores,
             measured_share=float(later["gap"].mean()),
-            rivals=rivals,
-            parts=scores.parts(),
-            lead=lead_of(best, gains, self._owners(rows.index.tolist(), rows["ue"].tolist())),
             notes=_doubts(truth),
-            baseline_accuracy=rivals["thresholds"],
+            baseline_accuracy=scores["rivals"]["thresholds"],
             mmwave_share=float(later["measured"].mean()),
             switches_per_100=_switches_per_100(rows, "decoupling_class"),
             true_switches_per_100=_switches_per_100(rows, "true_class"),
@@ -278,12 +255,9 @@ class DecouplingScorer(Scorer[_Row]):
         )
         ours = band_outcomes.outcome_of(drive, on, rows["gap"].to_numpy())
         rule, periodic = band_outcomes.best_periodic(drive, ours.figures["gaps_per_100"])
-        counted = rows[-len(ours.trouble) :]
-        ues = self._owners(counted.index.tolist(), counted["ue"].tolist())
-        moves, before = (
-            Rate(),
-            by_ue["decoupling_class"].shift().where(by_ue["source"].shift() != "measured"),
-        )
+        gains = pd.Series(periodic.trouble - ours.trouble, rows.index[-len(ours.trouble) :])
+        was_blind = by_ue["source"].shift() != "measured"
+        moves, before = Rate(), by_ue["decoupling_class"].shift().where(was_blind)
         for pair in zip(before[rows["scored"]], rows["true_class"][rows["scored"]], strict=True):
             if pair[0] > 0:
                 moves.add(*wrong_moves(*(LINKS_OF_CLASS[each] for each in pair)))
@@ -293,7 +267,7 @@ class DecouplingScorer(Scorer[_Row]):
                 "periodic": periodic.figures,
                 "measure_all": band_outcomes.measuring_all(drive).figures,
             },
-            "outcome_lead": lead_of("periodic", periodic.trouble - ours.trouble, ues),
+            "outcome_lead": self._lead("periodic", gains, rows),
             "periodic_rule": {n: v if isfinite(v) else None for n, v in rule._asdict().items()}
             | ({"every": None} if rule.gate_dbm == np.inf else {}),
             "wrong_switch_rate": moves.share(),
@@ -330,11 +304,8 @@ def _switches_per_100(rows: pd.DataFrame, column: str) -> float | None:
 def _in_words(rule: dict[str, Any]) -> str:
     if rule["every"] is None:
         return "it never looks at 28 GHz"
-    words = (
-        "it looks in every report"
-        if rule["every"] == 1
-        else f"it looks every {rule['every']:g} reports"
-    )
+    every = rule["every"]
+    words = "it looks in every report" if every == 1 else f"it looks every {every:g} reports"
     if rule["gate_dbm"] is not None:
         words += f" while 2.6 GHz is at least {rule['gate_dbm']:.0f} dBm"
     if rule["blind_dbm"] is not None:

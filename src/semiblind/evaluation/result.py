@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -11,9 +11,10 @@ import pandas as pd
 from pydantic import BaseModel, PrivateAttr
 
 from semiblind.arrays import IntArray
-from semiblind.evaluation.intervals import Lead
+from semiblind.evaluation.intervals import Lead, lead_of
 from semiblind.evaluation.model_files import save_model
 from semiblind.evaluation.showing import Blocks, Shown, axes
+from semiblind.models.audits import ANSWER, PARTS
 from semiblind.producers.loop import Learners
 from semiblind.producers.player import Player
 
@@ -48,7 +49,7 @@ class Scorer(ABC, Generic[T]):
         """Each row's UE, before it was cut into visits."""
         self.row_of_input: IntArray | None = None
         self.input_index: pd.Index | None = None
-        self._player, self._settings_for = player, settings_for
+        self._player, self._settings_for = player, cache(settings_for)
 
     @abstractmethod
     def add(self, answers: Sequence[Any]) -> None:
@@ -69,9 +70,28 @@ class Scorer(ABC, Generic[T]):
         result._scorer = self
         return result
 
-    def _owners(self, numbers: Sequence[int], ues: Sequence[str]) -> Sequence[str]:
-        """Whose rows these are, for an interval: one UE's visits depend on each other too."""
-        return ues if self.whole_ues is None else [self.whole_ues[number] for number in numbers]
+    def _scores(self, hits: pd.DataFrame, rows: pd.DataFrame) -> dict[str, Any]:
+        """The figures that every app has.
+
+        `hits` has the scored ones of the `rows`, with a column for ANSWER, each rival and each
+        part. It is NaN where a contender said nothing.
+        """
+        shares = hits.mean().dropna()
+        rivals = shares.drop([ANSWER, *PARTS.values()], errors="ignore")
+        best = str(rivals.idxmax())
+        return {
+            "rows": len(rows),
+            "scored_rows": len(hits),
+            "accuracy": shares[ANSWER],
+            "rivals": rivals.to_dict(),
+            "parts": {part: shares.get(name) for part, name in PARTS.items()},
+            "lead": self._lead(best, hits[ANSWER] - hits[best], rows),
+        }
+
+    def _lead(self, rival: str, gains: "pd.Series[float]", rows: pd.DataFrame) -> Lead:
+        """On the rows that have a gain. One UE's visits depend on each other, so they are one."""
+        numbers, ues = gains.dropna().index, self.whole_ues or rows["ue"].to_dict()
+        return lead_of(rival, gains[numbers], [ues[number] for number in numbers])
 
     @abstractmethod
     def _evaluation(self, events: Counter[str]) -> "Evaluation": ...
@@ -130,10 +150,20 @@ class Evaluation(Shown, BaseModel):
         return ax
 
     def _blocks(self) -> Blocks:
-        blocks = [*self._outcome_blocks(), *self._score_blocks(), "", *self.notes]
+        blocks = [*self._score_blocks(), "", *self.notes]
+        if self.outcome_lead:
+            blocks[:0] = [*self._outcome_blocks(self.outcome_lead), ""]
         if self.scored_rows < FEW_ROWS:
             return [f"Too few rows to judge by: {self.scored_rows} could be scored.", "", *blocks]
         return blocks
+
+    def _outcome_table(self, rows: Mapping[str, tuple[str, str]]) -> pd.DataFrame:
+        """A column for each contender. `rows` has each figure's words and format."""
+        table = pd.DataFrame(self.outcomes)
+        lines = {
+            words: table.loc[key].apply(format, args=(form,)) for key, (words, form) in rows.items()
+        }
+        return pd.DataFrame(lines).T
 
     def _parts_sentence(self) -> Blocks:
         known = {name: share for name, share in self.parts.items() if share is not None}
@@ -141,8 +171,7 @@ class Evaluation(Shown, BaseModel):
         return [f"Of its two parts, {told.replace(' alone', ' alone scores', 1)}."] if told else []
 
     @abstractmethod
-    def _outcome_blocks(self) -> Blocks:
-        """None without `act`."""
+    def _outcome_blocks(self, lead: Lead) -> Blocks: ...
 
     @abstractmethod
     def _score_blocks(self) -> Blocks: ...

@@ -1,7 +1,6 @@
 """Results as text, as HTML for a notebook, and as plots."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from html import escape
 from typing import TYPE_CHECKING, Any
 
@@ -33,18 +32,6 @@ class Shown(ABC):
 
     @abstractmethod
     def _blocks(self) -> Blocks: ...
-
-
-def outcome_table(
-    outcomes: Mapping[str, Mapping[str, float]], rows: Mapping[str, tuple[str, str]]
-) -> pd.DataFrame:
-    """A column for each contender. `rows` has each figure's words and format."""
-    return pd.DataFrame(
-        {
-            name: {words: format(own[key], form) for key, (words, form) in rows.items()}
-            for name, own in outcomes.items()
-        }
-    )
 
 
 def shown(value: float | None, form: str) -> str:
