@@ -11,12 +11,11 @@ from semiblind.errors import UserError
 from semiblind.measurements.recordings import BeamRecording
 from semiblind.measurements.recordings.beams import read_beams, write_beams
 from semiblind.studies.beams import imputation
-from semiblind.studies.beams.page import build_report
 from semiblind.studies.beams.results import run_experiments
 from semiblind.studies.beams.scoring import forest, lead, rank_by, score
 from semiblind.studies.beams.settings import StudySettings
+from semiblind.studies.beams.study import Study
 from semiblind.studies.beams.subject import choose_subject
-from semiblind.studies.progress import no_progress
 from semiblind.studies.writing import write_report
 
 QUICK = StudySettings(trees=3)
@@ -41,7 +40,7 @@ def road(rows=600, told_by="distance_m"):
 
 
 def study(recording, settings=QUICK):
-    return run_experiments(choose_subject(recording, settings), settings, no_progress)
+    return run_experiments(choose_subject(recording, settings), settings)
 
 
 @pytest.fixture(scope="module")
@@ -85,8 +84,8 @@ def test_rows_that_measured_a_few_beams_are_neither_learned_from_nor_scored():
 
 
 def test_imputation_starts_from_a_window_audits_and_offered_beams():
-    whole = choose_subject(road(1000), QUICK).split.training
-    data = imputation.measure_less(whole, QUICK.learner().model_copy(update={"max_candidates": 3}))
+    whole = choose_subject(road(1000), QUICK).split
+    data = imputation.measure_less(whole, QUICK.learner(max_candidates=3))
     assert data.is_sweep[:200].all()
     assert data.is_sweep[200:].mean() == pytest.approx(0.05, abs=0.03)
     assert np.isfinite(data.rsrp_dbm[~data.is_sweep]).sum(axis=1).max() == 3
@@ -111,7 +110,7 @@ def test_a_bare_recording_with_a_late_site_and_a_silent_row_still_gets_a_report(
         has_serving=False,
         notes=("2 closing lines",),
     )
-    report = build_report(choose_subject(recording, QUICK), study(recording), QUICK)
+    _, report = Study(recording, QUICK, None).run()
     page = write_report(report, tmp_path).read_text()
     assert "1 have no value" in page
     assert all(note in page for note in ("2 closing lines", "has no such help", "only 2 beams"))

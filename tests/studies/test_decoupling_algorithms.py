@@ -12,13 +12,12 @@ from sklearn.svm import SVC
 from semiblind import evaluate
 from semiblind.measurements.recordings.decoupling import read_decoupling
 from semiblind.studies.decoupling import stream
-from semiblind.studies.decoupling.algorithm_1 import Experiment, Split, score, split_rows
+from semiblind.studies.decoupling.algorithm_1 import Experiment, Split, score, split_rows, vote
 from semiblind.studies.decoupling.algorithm_2 import fixed_thresholds
 from semiblind.studies.decoupling.data_pictures import principal_components
 from semiblind.studies.decoupling.settings import StudySettings
 from semiblind.studies.decoupling.stream import stream_scores
 from semiblind.studies.decoupling.subject import choose_subject
-from semiblind.studies.progress import no_progress
 
 DEFAULTS = StudySettings()
 
@@ -39,10 +38,10 @@ def experiment_on(subject, sizes):
 
 def test_the_default_shuffles_give_the_papers_result(published):
     experiment = experiment_on(published, range(350, 3001, 2650))
-    rbf = experiment.curve("rbf", DEFAULTS.shuffles, no_progress)
+    rbf = experiment.curve("rbf", DEFAULTS.shuffles)
     assert rbf[350].accuracy >= 0.95
     assert rbf[3000].accuracy == pytest.approx(0.968, abs=0.001)
-    assert experiment.curve("linear", 1, no_progress)[3000].accuracy < 0.85
+    assert experiment.curve("linear", 1)[3000].accuracy < 0.85
 
 
 def test_many_shuffles_score_as_a_scikit_learn_pipeline_does(data, published):
@@ -53,11 +52,21 @@ def test_many_shuffles_score_as_a_scikit_learn_pipeline_does(data, published):
         rows = np.random.default_rng(shuffle).permutation(3000)[:350]
         svm.fit(features[rows], classes[rows])
         expected.append(svm.score(features[3000:], classes[3000:]))
-    claim = experiment_on(published, range(50, 3001, 50)).claim(60, no_progress)
+    claim = experiment_on(published, range(50, 3001, 50)).claim(60)
     assert claim.training_rows == 350
     assert (claim.accuracy, claim.accuracy_median, claim.accuracy_lowest) == pytest.approx(
         (np.mean(expected), np.median(expected), min(expected))
     )
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("classes", [[1, 3], [1, 2, 4], [1, 2, 3, 4]])
+def test_the_vote_is_what_scikit_learn_predicts(kernel, classes):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(1300, 4))
+    truth = np.take(classes, (points + rng.normal(size=(1300, 4)))[:, : len(classes)].argmax(1))
+    svm = SVC(kernel=kernel, gamma=0.4).fit(points[:300], truth[:300])
+    assert vote(svm, points).tolist() == svm.predict(points).tolist()
 
 
 def test_the_dual_band_workbook_gives_the_papers_offsets(data):
@@ -103,7 +112,7 @@ def test_an_ap_that_only_a_test_row_does_not_hear_counts_as_the_weakest_heard():
     classes = np.where(levels[:, 0] > -90, 3, 1)
     levels[100:], classes[100:] = np.nan, 1
     experiment = Experiment(levels, classes, Split(range(100, 101), np.arange(100, 120), 5), 0)
-    assert experiment.curve("rbf", 1, no_progress)[100].accuracy == 1
+    assert experiment.curve("rbf", 1)[100].accuracy == 1
 
 
 def test_principal_components_are_scikit_learns():
@@ -126,7 +135,7 @@ def test_stream_order_gives_what_evaluate_gives(monkeypatch):
     monkeypatch.setattr(stream, "AUDIT_SHARES", [0.1])
     monkeypatch.setattr(stream, "PROBE_BUDGETS", [0.1])
     table = walk(750, ues=8)
-    found = stream_scores(read_decoupling(table), StudySettings(runs=1, seed=4), no_progress)
+    found = stream_scores(read_decoupling(table), StudySettings(runs=1, seed=4))
     ways = [{"profile": "paper"}, {"probes": False, "audit_share": 0.1}, {}]
     for point, way in zip(found.points, ways, strict=True):
         same = evaluate("decoupling", table, training_samples=250, seed=4, **way)
@@ -136,7 +145,7 @@ def test_stream_order_gives_what_evaluate_gives(monkeypatch):
 
 @pytest.mark.parametrize(("rows", "ues", "scored"), [(747, 1, 498), (1500, 100, 1150)])
 def test_stream_order_is_left_out_when_the_rows_are_too_few(rows, ues, scored):
-    found = stream_scores(read_decoupling(walk(rows, ues)), DEFAULTS, no_progress)
+    found = stream_scores(read_decoupling(walk(rows, ues)), DEFAULTS)
     assert found.points == []
     assert found.scored_rows == scored < found.scored_rows_needed
 

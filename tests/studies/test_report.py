@@ -3,12 +3,13 @@ import csv
 import math
 from html.parser import HTMLParser
 
+import pandas as pd
 import pytest
 
 from semiblind.errors import UserError
 from semiblind.studies import style
-from semiblind.studies.progress import show_progress
-from semiblind.studies.report import Picture, Report, Section, Table
+from semiblind.studies.progress import progress
+from semiblind.studies.report import Exhibit, Report
 from semiblind.studies.style import plain, render_png
 from semiblind.studies.writing import prepare_folder, summary_text, write_report
 
@@ -35,11 +36,15 @@ def labelled(text):
 WIDE = ["Model", *(f"A long heading {number}" for number in range(7))]
 BLOCKS = [
     MARKUP,
-    Table("scores", MARKUP, [MARKUP, "share"], [["=1+1", 2 / 3], [MARKUP, math.nan]]),
-    Table("wide", "Many columns.", WIDE, [["One for each serving beam", *[1234.5] * 7]]),
-    Picture("curve", MARKUP, labelled(MARKUP), ["x", "y"], [[1, -0.5]]),
+    Exhibit("scores", MARKUP, pd.DataFrame({MARKUP: ["=1+1", MARKUP], "share": [2 / 3, math.nan]})),
+    Exhibit(
+        "wide",
+        "Many columns.",
+        pd.DataFrame([["One for each serving beam", *[1234.5] * 7]], columns=WIDE),
+    ),
 ]
-REPORT = Report("trial", MARKUP, {MARKUP: MARKUP}, [Section(MARKUP, BLOCKS)], [MARKUP])
+CURVE = Exhibit("curve", MARKUP, pd.DataFrame({"x": [1], "y": [-0.5]}), labelled(MARKUP))
+REPORT = Report("trial", MARKUP, {MARKUP: MARKUP}, {MARKUP: [*BLOCKS, CURVE]}, [MARKUP])
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +108,7 @@ def test_a_file_is_refused_as_the_folder(tmp_path):
 
 
 def test_progress_stays_off_standard_output(capsys):
-    assert list(show_progress([4, 5], "Fitting")) == [4, 5]
+    assert list(progress([4, 5], "Fitting")) == [4, 5]
     printed = capsys.readouterr()
     assert printed.out == ""
     assert "Fitting" in printed.err

@@ -36,7 +36,6 @@ def run_study(
     as_json: AsJson = False,
 ) -> None:
     """Run a paper's experiments, and write a report."""
-    from semiblind.studies.progress import show_progress
     from semiblind.studies.writing import prepare_folder, summary_text, write_report
 
     if files and scenario is not None:
@@ -51,7 +50,7 @@ def run_study(
         recording = app.record(emulated, study.rows)
     prepared = Part(f"studies.{app.name}.study:Study")(recording, study, emulated)
     prepare_folder(out)
-    results, report = prepared.run(show_progress)
+    results, report = prepared.run()
     page = write_report(report, out)
     typer.echo(results.model_dump_json() if as_json else summary_text(report))
     typer.echo(f"Report: {page}", err=as_json)

@@ -1,5 +1,6 @@
 """What each feature is worth, and whether the finding of the thesis's abstract holds."""
 
+from collections import defaultdict
 from typing import Literal
 
 import numpy as np
@@ -7,12 +8,13 @@ from pydantic import BaseModel
 
 from semiblind.arrays import FloatArray
 from semiblind.models.beams.features import FEATURES, feature_matrix
-from semiblind.models.beams.forest import Forest, fit_forest
 from semiblind.models.beams.settings import BeamSettings
 from semiblind.studies.beams.scoring import (
     Lead,
     Score,
+    fit,
     forest,
+    groups,
     lead,
     mean_hits,
     rank_by,
@@ -90,22 +92,16 @@ def judge(sets: dict[FeatureSet, SetScore]) -> Finding:
 def importance(split: Split, settings: BeamSettings) -> dict[str, float]:
     """The mean hit rate that is lost when a feature is shuffled among a site's test rows."""
     rng = np.random.default_rng(settings.seed)
-    training, test = (
-        np.array([request["site"] for request in data.requests])
-        for data in (split.training, split.test)
-    )
     numbers = {beam: number for number, beam in enumerate(split.test.beams)}
-    groups = np.array([_TOGETHER.get(name, name) for name in FEATURES])
-    lost: dict[str, float] = {}
-    for site in np.intersect1d(training, test):
-        arrays = fit_forest(split.training.rows(np.flatnonzero(training == site)), settings)
-        votes = Forest(arrays).votes
-        rows = split.test.rows(np.flatnonzero(test == site))
-        features = feature_matrix(rows.requests, numbers, arrays["origin_m"])
-        whole = mean_hits(rank_merits(votes(features), rows), rows).sum()
-        for group in np.unique(groups[~np.isnan(features).all(axis=0)]).tolist():
+    names = np.array([_TOGETHER.get(name, name) for name in FEATURES])
+    lost: dict[str, float] = defaultdict(float)
+    for _, site in split.once(groups, "site"):
+        model, rows = site.once(fit, settings), site.test
+        features = feature_matrix(rows.requests, numbers, model.arrays["origin_m"])
+        whole = mean_hits(rank_merits(model.votes(features), rows), rows).sum()
+        for name in np.unique(names[~np.isnan(features).all(axis=0)]).tolist():
             for _ in range(SHUFFLES):
-                shuffled = np.where(groups == group, rng.permutation(features), features)
-                left = mean_hits(rank_merits(votes(shuffled), rows), rows).sum()
-                lost[group] = lost.get(group, 0.0) + float(whole - left) / SHUFFLES / len(test)
+                shuffled = np.where(names == name, rng.permutation(features), features)
+                left = mean_hits(rank_merits(model.votes(shuffled), rows), rows).sum()
+                lost[name] += float(whole - left) / SHUFFLES / len(split.test)
     return dict(sorted(lost.items(), key=lambda each: -each[1]))

@@ -8,7 +8,7 @@ import numpy as np
 from semiblind.arrays import IntArray
 from semiblind.models.beams.kpis import NO_BEAM
 from semiblind.models.beams.samples import Measurements
-from semiblind.models.beams.settings import BeamSettings
+from semiblind.models.beams.settings import BeamSettings, Target
 from semiblind.models.beams.targets import fill_unheard
 from semiblind.studies.beams.scoring import forest
 from semiblind.studies.beams.subject import Split
@@ -16,19 +16,19 @@ from semiblind.studies.beams.subject import Split
 Imputation = Literal["sweeps_only", "weak", "beam_mean", "similar_sweeps"]
 
 
-def rank_with(way: Imputation, settings: BeamSettings, split: Split) -> IntArray:
+def rank_with(way: Imputation, target: Target, settings: BeamSettings, split: Split) -> IntArray:
     """A forest that learns from what a live site would have measured, filled in this way."""
-    measured = measure_less(split.training, settings)
-    return forest(settings)(Split(impute(measured, way), split.test))
+    filled = impute(split.once(measure_less, settings), way)
+    return forest(settings.model_copy(update={"target": target}))(Split(filled, split.test))
 
 
-def measure_less(data: Measurements, settings: BeamSettings) -> Measurements:
+def measure_less(split: Split, settings: BeamSettings) -> Measurements:
     """A window of sweeps, then audits, and otherwise the candidates of that window's forest."""
+    data = split.training
     window = min(settings.warmup_sweeps, len(data) // 3 + 1)
     is_sweep = np.random.default_rng(settings.seed).random(len(data)) < settings.sweep_share
     is_sweep[:window] = True
-    default = BeamSettings(seed=settings.seed, trees=settings.trees)
-    offered = forest(default)(Split(data.rows(np.arange(window)), data))
+    offered = forest(settings)(Split(data.rows(np.arange(window)), data))
     offered = offered[:, : settings.max_candidates]
     is_known = np.zeros(data.rsrp_dbm.shape, dtype=bool)
     is_known[is_sweep] = True

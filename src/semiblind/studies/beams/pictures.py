@@ -1,20 +1,23 @@
 """The beam study's figures."""
 
 from collections.abc import Mapping
+from typing import Final
 
 import numpy as np
+import pandas as pd
 from matplotlib.ticker import NullLocator
 
 from semiblind.models.beams.kpis import CANDIDATE_COUNTS
 from semiblind.models.beams.targets import fill_unheard
 from semiblind.studies.beams.scoring import MEAN_UP_TO, Score
 from semiblind.studies.beams.subject import Subject
-from semiblind.studies.report import Cell, Picture
+from semiblind.studies.report import Exhibit
 from semiblind.studies.style import BASELINE_COLOUR, Canvas, plain
 
 MAP_BEAMS = 256
 """The correlation map shows this many of the beams that were heard most often."""
 
+_FIGURES: Final = ("hit_rate", "rsrp_loss_db", "rsrp_loss_p95_db", "within_1db")
 _MARKERS = "osD^vP"
 _TICKS = (1, 2, 4, 8, 16, 32)
 _MAX_LABELS = 24
@@ -22,7 +25,7 @@ _MAX_LABELS = 24
 
 def curves_picture(
     name: str, caption: str, models: Mapping[str, Score], references: Mapping[str, Score]
-) -> Picture:
+) -> Exhibit:
     """Hit rate and RSRP loss against K, with the `references` in grey."""
     scores = {**models, **references}
     looks: list[dict[str, object]] = [{"marker": marker} for marker in _MARKERS[: len(models)]]
@@ -41,20 +44,15 @@ def curves_picture(
         losses.set_ylim(bottom=0)
         canvas.legend(columns=3)
 
-    rows: list[list[Cell]] = []
-    for label, score in scores.items():
-        figures = (
-            score["hit_rate"],
-            score["rsrp_loss_db"],
-            score["rsrp_loss_p95_db"],
-            score["within_1db"],
-        )
-        rows += [[label, int(k), *(each[k] for each in figures)] for k in score["hit_rate"]]
-    columns = ["model", "beams", "hit_rate", "rsrp_loss_db", "rsrp_loss_p95_db", "within_1db"]
-    return Picture(name, caption, draw, columns, rows)
+    rows = [
+        {"model": label, "beams": int(k)} | {key: score[key][k] for key in _FIGURES}
+        for label, score in scores.items()
+        for k in score["hit_rate"]
+    ]
+    return Exhibit(name, caption, pd.DataFrame(rows), draw)
 
 
-def importance_picture(importance: Mapping[str, float]) -> Picture:
+def importance_picture(importance: Mapping[str, float]) -> Exhibit:
     def draw(canvas: Canvas) -> None:
         [axes] = canvas.panels(1, 7.0, 1.0 + 0.26 * len(importance))
         axes.barh(list(importance), list(importance.values()))
@@ -66,11 +64,11 @@ def importance_picture(importance: Mapping[str, float]) -> Picture:
         "What the default forests lose when one feature is shuffled among a site's test rows. "
         "Features that say the same stand in for each other, so each then looks small."
     )
-    columns = ["feature", "hit_rate_lost"]
-    return Picture("importance", caption, draw, columns, list(importance.items()))
+    numbers = pd.DataFrame(importance.items(), columns=["feature", "hit_rate_lost"])
+    return Exhibit("importance", caption, numbers, draw)
 
 
-def correlation_picture(subject: Subject) -> Picture:
+def correlation_picture(subject: Subject) -> Exhibit:
     heard = np.isfinite(subject.rsrp_dbm).sum(axis=0)
     shown = np.sort(np.argsort(-heard, kind="stable")[:MAP_BEAMS])
     beams = [subject.split.test.beams[column] for column in shown]
@@ -104,5 +102,7 @@ def correlation_picture(subject: Subject) -> Picture:
     caption = "Correlation between beams. One that was not heard counts as just below the weakest."
     if len(shown) < len(heard):
         caption += f" These are the {len(shown)} beams heard most often, of {len(heard):,}."
-    rows = [[beam, *row] for beam, row in zip(beams, correlation.tolist(), strict=True)]
-    return Picture("correlation", caption, draw, ["beam", *beams], rows)
+    numbers = pd.DataFrame(correlation, beams, beams)
+    return Exhibit(
+        "correlation", caption, numbers.reset_index(names="beam", allow_duplicates=True), draw
+    )

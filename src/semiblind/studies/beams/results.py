@@ -1,14 +1,12 @@
 """Runs every experiment on one split."""
 
-from collections.abc import Mapping
 from functools import partial
-from itertools import product
-from typing import Any, TypeVar, get_args
+from typing import get_args
 
 from pydantic import BaseModel
 
 from semiblind.models.beams.baselines import BASELINES, Baseline
-from semiblind.models.beams.settings import BeamSettings, ForestKind, Target
+from semiblind.models.beams.settings import ForestKind, Target
 from semiblind.studies.beams import imputation, strategies
 from semiblind.studies.beams.features import (
     FeatureSet,
@@ -32,11 +30,10 @@ from semiblind.studies.beams.scoring import (
 )
 from semiblind.studies.beams.settings import StudySettings
 from semiblind.studies.beams.strategies import Strategy
-from semiblind.studies.beams.subject import Split, Subject
-from semiblind.studies.progress import Progress
+from semiblind.studies.beams.subject import Subject
+from semiblind.studies.progress import progress
 
-Key = TypeVar("Key")
-Value = TypeVar("Value")
+_IMPUTED: tuple[Target, ...] = ("soft", "rsrp")
 
 
 class Results(BaseModel):
@@ -61,58 +58,45 @@ class Results(BaseModel):
     """For the same two forests."""
 
 
-def run_experiments(subject: Subject, settings: StudySettings, progress: Progress) -> Results:
+def run_experiments(subject: Subject, settings: StudySettings) -> Results:
     split, default = subject.split, settings.learner()
     sites = len({request["site"] for request in split.training.requests})
 
-    def varied(**changes: object) -> BeamSettings:
-        return default.model_copy(update=changes)
+    def scored(model: Model, grouping: Grouping = "site") -> Score:
+        return score(rank_by(split, model, grouping), split.test)
 
-    def scores(stage: str, models: Mapping[Key, Model]) -> dict[Key, Score]:
-        return {key: _score(split, models[key]) for key in progress(list(models), stage)}
-
-    maps = {name: rank_by(split, baseline(name)) for name in BASELINES}
-    forests = scores(
-        "Forests and targets",
-        {
-            (kind, target): forest(varied(forest=kind, target=target))
-            for kind, target in product(get_args(ForestKind), get_args(Target))
-        },
-    )
-    ours = forests[default.forest, default.target]
-    trees = min(default.trees, strategies.TREES)
-    by_strategy = scores(
-        "Ways to regress many beams",
-        {
-            way: partial(strategies.rank_with, way, trees, default.seed)
-            for way in get_args(Strategy)
-        },
-    )
+    maps = {name: rank_by(split, partial(baseline, name=name)) for name in BASELINES}
+    forests = {
+        kind: {t: scored(forest(settings.learner(forest=kind, target=t))) for t in get_args(Target)}
+        for kind in progress(get_args(ForestKind), "Forests and targets")
+    }
+    ours, trees = forests[default.forest][default.target], min(default.trees, strategies.TREES)
+    by_strategy = {
+        way: scored(partial(strategies.rank_with, way, trees, default.seed))
+        for way in progress(get_args(Strategy), "Ways to regress many beams")
+    }
     # The network's one forest may have as many leaves as the sites' forests together.
-    others: dict[Grouping, BeamSettings] = {
-        "network": varied(max_leaves=default.max_leaves * sites),
-        "serving_beam": default,
-    }
+    large = settings.learner(max_leaves=default.max_leaves * sites)
     grouped = {
-        grouping: _score(split, forest(others[grouping]), grouping)
-        for grouping in progress(list(others), "Models for network and beams")
+        grouping: scored(forest(large if grouping == "network" else default), grouping)
+        for grouping in progress(get_args(Grouping), "How many models")
     }
-    imputed = scores(
-        "Imputation",
-        {
-            (target, way): partial(imputation.rank_with, way, varied(target=target))
-            for target, way in product(("soft", "rsrp"), get_args(Imputation))
-        },
-    )
-    to_beat = max((mean_hits(ranking, split.test) for ranking in maps.values()), key=sum)
-    learners = {"thesis": varied(forest="random_forest", target="class"), "default": default}
-    steps = list(product(learners, available_sets(subject.fields)))
-    sets = _nested(
-        {
-            (learner, name): score_set(split, name, learners[learner], to_beat)
-            for learner, name in progress(steps, "Feature sets")
+    imputed = {
+        target: {
+            way: scored(partial(imputation.rank_with, way, target, default))
+            for way in get_args(Imputation)
         }
-    )
+        for target in progress(_IMPUTED, "Imputation")
+    }
+    to_beat = max((mean_hits(ranking, split.test) for ranking in maps.values()), key=sum)
+    thesis = settings.learner(forest="random_forest", target="class")
+    sets = {
+        label: {
+            name: score_set(split, name, learner, to_beat)
+            for name in progress(available_sets(subject.fields), f"Feature sets, {label} forest")
+        }
+        for label, learner in {"thesis": thesis, "default": default}.items()
+    }
     return Results(
         rows=len(subject.recording),
         training_rows=len(split.training),
@@ -122,22 +106,11 @@ def run_experiments(subject: Subject, settings: StudySettings, progress: Progres
         hit_rate=ours["hit_rate"],
         rsrp_loss_db=ours["rsrp_loss_db"],
         baselines={name: score(ranking, split.test) for name, ranking in maps.items()},
-        forests=_nested(forests),
+        forests=forests,
         strategies=by_strategy,
-        groupings={"network": grouped["network"], "site": ours} | grouped,
-        imputation=_nested(imputed),
+        groupings=grouped,
+        imputation=imputed,
         feature_sets=sets,
         importance=importance(split, default),
         finding={learner: judge(theirs) for learner, theirs in sets.items()},
     )
-
-
-def _score(split: Split, model: Model, grouping: Grouping = "site") -> Score:
-    return score(rank_by(split, model, grouping), split.test)
-
-
-def _nested(flat: Mapping[tuple[Any, Any], Value]) -> dict[Any, dict[Any, Value]]:
-    nested: dict[Any, dict[Any, Value]] = {}
-    for (outer, inner), value in flat.items():
-        nested.setdefault(outer, {})[inner] = value
-    return nested

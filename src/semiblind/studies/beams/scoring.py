@@ -1,7 +1,6 @@
 """Rankings of the test rows, as columns of the RSRP table, and how good they were."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -51,35 +50,38 @@ class Lead(BaseModel):
     high: float
 
 
-def rank_by(split: Split, model: Model, grouping: Grouping = "site") -> IntArray:
-    """One model for each group. A group with no training row gets the network's beam overlap."""
-    if grouping == "network":
-        return model(split)
+def groups(split: Split, grouping: Grouping) -> list[tuple[IntArray, Split]]:
+    """Each group that has rows of both kinds: the numbers of its test rows, and its own split."""
+    # No request has a field "network", so they all are one group by it.
     training, test = (
-        np.array([request[grouping] for request in data.requests])
+        np.array([request.get(grouping, "") for request in data.requests])
         for data in (split.training, split.test)
     )
-    is_known = np.isin(test, training)
-    ranking = np.empty((len(test), RANKING_DEPTH), np.intp)
-    if not is_known.all():
-        strangers = Split(split.training, split.test.rows(np.flatnonzero(~is_known)))
-        ranking[~is_known] = baseline("overlap")(strangers)
-    for group in np.unique(test[is_known]):
-        own, asked = np.flatnonzero(training == group), np.flatnonzero(test == group)
-        ranking[asked] = model(Split(split.training.rows(own), split.test.rows(asked)))
+    rows = [
+        (np.flatnonzero(training == g), np.flatnonzero(test == g))
+        for g in np.intersect1d(training, test)
+    ]
+    return [(asked, Split(split.training.rows(own), split.test.rows(asked))) for own, asked in rows]
+
+
+def rank_by(split: Split, model: Model, grouping: Grouping = "site") -> IntArray:
+    """One model for each group. A group with no training row gets the network's beam overlap."""
+    ranking = split.once(baseline, "overlap").copy()
+    for asked, own in split.once(groups, grouping):
+        ranking[asked] = model(own)
     return ranking
 
 
-def forest(settings: BeamSettings) -> Model:
+def fit(split: Split, settings: BeamSettings) -> Forest:
     """The live app's kind of forest, pruned as it is there, with no memory of the UE."""
-    return lambda split: ask(Forest(fit_forest(split.training, settings)), split.test)
+    return Forest(fit_forest(split.training, settings))
 
 
-def baseline(name: Baseline) -> Model:
-    return partial(_baseline, name)
+def forest(settings: BeamSettings) -> Model:
+    return lambda split: ask(split.once(fit, settings), split.test)
 
 
-def _baseline(name: Baseline, split: Split) -> IntArray:
+def baseline(split: Split, name: Baseline) -> IntArray:
     return ask(BeamMap(fit_baselines(split.training)[name]), split.test)
 
 

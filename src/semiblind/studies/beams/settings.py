@@ -1,5 +1,7 @@
 """Settings of the beam study."""
 
+from typing import Any
+
 from pydantic import BaseModel, ConfigDict, Field
 
 from semiblind.models.beams.settings import BeamSettings
@@ -26,6 +28,6 @@ class StudySettings(BaseModel):
         default=BeamSettings().trees, ge=1, le=500, description="Trees in each forest."
     )
 
-    def learner(self) -> BeamSettings:
+    def learner(self, **changes: Any) -> BeamSettings:
         """The default learner, with this seed and this many trees."""
-        return BeamSettings(seed=self.seed, trees=self.trees)
+        return BeamSettings(seed=self.seed, trees=self.trees).model_copy(update=changes)

@@ -1,6 +1,5 @@
 """Three ways to regress many RSRPs (the thesis's section 4.3.2), with equal forests."""
 
-from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -19,8 +18,6 @@ LEAF_SAMPLES = 3
 DESTINATIONS = 64
 """Two of the strategies cost one fit, or one copy of the rows, for each beam."""
 
-_Regress = Callable[[Any, FloatArray, FloatArray, FloatArray], FloatArray]
-
 
 def rank_with(strategy: Strategy, trees: int, seed: int, split: Split) -> IntArray:
     """Ranks the beams that were most often best in training, by their predicted RSRP."""
@@ -32,35 +29,23 @@ def rank_with(strategy: Strategy, trees: int, seed: int, split: Split) -> IntArr
     known, asked = (feature_matrix(data.requests, numbers, origin_m) for data in (training, test))
     is_given = ~np.isnan(known).all(axis=0)
     estimator = ExtraTreesRegressor(trees, min_samples_leaf=LEAF_SAMPLES, random_state=seed % 2**32)
+    rsrp = fill_unheard(training.with_serving_rsrp())[:, beams]
+    predicted = _regress(strategy, estimator, known[:, is_given], rsrp, asked[:, is_given])
     merit = np.full(test.rsrp_dbm.shape, -np.inf)
-    merit[:, beams] = _STRATEGIES[strategy](
-        estimator,
-        known[:, is_given],
-        fill_unheard(training.with_serving_rsrp())[:, beams],
-        asked[:, is_given],
-    ).reshape(len(test), len(beams))
+    merit[:, beams] = predicted.reshape(len(test), len(beams))
     return rank_merits(merit, test)
 
 
-def _multi_target(estimator: Any, known: FloatArray, rsrp: FloatArray, asked: FloatArray) -> Any:
-    return estimator.fit(known, rsrp if rsrp.shape[1] > 1 else rsrp[:, 0]).predict(asked)
-
-
-def _single_target(estimator: Any, known: FloatArray, rsrp: FloatArray, asked: FloatArray) -> Any:
-    return np.column_stack([estimator.fit(known, levels).predict(asked) for levels in rsrp.T])
-
-
-def _virtualised(estimator: Any, known: FloatArray, rsrp: FloatArray, asked: FloatArray) -> Any:
+def _regress(
+    strategy: Strategy, estimator: Any, known: FloatArray, rsrp: FloatArray, asked: FloatArray
+) -> Any:
+    if strategy == "multi_target":
+        return estimator.fit(known, rsrp if rsrp.shape[1] > 1 else rsrp[:, 0]).predict(asked)
+    if strategy == "single_target":
+        return np.column_stack([estimator.fit(known, levels).predict(asked) for levels in rsrp.T])
     beams = np.arange(rsrp.shape[1], dtype=np.float32)
 
     def once_for_each_beam(features: FloatArray) -> FloatArray:
         return np.column_stack([features.repeat(len(beams), axis=0), np.tile(beams, len(features))])
 
     return estimator.fit(once_for_each_beam(known), rsrp.ravel()).predict(once_for_each_beam(asked))
-
-
-_STRATEGIES: dict[Strategy, _Regress] = {
-    "multi_target": _multi_target,
-    "single_target": _single_target,
-    "virtualised": _virtualised,
-}

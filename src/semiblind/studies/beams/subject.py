@@ -1,8 +1,8 @@
 """A recording as earlier rows to learn from and later rows to score."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
-from typing import cast
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from semiblind.producers.beams.player import request_fields
 from semiblind.studies.beams.settings import MIN_ROWS, StudySettings
 from semiblind.studies.report import counted
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Split:
@@ -24,6 +26,13 @@ class Split:
 
     training: Measurements
     test: Measurements
+    _done: dict[Any, Any] = field(default_factory=dict)
+
+    def once(self, work: Callable[..., T], *arguments: Any) -> T:
+        """`work(self, *arguments)`, kept for the experiments that need the same."""
+        if (key := (work, *arguments)) not in self._done:
+            self._done[key] = work(self, *arguments)
+        return cast(T, self._done[key])
 
     def without(self, fields: Collection[str]) -> "Split":
         """The same rows, as if no request had given these fields."""
@@ -32,7 +41,7 @@ class Split:
             requests = [{k: v for k, v in r.items() if k not in fields} for r in data.requests]
             return replace(data, requests=cast(list[Request], requests))
 
-        return Split(strip(self.training), strip(self.test))
+        return Split(strip(self.training), strip(self.test)) if fields else self
 
 
 @dataclass(frozen=True)

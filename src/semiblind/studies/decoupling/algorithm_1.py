@@ -4,18 +4,18 @@ This is the paper's own protocol. Its test rows come after its training rows, bu
 so a small training set is drawn from the whole route. No stream can do that.
 """
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import product
+from itertools import combinations, product
+from multiprocessing.pool import ThreadPool
 
 import numpy as np
 from pydantic import BaseModel
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from semiblind.arrays import BoolArray, FloatArray, IntArray
 from semiblind.models.decoupling.paper import PAPER_C, PAPER_GAMMA, paper_scaling, standardise
-from semiblind.studies.progress import Progress
+from semiblind.studies.progress import progress
 
 KERNELS = {"rbf": "RBF", "linear": "linear"}
 PAPER_ROWS = 3800
@@ -89,17 +89,17 @@ class Experiment:
     def __init__(self, features: FloatArray, classes: IntArray, split: Split, seed: int) -> None:
         self._features, self._classes, self._split, self._seed = features, classes, split, seed
 
-    def curve(self, kernel: str, shuffles: int, progress: Progress) -> Curve:
+    def curve(self, kernel: str, shuffles: int) -> Curve:
         sizes = self._split.sizes
         steps = list(product(range(shuffles), sizes))
         stage = f"Algorithm 1, {KERNELS[kernel]} kernel"
-        correct = self._all(kernel, steps, stage, progress).reshape(shuffles, len(sizes), -1)
+        correct = self._all(kernel, steps, stage).reshape(shuffles, len(sizes), -1)
         return {size: score(correct[:, at], self._split) for at, size in enumerate(sizes)}
 
-    def claim(self, shuffles: int, progress: Progress) -> Claim:
+    def claim(self, shuffles: int) -> Claim:
         size = min(self._split.sizes, key=lambda size: abs(size - CLAIMED_TRAINING_ROWS))
         steps = [(shuffle, size) for shuffle in range(shuffles)]
-        accuracy = self._all("rbf", steps, f"Algorithm 1, {size} rows again", progress).mean(axis=1)
+        accuracy = self._all("rbf", steps, f"Algorithm 1, {size} rows again").mean(axis=1)
         return Claim(
             training_rows=size,
             shuffles=shuffles,
@@ -109,17 +109,11 @@ class Experiment:
             share_reaching_claim=(accuracy >= CLAIMED_ACCURACY).mean(),
         )
 
-    def _all(
-        self, kernel: str, steps: list[tuple[int, int]], stage: str, progress: Progress
-    ) -> BoolArray:
+    def _all(self, kernel: str, steps: list[tuple[int, int]], stage: str) -> BoolArray:
         """(steps, test rows), for each shuffle and size. libsvm lets other threads run."""
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            fits = [pool.submit(self._correct, kernel, *step) for step in steps]
-            try:
-                return np.array([fit.result() for fit in progress(fits, stage)])
-            finally:
-                # Or Ctrl-C would wait for them all.
-                pool.shutdown(cancel_futures=True)
+        with ThreadPool() as pool:
+            fits = [pool.apply_async(self._correct, (kernel, *step)) for step in steps]
+            return np.array([fit.get() for fit in progress(fits, stage)])
 
     def _correct(self, kernel: str, shuffle: int, size: int) -> BoolArray:
         order = np.random.default_rng([shuffle, self._seed]).permutation(self._split.sizes[-1])
@@ -153,4 +147,23 @@ def _predict(kernel: str, known: FloatArray, classes: IntArray, tested: FloatArr
     known, tested = (np.where(np.isnan(rows), lowest, rows) for rows in (known, tested))
     scaling = paper_scaling(known)
     svm = SVC(kernel=kernel, C=PAPER_C, gamma=PAPER_GAMMA).fit(standardise(known, scaling), classes)
-    return np.asarray(svm.predict(standardise(tested, scaling)))
+    return vote(svm, standardise(tested, scaling))
+
+
+def vote(svm: SVC, points: FloatArray) -> IntArray:
+    """`svm.predict`, by matrix products. libsvm's own loop takes as long as the fit."""
+    vectors, count = svm.support_vectors_, len(svm.classes_)
+    pairs, owner = (
+        np.array([*combinations(range(count), 2)]),
+        np.arange(count).repeat(svm.n_support_),
+    )
+    # Each pair of classes has a duel, which only their own support vectors take part in.
+    dual = svm.dual_coef_
+    weights = np.transpose([dual[b - 1] * (owner == a) + dual[a] * (owner == b) for a, b in pairs])
+    if svm.kernel == "linear":
+        sums = points @ (vectors.T @ weights) + svm.intercept_
+    else:
+        sums = rbf_kernel(points, vectors, svm.gamma) @ weights + svm.intercept_
+    # With two classes, scikit-learn turns the sign round.
+    winners = np.where(sums < 0 if count == 2 else sums > 0, *pairs.T)
+    return np.asarray(svm.classes_[np.eye(count)[winners].sum(axis=1).argmax(axis=1)])

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from semiblind.arrays import IntArray
 from semiblind.models.decoupling.levels import Levels, highest
 from semiblind.models.decoupling.settings import DecouplingSettings
-from semiblind.models.decoupling.thresholds import Offset, Thresholds
+from semiblind.models.decoupling.thresholds import Thresholds
 from semiblind.studies.decoupling.subject import Subject
 
 Origin = Literal["data", "paper"]
@@ -35,9 +35,9 @@ def fixed_thresholds(
     predicted = thresholds.predict(subject.sub6, settings)
     score = ThresholdScore(
         k_offset_db=thresholds.k.db,
-        k_offset_from=_origin(thresholds.k),
+        k_offset_from="data" if thresholds.k.weight else "paper",
         rsrp_offset_db=thresholds.rsrp.db,
-        rsrp_offset_from=_origin(thresholds.rsrp),
+        rsrp_offset_from="data" if thresholds.rsrp.weight else "paper",
         accuracy=(predicted == subject.classes).mean(),
     )
     return score, predicted
@@ -45,7 +45,3 @@ def fixed_thresholds(
 
 def _highest_only(band: Levels) -> Levels:
     return Levels(highest(band.rsrp_dbm)[:, None], highest(band.k_db)[:, None], band.has_k)
-
-
-def _origin(offset: Offset) -> Origin:
-    return "data" if offset.weight else "paper"

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
@@ -16,7 +17,7 @@ from semiblind.producers.scenario import DecouplingScenario
 from semiblind.producers.scenario_parts import Circle, Line
 from semiblind.studies.decoupling.algorithm_2 import ThresholdScore
 from semiblind.studies.decoupling.subject import Subject
-from semiblind.studies.report import Block, Cell, Picture
+from semiblind.studies.report import Block, Exhibit
 from semiblind.studies.style import BASELINE_COLOUR, COLOURS, Canvas, plain
 
 CLASS_NAMES = {
@@ -29,7 +30,7 @@ MAX_POINTS = 10_000
 _COMPONENTS = 3
 
 
-def layout_picture(scenario: DecouplingScenario, cluster: str) -> Picture:
+def layout_picture(scenario: DecouplingScenario, cluster: str) -> Exhibit:
     tracks = [_outline_m(track) for track in scenario.tracks if track.cluster == cluster]
     aps = [site for site in scenario.sites if site.cluster == cluster]
 
@@ -54,52 +55,42 @@ def layout_picture(scenario: DecouplingScenario, cluster: str) -> Picture:
         axes.set_aspect("equal", adjustable="datalim")
         canvas.legend(columns=2)
 
-    rows: list[list[Cell]] = [
-        ["track", str(number), *point]
-        for number, points_m in enumerate(tracks, 1)
-        for point in points_m.tolist()
-    ]
-    rows += [["AP", ap.name, ap.x_m, ap.y_m] for ap in aps]
+    rows = [("track", str(n), *point) for n, points_m in enumerate(tracks, 1) for point in points_m]
+    rows += [("AP", ap.name, ap.x_m, ap.y_m) for ap in aps]
     caption = "The emulated APs and the UEs' tracks (the paper's figure 2)."
-    return Picture("layout", caption, draw, ["kind", "name", "x_m", "y_m"], rows)
+    return Exhibit(
+        "layout", caption, pd.DataFrame(rows, columns=["kind", "name", "x_m", "y_m"]), draw
+    )
 
 
 def regions_picture(
     subject: Subject, thresholds: ThresholdScore, settings: DecouplingSettings
-) -> Picture:
+) -> Exhibit:
     shown = _shown_rows(subject)
-    classes = subject.classes[shown]
-    panels = [
-        (
-            "sub6",
-            "2.6 GHz, with Algorithm 2's thresholds",
-            subject.sub6.rows(shown),
-            (thresholds.k_offset_db, thresholds.rsrp_offset_db),
-        )
-    ]
-    if subject.mmwave is not None:
-        title = "28 GHz, which defines the classes"
-        panels.insert(0, ("mmwave", title, subject.mmwave.rows(shown), (0.0, 0.0)))
+    numbers = pd.DataFrame({"class": (classes := subject.classes[shown])})
+    for name, band in {"mmwave": subject.mmwave, "sub6": subject.sub6}.items():
+        if band is not None:
+            numbers[f"{name}_highest_k_db"] = highest(band.k_db[shown])
+            numbers[f"{name}_highest_rsrp_dbm"] = highest(band.rsrp_dbm[shown])
 
     def draw(canvas: Canvas) -> None:
-        drawn = canvas.panels(len(panels), 7.5 if len(panels) > 1 else 6.0, 4.2)
-        for axes, (_, title, band, offsets_db) in zip(drawn, panels, strict=True):
-            axes.set_title(title)
-            _draw_regions(axes, band, classes, settings, *offsets_db)
+        count = 1 if subject.mmwave is None else 2
+        drawn = canvas.panels(count, 7.5 if count > 1 else 6.0, 4.2)
+        if subject.mmwave is not None:
+            drawn[0].set_title("28 GHz, which defines the classes")
+            _draw_regions(drawn[0], subject.mmwave.rows(shown), classes, settings, 0, 0)
+        drawn[-1].set_title("2.6 GHz, with Algorithm 2's thresholds")
+        offsets_db = thresholds.k_offset_db, thresholds.rsrp_offset_db
+        _draw_regions(drawn[-1], subject.sub6.rows(shown), classes, settings, *offsets_db)
         _class_legend(canvas)
 
-    columns: dict[str, FloatArray | IntArray] = {"class": classes}
-    for name, _, band, _ in panels:
-        columns[f"{name}_highest_k_db"] = highest(band.k_db)
-        columns[f"{name}_highest_rsrp_dbm"] = highest(band.rsrp_dbm)
     caption = (
         f"The true classes of {len(shown):,} rows, by their highest K and RSRP (the paper's figure "
         "3). At 2.6 GHz, a point outside its class's region is one that fixed thresholds get wrong."
     )
-    if any(np.isnan(values).any() for name, values in columns.items() if name.endswith("dbm")):
+    if numbers.filter(like="rsrp").isna().any(axis=None):
         caption += " A row that heard nothing in a band has no point there."
-    rows = list(zip(*(values.tolist() for values in columns.values()), strict=True))
-    return Picture("regions", caption, draw, list(columns), rows)
+    return Exhibit("regions", caption, numbers, draw)
 
 
 def pca_picture(subject: Subject) -> Block:
@@ -128,9 +119,8 @@ def pca_picture(subject: Subject) -> Block:
         f"{len(labels)} principal components that hold {explained.sum():.0%} of their variance "
         "(the paper's figure 4)."
     )
-    rows = [[c, *point] for c, point in zip(classes.tolist(), points.tolist(), strict=True)]
-    columns = ["class", *(f"component_{number + 1}" for number in range(len(labels)))]
-    return Picture("pca", caption, draw, columns, rows)
+    components = {f"component_{number}": each for number, each in enumerate(points.T, 1)}
+    return Exhibit("pca", caption, pd.DataFrame({"class": classes} | components), draw)
 
 
 def principal_components(centred: FloatArray) -> tuple[FloatArray, FloatArray]:

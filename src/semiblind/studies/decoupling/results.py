@@ -9,7 +9,6 @@ from semiblind.studies.decoupling.algorithm_2 import ThresholdScore, fixed_thres
 from semiblind.studies.decoupling.settings import StudySettings
 from semiblind.studies.decoupling.stream import StreamScores, stream_scores
 from semiblind.studies.decoupling.subject import Subject
-from semiblind.studies.progress import Progress
 
 _CLAIM_SHUFFLES_EACH = 25
 """For each shuffle of the curves."""
@@ -49,7 +48,7 @@ class Results(BaseModel):
         return {"rbf": self.rbf, "linear": self.linear}
 
 
-def run_experiments(subject: Subject, settings: StudySettings, progress: Progress) -> Results:
+def run_experiments(subject: Subject, settings: StudySettings) -> Results:
     classes = subject.classes
     split = split_rows(len(classes))
     experiment = Experiment(subject.features, classes, split, settings.seed)
@@ -72,9 +71,9 @@ def run_experiments(subject: Subject, settings: StudySettings, progress: Progres
             baseline_success_rate=baseline.success_rate,
             commonest_class_accuracy=(classes[split.test_rows] == commonest).mean(),
         ),
-        rbf=experiment.curve("rbf", settings.shuffles, progress),
-        linear=experiment.curve("linear", settings.shuffles, progress),
-        claim=experiment.claim(_CLAIM_SHUFFLES_EACH * settings.shuffles, progress),
+        rbf=experiment.curve("rbf", settings.shuffles),
+        linear=experiment.curve("linear", settings.shuffles),
+        claim=experiment.claim(_CLAIM_SHUFFLES_EACH * settings.shuffles),
         thresholds=thresholds,
-        stream=stream_scores(subject.recording, settings, progress),
+        stream=stream_scores(subject.recording, settings),
     )

@@ -39,6 +39,7 @@ class StudySettings(BaseModel):
     uplink_rsrp_dbm: float = _as_in_the_learner("uplink_rsrp_dbm")
     downlink_rsrp_dbm: float = _as_in_the_learner("downlink_rsrp_dbm")
 
-    def learner(self) -> DecouplingSettings:
+    def learner(self, **changes: Any) -> DecouplingSettings:
         """The default learner, with these class thresholds and this seed."""
-        return DecouplingSettings(**self.model_dump(include=set(DecouplingSettings.model_fields)))
+        own = self.model_dump(include=set(DecouplingSettings.model_fields))
+        return DecouplingSettings(**own | changes)

@@ -1,20 +1,20 @@
 """Our experiment: accuracy in stream order against the share of reports that measure 28 GHz."""
 
-from itertools import product
 from math import ceil
-from typing import Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel
 
 from semiblind.apps import DECOUPLING
-from semiblind.evaluation.decoupling import DecouplingEvaluation, true_classes
+from semiblind.evaluation.comparison import means
+from semiblind.evaluation.decoupling import true_classes
 from semiblind.evaluation.run import score
 from semiblind.measurements.recordings import DecouplingRecording
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.studies.decoupling.settings import StudySettings
 from semiblind.studies.decoupling.subject import take_rows
-from semiblind.studies.progress import Progress
+from semiblind.studies.progress import progress
 
 Policy = Literal["paper", "audits", "probes"]
 POLICIES: dict[Policy, str] = {
@@ -60,69 +60,39 @@ class StreamScores(BaseModel):
     """Empty if the scored rows are too few."""
 
 
-class _Trial(NamedTuple):
-    policy: Policy
-    budget: float
-
-
-def stream_scores(
-    recording: DecouplingRecording, study: StudySettings, progress: Progress
-) -> StreamScores:
+def stream_scores(recording: DecouplingRecording, study: StudySettings) -> StreamScores:
     """Plays one cluster's first rows through the learner that the Kafka app runs."""
     recording = take_rows(recording, np.arange(min(len(recording), study.rows)))
-    default = study.learner()
-    window = min(default.training_samples, len(recording) // 3)
-    base = default.model_copy(update={"training_samples": window})
-    trials = [
-        *(_Trial("audits", share) for share in AUDIT_SHARES),
-        *(_Trial("probes", budget) for budget in PROBE_BUDGETS),
-    ]
-    scored = np.count_nonzero(true_classes(recording, base)[window:])
-    needed = MIN_SCORED_ROWS
-    runs: dict[_Trial, list[DecouplingEvaluation]] = {}
+    window = min(study.learner().training_samples, len(recording) // 3)
+    scored = np.count_nonzero(true_classes(recording, study.learner())[window:])
+
+    def play(settings: DecouplingSettings) -> Any:
+        return score(DECOUPLING, recording, lambda _: settings).model_dump()
+
+    def point(policy: Policy, budget: float, runs: int, **changes: Any) -> StreamPoint:
+        seeds = range(study.seed, study.seed + runs)
+        results = [play(study.learner(training_samples=window, seed=n, **changes)) for n in seeds]
+        mean = means(results) | {"mmwave_share": np.mean([r["mmwave_share"] for r in results])}
+        return StreamPoint(
+            policy=policy, budget=budget, baseline_accuracy=mean["rivals"]["thresholds"], **mean
+        )
+
+    needed, points = MIN_SCORED_ROWS, []
     if scored >= needed:
         # It draws nothing at random, so one run says it all, and it measures only the window.
-        paper = _play(recording, base, _Trial("paper", 0.0), study.seed)
+        paper = point("paper", 0.0, 1, profile="paper")
         needed = max(needed, ceil(scored * paper.mmwave_share / MAX_WINDOW_SHARE))
     if scored >= needed:
-        runs[_Trial("paper", 0.0)] = [paper]
-        for run, trial in progress(list(product(range(study.runs), trials)), "Stream order"):
-            runs.setdefault(trial, []).append(_play(recording, base, trial, study.seed + run))
-    points = [_point(trial, results) for trial, results in runs.items()]
+        points.append(paper)
+        for share in progress(AUDIT_SHARES, "Stream order, audits"):
+            audits = {"probes": False, "audit_share": share, "mmwave_budget": share}
+            points.append(point("audits", share, study.runs, **audits))
+        for budget in progress(PROBE_BUDGETS, "Stream order, probes"):
+            points.append(point("probes", budget, study.runs, mmwave_budget=budget))
     return StreamScores(
         rows=len(recording),
         training_samples=window,
         scored_rows=scored,
         scored_rows_needed=needed,
         points=points,
-    )
-
-
-def _play(
-    recording: DecouplingRecording, base: DecouplingSettings, trial: _Trial, seed: int
-) -> DecouplingEvaluation:
-    changes: dict[Policy, dict[str, object]] = {
-        "paper": {"profile": "paper"},
-        "audits": {"probes": False, "audit_share": trial.budget, "mmwave_budget": trial.budget},
-        "probes": {"mmwave_budget": trial.budget},
-    }
-    settings = DecouplingSettings.model_validate(
-        base.model_dump() | changes[trial.policy] | {"seed": seed}
-    )
-    result: DecouplingEvaluation = score(DECOUPLING, recording, lambda _: settings)
-    return result
-
-
-def _point(trial: _Trial, runs: list[DecouplingEvaluation]) -> StreamPoint:
-    accuracy = np.array([run.accuracy for run in runs])
-    rivals = {name: float(np.mean([run.rivals[name] for run in runs])) for name in runs[0].rivals}
-    return StreamPoint(
-        policy=trial.policy,
-        budget=trial.budget,
-        mmwave_share=float(np.mean([run.mmwave_share for run in runs])),
-        accuracy=accuracy.mean(),
-        accuracy_lowest=accuracy.min(),
-        accuracy_highest=accuracy.max(),
-        baseline_accuracy=rivals["thresholds"],
-        rivals=rivals,
     )

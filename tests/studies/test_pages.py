@@ -3,10 +3,11 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from semiblind.studies.decoupling.data_pictures import pca_picture
-from semiblind.studies.report import Report, Section, Table
+from semiblind.studies.report import Exhibit, Report
 from semiblind.studies.style import Canvas
 from semiblind.studies.writing import write_report
 
@@ -21,7 +22,7 @@ def test_a_pca_has_no_more_axes_than_features(features, kind):
     picture, canvas = pca_of(features), Canvas(narrow=False)
     picture.draw(canvas)
     assert [axes.name for axes in canvas.figure.axes] == [kind]
-    assert len(picture.columns) == len(picture.rows[0]) == 1 + min(features, 3)
+    assert picture.numbers.shape == (40, 1 + min(features, 3))
 
 
 def test_no_pca_is_drawn_of_one_feature():
@@ -29,8 +30,9 @@ def test_no_pca_is_drawn_of_one_feature():
 
 
 def test_backticks_enclose_code_which_stays_text(browser, tmp_path):
-    blocks = ["Try `run <b>x</b>` now.", "One ` alone.", Table("t", "By `caption`.", ["a"], [[1]])]
-    report = Report("trial", "Trial", {"File": "`mine`.csv"}, [Section("S", blocks)], ["A `note`"])
+    table = Exhibit("t", "By `caption`.", pd.DataFrame({"a": [1]}))
+    blocks = ["Try `run <b>x</b>` now.", "One ` alone.", table]
+    report = Report("trial", "Trial", {"File": "`mine`.csv"}, {"S": blocks}, ["A `note`"])
     browser.open(write_report(report, tmp_path).as_uri())
     browser.wait_for("figcaption", "By caption.")
     assert browser.text("code") == "note\nrun <b>x</b>\ncaption"
