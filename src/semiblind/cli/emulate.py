@@ -66,14 +66,8 @@ def emulate(
     """Simulate UEs that measure only what they are asked to."""
     scenario = app.scenario(emulator.scenario).with_overrides(emulator.seed, emulator.ues)
     if record is None:
-        _drive(
-            app,
-            scenario,
-            kafka,
-            emulator.speed,
-            math.inf if duration is None else duration,
-            as_json,
-        )
+        duration_s = math.inf if duration is None else duration
+        _drive(app, scenario, kafka, emulator.speed, duration_s, as_json)
         return
 
     from semiblind.measurements.saving.formats import check_writable

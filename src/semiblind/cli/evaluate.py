@@ -1,5 +1,6 @@
-"""`semiblind evaluate`: the closed loop on measurement files, without Kafka."""
+"""`semiblind evaluate` and `compare`: the closed loop on measurement files, without Kafka."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,14 +10,19 @@ from pydantic import BaseModel
 from semiblind.apps import App
 from semiblind.cli.file_options import Files
 from semiblind.cli.options import AsJson, ByScope
-from semiblind.cli.output import show_json
+from semiblind.cli.output import show_json, show_result
 from semiblind.cli.per_app import for_each_app
-from semiblind.cli.results import PlotFile, check_outputs, save_plot, show_result
 from semiblind.errors import UserError
 from semiblind.evaluation.settings import offline_wishes
 from semiblind.measurements.settings import FileSettings
 from semiblind.models.settings import LearnerSettings
 from semiblind.producers.wishes import PlaySettings
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+PlotFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help=f"Draw the result: {', '.join(_PICTURES)}.")
+]
 
 
 def evaluate(
@@ -49,7 +55,7 @@ def evaluate(
 
     if save_scope is not None and save_model is None:
         raise UserError("--save-scope says whose model --save-model writes; give that too")
-    check_outputs([*files, *filter(None, [loop.load_model])], plot, predictions, save_model)
+    _check_outputs([*files, *filter(None, [loop.load_model])], plot, predictions, save_model)
     recording = app.read(files, file_settings)
     if predictions:
         check_writable(predictions, len(recording))
@@ -66,13 +72,91 @@ def evaluate(
         show_result(result)
     if predictions:
         write_table(result.predictions.map(_cell, na_action="ignore"), predictions)
-    save_plot(result, plot)
+    _save_plot(result, plot)
     if save_model:
         result.save_model(save_model, save_scope)
+
+
+def compare(
+    app: App,
+    files: Files,
+    settings_for: ByScope[LearnerSettings],
+    loop: PlaySettings,
+    requests: BaseModel,
+    file_settings: FileSettings,
+    grid: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SETTING=A,B,C",
+            help="Values to try, as in mmwave-budget=0.02,0.1. Repeatable. Unset: the app's cost.",
+        ),
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Runs of each setting.")] = 3,
+    accuracy: Annotated[
+        float | None, typer.Option(help="Name the cheapest setting that reaches this.")
+    ] = None,
+    plot: PlotFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """See what measuring buys: evaluate a grid of settings, beside simple rules."""
+    from semiblind.evaluation.comparison import Trials
+
+    def given(scope: str | None) -> dict[str, Any]:
+        learner = settings_for.common if scope is None else settings_for(scope)
+        return {**dict(learner), **dict(loop), **dict(requests)}
+
+    _check_outputs(files, plot)
+    trials = Trials(app, _parse_grid(grid or []), seeds, accuracy, given)
+    recording = app.read(files, file_settings)
+    result = trials.run(recording)
+    if as_json:
+        cheapest = None if accuracy is None else result.cheapest()
+        show_json(vars(result) | {"cheapest": cheapest})
+    else:
+        show_result(result)
+    _save_plot(result, plot)
+
+
+def _parse_grid(entries: list[str]) -> dict[str, list[str]]:
+    grid: dict[str, list[str]] = {}
+    for entry in entries:
+        name, _, values = entry.partition("=")
+        if not values:
+            raise UserError(f'--grid is "{entry}"; expected SETTING=A,B,C, such as seed=1,2')
+        setting = name.strip(" -").lower().replace("-", "_")
+        grid.setdefault(setting, []).extend(value.strip() for value in values.split(","))
+    return grid
+
+
+def _check_outputs(inputs: Sequence[Path], plot: Path | None, *others: Path | None) -> None:
+    """Refuses before a long run what would fail after it, or would replace an input."""
+    if plot and plot.suffix.lower() not in _PICTURES:
+        raise UserError(f"cannot draw {plot}: expected a name ending in {', '.join(_PICTURES)}")
+    taken = {path.resolve() for path in inputs}
+    for path in filter(None, (plot, *others)):
+        if path.resolve() in taken:
+            raise UserError(f"cannot write {path}: this command reads or writes it already")
+        if path.is_dir() or not path.parent.is_dir():
+            raise UserError(f"cannot write {path}: expected a file in a directory that exists")
+        taken.add(path.resolve())
+
+
+def _save_plot(result: Any, path: Path | None) -> None:
+    """Draw a result's plot, if one is wanted."""
+    if path is not None:
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(7, 4), layout="constrained")
+        result.plot(figure.add_subplot())
+        try:
+            figure.savefig(path, dpi=130)
+        except OSError as error:
+            raise UserError(f"cannot write {path}: {error.strerror}") from None
 
 
 def _cell(value: Any) -> Any:
     return " ".join(value) if isinstance(value, list) else value
 
 
-commands = for_each_app(evaluate, loop=lambda app: app.play, requests=offline_wishes)
+evaluate_commands = for_each_app(evaluate, loop=lambda app: app.play, requests=offline_wishes)
+compare_commands = for_each_app(compare, loop=lambda app: app.play, requests=offline_wishes)

@@ -8,16 +8,7 @@ from typing import Annotated
 import typer
 
 import semiblind
-from semiblind.cli import (
-    compare,
-    emulate,
-    evaluate,
-    model,
-    record,
-    replay,
-    run,
-    study,
-)
+from semiblind.cli import emulate, evaluate, model, record, replay, run, study
 from semiblind.cli.dashboard import dashboard
 from semiblind.cli.demo.command import demo
 from semiblind.cli.schema import schema
@@ -36,8 +27,8 @@ app.add_typer(run.commands, name="run")
 app.add_typer(emulate.commands, name="emulate")
 app.add_typer(replay.commands, name="replay")
 app.add_typer(record.commands, name="record")
-app.add_typer(evaluate.commands, name="evaluate")
-app.add_typer(compare.commands, name="compare")
+app.add_typer(evaluate.evaluate_commands, name="evaluate")
+app.add_typer(evaluate.compare_commands, name="compare")
 app.add_typer(model.app, name="model")
 app.command()(watch)
 app.command()(dashboard)

@@ -1,15 +1,15 @@
 """`semiblind model`: see, save, put back, pin and retrain the models of a running system."""
 
+import textwrap
 import time
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from semiblind.apps import APPS
-from semiblind.cli.explain import explain
+from semiblind.apps import APPS, find_app
 from semiblind.cli.options import AsJson, with_settings
-from semiblind.cli.output import figure, show, show_json, table
+from semiblind.cli.output import figure, printable, show, show_json, table
 from semiblind.contracts.fields import AppName
 from semiblind.contracts.limits import MAX_MODEL_BYTES
 from semiblind.errors import UserError
@@ -21,6 +21,8 @@ App = Annotated[AppName, typer.Argument(metavar="APP", help=f"{' or '.join(APPS)
 Scope = Annotated[str, typer.Argument(help="The cluster or site.")]
 Timeout = Annotated[float, typer.Option(min=1, max=86_400, help="How long to wait for a worker.")]
 Pin = Annotated[bool, typer.Option("--pin", help="Keep it in force until `semiblind model unpin`.")]
+
+_COLUMNS = 88
 
 
 @app.command("list")
@@ -179,7 +181,24 @@ def forget(
     show(f"{scope!r} is forgotten. Its next message starts it afresh.")
 
 
-app.command()(explain)
+@app.command()
+@with_settings
+def explain(name: App, scope: Scope, kafka: KafkaSettings, as_json: AsJson = False) -> None:
+    """Say why a scope is doing badly, from the last hour of its metrics."""
+    from semiblind.explain import common, evidence
+
+    summary, findings = common.explain(evidence.gather(kafka, find_app(name), scope))
+    if as_json:
+        listed = [finding._asdict() for finding in findings]
+        return show_json({"app": name, "scope": scope, "summary": summary, "findings": listed})
+    show(_wrapped(summary))
+    for kind, fact, advice in findings:
+        show("", f"{kind}:", _wrapped(fact, "  "), _wrapped(advice, "  "))
+    return None if findings else show("Nothing points to a fault.")
+
+
+def _wrapped(text: str, indent: str = "") -> str:
+    return textwrap.indent(textwrap.fill(printable(text), _COLUMNS, break_on_hyphens=False), indent)
 
 
 def _row(scope: dict[str, Any]) -> list[str]:

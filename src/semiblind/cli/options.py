@@ -11,12 +11,18 @@ import typer
 from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
 
-from semiblind.config.file import Config, Given, read_config
+from semiblind.config.file import Given
 from semiblind.config.sources import ByScope as ByScope
 from semiblind.config.sources import Sources, is_repeatable, value_type
 from semiblind.config.sources import variable_name as variable_name
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+OnlyScopes = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Only this cluster or site. Repeatable.")
+]
+FromBeginning = Annotated[
+    bool, typer.Option("--from-beginning", help="Start with what the topic already holds.")
+]
 
 
 def flag_name(field: str) -> str:
@@ -53,7 +59,8 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
             for name, field in fields.items()
             if (source := context.get_parameter_source(name)) and source.name != "DEFAULT"
         }
-        sources = _sources(context, config, direct)
+        # The commands of one app are named for it.
+        sources = Sources(direct, config, _known(context), context.info_name or "")
         arguments = {each.name: values[each.name] for each in own}
         for name, model in models.items():
             by_scope = get_origin(parameters[name].annotation) is ByScope
@@ -99,16 +106,13 @@ _ConfigFile = Annotated[
 ]
 
 
-def _sources(context: typer.Context, path: Path | None, direct: dict[str, Given]) -> Sources:
+def _known(context: typer.Context) -> dict[str | None, set[str]]:
+    """The settings of the commands that have a word in their name, and under None of all."""
     known: dict[str | None, set[str]] = defaultdict(set)
     for words, _, model in settings_of_commands(context.find_root().command):
         for key in (None, *words):
             known[key] |= model.model_fields.keys()
-    config = read_config(path, known) if path else Config()
-    # The commands of one app are named for it.
-    app = context.info_name or ""
-    file = config.common | config.by_app.get(app, {})
-    return Sources(direct, file, config.by_scope.get(app, {}), config.folder)
+    return known
 
 
 def _model(parameter: inspect.Parameter) -> type[BaseModel] | None:

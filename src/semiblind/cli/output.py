@@ -39,6 +39,11 @@ def show(*parts: Table | str) -> None:
         console.print(part, soft_wrap=isinstance(part, str))
 
 
+def show_result(result: object) -> None:
+    """Notes may quote a file, which must not steer the terminal."""
+    show(*map(printable, str(result).splitlines()))
+
+
 def show_json(result: Mapping[str, object]) -> None:
     """One JSON object on standard output."""
     print(json.dumps(result, indent=2))

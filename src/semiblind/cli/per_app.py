@@ -1,7 +1,7 @@
 """Makes `semiblind VERB decoupling`, `semiblind VERB beams` and so on from one function."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial, update_wrapper
 from types import GenericAlias
 
@@ -16,25 +16,19 @@ def for_each_app(
     describe: Callable[[App], str] | None = None,
     **models: Callable[[App], type],
 ) -> typer.Typer:
-    """The first parameter of `command` is the app, and one named `learner` takes its settings.
+    """The first parameter of `command` is the app, and `settings_for` takes its settings `ByScope`.
 
-    One named `settings_for` takes them `ByScope`. `models` gives the type of any other parameter
-    that differs from app to app.
+    `models` gives the type of any other parameter that differs from app to app.
     """
     group = typer.Typer(help=inspect.getdoc(command), no_args_is_help=True)
-    for app in APPS.values():
-        types = {"learner": app.settings, "settings_for": GenericAlias(ByScope, app.settings)}
-        types |= {name: model(app) for name, model in models.items()}
-        group.command(app.name, help=describe and describe(app))(_bound(command, app, types))
-    return group
-
-
-def _bound(
-    command: Callable[..., None], app: App, types: Mapping[str, object]
-) -> Callable[..., None]:
-    bound = update_wrapper(partial(command, app), command)
     _, *parameters = inspect.signature(command).parameters.values()
-    bound.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [each.replace(annotation=types.get(each.name, each.annotation)) for each in parameters]
-    )
-    return with_settings(bound)
+    for app in APPS.values():
+        types: dict[str, object] = {name: model(app) for name, model in models.items()}
+        types["settings_for"] = GenericAlias(ByScope, app.settings)
+        own = [
+            each.replace(annotation=types.get(each.name, each.annotation)) for each in parameters
+        ]
+        bound = update_wrapper(partial(command, app), command)
+        bound.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+        group.command(app.name, help=describe and describe(app))(with_settings(bound))
+    return group

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from semiblind.apps import App
 from semiblind.cli.interrupts import stop_on_signal
+from semiblind.cli.options import FromBeginning, OnlyScopes
 from semiblind.cli.output import show
 from semiblind.cli.per_app import for_each_app
 from semiblind.errors import UserError
@@ -32,17 +33,12 @@ def record(
     app: App,
     file: Annotated[Path, typer.Argument(help=f"The file to write: {', '.join(_SUFFIXES)}.")],
     kafka: KafkaSettings,
-    scope: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Only this cluster or site. Repeatable."),
-    ] = None,
+    scope: OnlyScopes = None,
     duration: Annotated[
         float | None, typer.Option(min=0, metavar="SECONDS", help="Stop after this long.")
     ] = None,
     rows: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
-    from_beginning: Annotated[
-        bool, typer.Option("--from-beginning", help="Start with what the topic already holds.")
-    ] = False,
+    from_beginning: FromBeginning = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the file if it is there.")
     ] = False,
@@ -70,15 +66,12 @@ def record(
         stop = stop_on_signal()
         log.info("recording %s to %s; Ctrl-C stops", topic, file)
         end = time.monotonic() + (math.inf if duration is None else duration)
+
+        def is_over() -> bool:
+            return stop.is_set() or time.monotonic() >= end
+
         try:
-            collect(
-                reader,
-                collector,
-                table,
-                scope or (),
-                rows or math.inf,
-                lambda: stop.is_set() or time.monotonic() >= end,
-            )
+            collect(reader, collector, table, scope or (), rows or math.inf, is_over)
         finally:
             # Also after an error, so that what has arrived is kept.
             table.flush()

@@ -12,9 +12,8 @@ from semiblind.apps import App
 from semiblind.cli.file_options import Files
 from semiblind.cli.interrupts import stop_on_signal
 from semiblind.cli.options import AsJson
-from semiblind.cli.output import show, show_json
+from semiblind.cli.output import show, show_json, show_result
 from semiblind.cli.per_app import for_each_app
-from semiblind.cli.results import show_result
 from semiblind.contracts.limits import MAX_ID_CHARS
 from semiblind.errors import UserError
 from semiblind.evaluation.settings import some_fields

@@ -24,28 +24,21 @@ def schema(
     ] = None,
 ) -> None:
     """Print the AsyncAPI 3 document of the public topics, or a message's JSON Schema."""
-    from semiblind.contracts.asyncapi import (
-        Deployment,
-        as_text,
-        asyncapi,
-        files,
-        json_schema,
-        messages,
-    )
+    from semiblind.contracts import asyncapi as api
 
-    known = messages(CONTRACTS)
-    where = Deployment(kafka.servers, kafka.topic_prefix, kafka.uses_tls)
+    known = api.messages(CONTRACTS)
+    where = api.Deployment(kafka.servers, kafka.topic_prefix, kafka.uses_tls)
     if message is not None and out is not None:
         raise UserError("--out writes every schema; give either it or a message's name")
     if message is not None and message not in known:
         raise UserError(f"there is no message {message!r}; expected one of {', '.join(known)}")
     if out is None:
-        document = asyncapi(CONTRACTS, where) if message is None else json_schema(known[message])
-        print(as_text(document), end="")
+        document = api.json_schema(known[message]) if message else api.asyncapi(CONTRACTS, where)
+        print(api.as_text(document), end="")
         return
     try:
         out.mkdir(parents=True, exist_ok=True)
-        for name, text in files(CONTRACTS, where).items():
+        for name, text in api.files(CONTRACTS, where).items():
             (out / name).write_text(text, encoding="utf-8")
     except OSError as error:
         raise UserError(f"cannot write to {error.filename}: {error.strerror}") from None

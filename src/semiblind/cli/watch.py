@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from semiblind.apps import CONTRACTS
-from semiblind.cli.options import with_settings
+from semiblind.cli.options import FromBeginning, OnlyScopes, with_settings
 from semiblind.cli.output import printable
 from semiblind.contracts.topics import DEAD_LETTERS, METRICS
 from semiblind.kafka.settings import KafkaSettings
@@ -50,13 +50,8 @@ _Topic = Enum("_Topic", {name: name for name in _TOPICS})  # type: ignore[misc]
 def watch(
     topic: Annotated[_Topic, typer.Argument()],
     kafka: KafkaSettings,
-    scope: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Only this cluster or site. Repeatable."),
-    ] = None,
-    from_beginning: Annotated[
-        bool, typer.Option("--from-beginning", help="Start with what the topic already holds.")
-    ] = False,
+    scope: OnlyScopes = None,
+    from_beginning: FromBeginning = False,
     count: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
 ) -> None:
     """Follow a topic, and print one JSON message on each line."""

@@ -7,7 +7,6 @@ topic_prefix = "lab."          for every command that has the setting
 
 import tomllib
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,34 +29,25 @@ class Given(NamedTuple):
 Table = dict[str, Given]
 
 
-@dataclass(frozen=True)
-class Config:
-    """A file's values, by setting."""
+def read_config(
+    path: Path, known: Mapping[str | None, Collection[str]] | None, app_name: str
+) -> tuple[Table, dict[str, Table]]:
+    """The values for one app's commands, and those for each of its scopes. All are checked.
 
-    folder: Path = Path()
-    """The file's, where its relative paths start."""
-    common: Table = field(default_factory=dict)
-    by_app: dict[str, Table] = field(default_factory=dict)
-    by_scope: dict[str, dict[str, Table]] = field(default_factory=dict)
-    """By app, and then by cluster or site."""
-
-
-def read_config(path: Path, known: Mapping[str | None, Collection[str]] | None) -> Config:
-    """`known` has the settings of each app's commands, and under None those of all commands.
-
-    Without it only the top of the file is read, and any key may stand there.
+    `known` has the settings of each app's commands, and under None those of all commands. Without
+    it only the top of the file is read, and any key may stand there.
     """
-    document, config = _document(path), Config(path.parent)
+    document, by_app = _document(path), {}
     if known is None:
-        return Config(path.parent, settings_in(document, [*map(_plain, document)], f"{path}: "))
+        return settings_in(document, [*map(_plain, document)], f"{path}: "), {}
     for app in APPS.values():
         table = _take_table(document, [app.name], f"{path}: ")
-        config.by_scope[app.name] = _scopes(table, app, f"{path}: {app.name}.")
+        scopes = _scopes(table, app, f"{path}: {app.name}.")
         # Commands that serve every app would look for this one's topics in the wrong place.
         own = set(known.get(app.name, ())) - set(KafkaSettings.model_fields)
-        config.by_app[app.name] = settings_in(table, own, f"{path}: {app.name}.", known[None])
-    config.common.update(settings_in(document, known[None], f"{path}: "))
-    return config
+        by_app[app.name] = settings_in(table, own, f"{path}: {app.name}.", known[None]), scopes
+    values, scopes = by_app.get(app_name, ({}, {}))
+    return settings_in(document, known[None], f"{path}: ") | values, scopes
 
 
 def _document(path: Path) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from semiblind.config.file import Config, Given, read_config, settings_in
+from semiblind.config.file import Given, settings_in
 from semiblind.config.sources import Sources, is_repeatable, variable_name
 from semiblind.kafka.settings import KafkaSettings
 
@@ -23,6 +23,5 @@ def kafka_settings(given: Mapping[str, Any]) -> KafkaSettings:
         for name, field in fields.items()
         if (text := os.environ.get(variable_name(name)))
     }
-    config = read_config(Path(path), known=None) if path else Config()
     direct = variables | settings_in(keywords, fields, where="")
-    return Sources(direct, config.common, {}, config.folder).settings(KafkaSettings)
+    return Sources(direct, Path(path) if path else None).settings(KafkaSettings)

@@ -1,7 +1,7 @@
 """Builds settings models from what the user gave, and words what is wrong with it."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import NoneType, UnionType
@@ -10,7 +10,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, g
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
-from semiblind.config.file import Given, Table
+from semiblind.config.file import Given, Table, read_config
 from semiblind.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -29,27 +29,37 @@ class ByScope(Generic[M]):
         return self.scopes.get(scope, self.common)
 
 
-@dataclass(frozen=True)
 class Sources:
     """What one command was given."""
 
-    direct: Table
-    """By flags or keywords, and by variables."""
-    file: Table
-    scopes: Mapping[str, Table]
-    folder: Path
-    """The config file's, where its relative paths start."""
+    def __init__(
+        self,
+        direct: Table,
+        path: Path | None,
+        known: Mapping[str | None, Collection[str]] | None = None,
+        app_name: str = "",
+    ) -> None:
+        """`direct` has the flags or keywords, and the variables. The rest is for `read_config`."""
+        self.direct, self._folder = direct, path.parent if path else Path()
+        self.file, self.scopes = read_config(path, known, app_name) if path else ({}, {})
 
     def settings(self, model: type[M], scope: Table | None = None) -> M:
         """UserError, with the flag or the key, if a value is unusable."""
-        fields = model.model_fields
-        table = {
-            name: given._replace(value=_as_from_a_flag(fields[name], given, folder))
-            for layer, folder in ((self.file | (scope or {}), self.folder), (self.direct, Path()))
-            for name, given in layer.items()
-            if name in fields
-        }
-        return _validated(model, table)
+        table, values = self.file | (scope or {}) | self.direct, {}
+        for name, field in model.model_fields.items():
+            if name in table:
+                # A relative path in the file starts at the file's folder.
+                folder = Path() if name in self.direct else self._folder
+                values[name] = _as_from_a_flag(field, table[name], folder)
+        try:
+            return model(**values)
+        except ValidationError as error:
+            # The input is left out: it may be a password.
+            problem = error.errors()[0]
+            message = problem["msg"].removeprefix("Value error, ")
+            named = problem["loc"][:1] or [name for name in values if name in message]
+            origins = " and ".join(table[str(name)].origin for name in named if name in values)
+            raise UserError(f"{origins}: {message}" if origins else message) from None
 
     def by_scope(self, model: type[M]) -> ByScope[M]:
         """Each scope's table lies over the rest of the file, and under flags and variables."""
@@ -80,10 +90,9 @@ def is_repeatable(field: FieldInfo) -> bool:
 
 def _as_from_a_flag(field: FieldInfo, given: Given, folder: Path) -> Any:
     kind, value = value_type(field), given.value
-    if get_origin(kind) is dict and isinstance(value, dict):
-        return list(_pairs(value))
     if is_repeatable(field):
-        return [_text(each) for each in (value if isinstance(value, list) else [value])]
+        entries = [*_entries(value)]
+        return _mapping(entries, given.origin) if get_origin(kind) is dict else entries
     if isinstance(value, bool) and kind is not bool:
         raise UserError(f"{given.origin}: this setting is not true or false")
     if get_origin(kind) is Literal:
@@ -93,43 +102,23 @@ def _as_from_a_flag(field: FieldInfo, given: Given, folder: Path) -> Any:
     return value
 
 
-def _validated(model: type[M], table: Table) -> M:
-    values = {
-        name: _mapping(given)
-        if get_origin(value_type(model.model_fields[name])) is dict
-        else given.value
-        for name, given in table.items()
-    }
-    try:
-        return model(**values)
-    except ValidationError as error:
-        # The input is left out: it may be a password.
-        problem = error.errors()[0]
-        message = problem["msg"].removeprefix("Value error, ")
-        named = problem["loc"][:1] or [name for name in table if name in message]
-        origins = " and ".join(table[str(name)].origin for name in named if name in table)
-        raise UserError(f"{origins}: {message}" if origins else message) from None
-
-
-def _mapping(given: Given) -> dict[str, str]:
+def _mapping(pairs: list[str], origin: str) -> dict[str, str]:
     entries: dict[str, str] = {}
-    for pair in given.value:
+    for pair in pairs:
         key, _, value = (part.strip() for part in pair.partition("="))
         if not key or not value:
-            raise UserError(f'{given.origin} is "{pair}"; expected the form NAME=VALUE')
+            raise UserError(f'{origin} is "{pair}"; expected the form NAME=VALUE')
         if entries.setdefault(key, value) != value:
-            raise UserError(f'{given.origin} maps {key} to both "{entries[key]}" and "{value}"')
+            raise UserError(f'{origin} maps {key} to both "{entries[key]}" and "{value}"')
     return entries
 
 
-def _pairs(table: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    """TOML reads `retention.ms = 1` as a table in a table."""
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from _pairs(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}={_text(value)}"
-
-
-def _text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+def _entries(value: object, *keys: str) -> Iterator[str]:
+    """As a repeated flag has them. TOML reads `retention.ms = 1` as a table in a table."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _entries(inner, *keys, str(key))
+        return
+    for each in value if isinstance(value, list) and not keys else [value]:
+        text = str(each).lower() if isinstance(each, bool) else str(each)
+        yield f"{'.'.join(keys)}={text}" if keys else text

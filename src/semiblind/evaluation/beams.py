@@ -3,12 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import count, repeat
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from semiblind.arrays import FloatArray, IntArray
+from semiblind.arrays import IntArray
 from semiblind.contracts.beams import BeamKpis, Candidates
 from semiblind.errors import UserError
 from semiblind.evaluation import beam_outcomes
@@ -30,38 +30,11 @@ from semiblind.models.beams.samples import heard
 from semiblind.producers.beams.player import MARGIN_DB, BeamPlayer
 
 _SET_B = "best_of_set_b"
+_KEPT = {"site", "ue", "beams", "sweep", "source", "model_version"}
+"""Of an answer."""
 
 
-class _Row(NamedTuple):
-    number: int
-    site: str
-    ue: str
-    scored: bool
-    serving_beam: str
-    serving_dbm: float
-    beams: list[str]
-    best_beam: str | None
-    between_sites: bool
-    needed: bool
-    sweep: str | None
-    source: str
-    model_version: int
-    searched: bool
-    guessed: bool
-    """The first candidate has no value."""
-    keeps_own_beam: bool
-    beam_after: int
-    loss_after_db: float
-    set_b: int
-    """The beams that its request had measured for that."""
-    heard: IntArray
-    """Numbers of beams, strongest first, like `heard_dbm`."""
-    heard_dbm: FloatArray
-    rankings: dict[str, IntArray]
-    """Of each contender that is known to have had one."""
-
-
-class BeamScorer(Scorer[_Row]):
+class BeamScorer(Scorer[dict[str, Any]]):
     """A row counts if it was no training sweep, and holds a beam other than the serving one."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -70,42 +43,7 @@ class BeamScorer(Scorer[_Row]):
 
     def add(self, answers: Sequence[Candidates]) -> None:
         """Note answers that the player has not obeyed yet."""
-        player, numbers = cast(BeamPlayer, self._player), self._numbers
-        for answer in answers:
-            number, recording, row, request = turn = player.waiting[answer["id"]]
-            levels, serving = player.levels[number], request["serving_beam"]
-            strongest = sorted(levels, key=levels.__getitem__, reverse=True)
-            others = (beam for beam in strongest if beam != serving and recording.is_swept(row))
-            best, after = next(others, None), player.beam_after(turn, answer)
-            given = request.get("rsrp_dbm", {}) if player.set_b else {}
-            self.rows.append(
-                _Row(
-                    number=number,
-                    site=answer["site"],
-                    ue=answer["ue"],
-                    scored=bool(best)
-                    and number not in player.searched
-                    and answer["sweep"] != "training",
-                    serving_beam=serving,
-                    serving_dbm=request["serving_rsrp_dbm"],
-                    beams=answer["beams"],
-                    best_beam=best,
-                    between_sites=is_between_sites(serving, {best or serving: 0}),
-                    needed=bool(best and levels[best] > request["serving_rsrp_dbm"] + NEEDED_DB),
-                    sweep=answer["sweep"],
-                    source=answer["source"],
-                    model_version=answer["model_version"],
-                    searched=number in player.searched,
-                    guessed=levels.keys().isdisjoint(answer["beams"][:1]),
-                    keeps_own_beam=player.play.act or not recording.has_serving,
-                    beam_after=numbers[after],
-                    loss_after_db=max(levels.values(), default=0) - levels.get(after, np.nan),
-                    set_b=len(given),
-                    heard=np.fromiter(map(numbers.__getitem__, strongest), np.int32),
-                    heard_dbm=np.fromiter(map(levels.__getitem__, strongest), float),
-                    rankings=self._rankings(answer, heard(given)),
-                )
-            )
+        self.rows.extend(map(self._row, answers))
 
     def table(self) -> pd.DataFrame:
         """`hit` is missing where the row is not scored."""
@@ -116,13 +54,42 @@ class BeamScorer(Scorer[_Row]):
         shown = "site ue scored serving_beam beams best_beam hit sweep beams_measured source"
         return rows[shown.split()]
 
-    def _rankings(self, answer: Candidates, given: Mapping[str, float]) -> dict[str, IntArray]:
+    def _row(self, answer: Candidates) -> dict[str, Any]:
+        player, numbers = cast(BeamPlayer, self._player), self._numbers
+        number, recording, row, request = turn = player.waiting[answer["id"]]
+        levels, serving = player.levels[number], request["serving_beam"]
+        strongest = sorted(levels, key=levels.__getitem__, reverse=True)
+        others = (beam for beam in strongest if beam != serving and recording.is_swept(row))
+        best, after = next(others, None), player.beam_after(turn, answer)
+        set_b = request.get("rsrp_dbm", {}) if player.set_b else {}
+        searched = number in player.searched
+        return {key: value for key, value in answer.items() if key in _KEPT} | {
+            "number": number,
+            "scored": best is not None and not searched and answer["sweep"] != "training",
+            "serving_beam": serving,
+            "serving_dbm": request["serving_rsrp_dbm"],
+            "best_beam": best,
+            "between_sites": is_between_sites(serving, {best or serving: 0}),
+            "needed": best is not None and levels[best] > request["serving_rsrp_dbm"] + NEEDED_DB,
+            "searched": searched,
+            "first_unheard": levels.keys().isdisjoint(answer["beams"][:1]),
+            "keeps_own_beam": player.play.act or not recording.has_serving,
+            "beam_after": numbers[after],
+            "loss_after_db": max(levels.values(), default=0) - levels.get(after, np.nan),
+            "set_b_size": len(set_b),
+            "heard": np.fromiter(map(numbers.__getitem__, strongest), np.int32),
+            "heard_dbm": np.fromiter(map(levels.__getitem__, strongest), float),
+            "rankings": self._rankings(answer, heard(set_b)),
+        }
+
+    def _rankings(self, answer: Candidates, set_b: Mapping[str, float]) -> dict[str, IntArray]:
+        """As numbers, of each contender that is known to have had one."""
         # Through Kafka, only the offered beams are known, and the rivals' only on audits.
         said = self.said.pop(answer["id"], None)
         rankings = {ANSWER: said.get(answer["source"], []) if said else answer["beams"]}
         said = said or (answer.get("rankings", {}) if answer["sweep"] == "audit" else {})
         rankings |= {name: said[name] for name in (*RIVALS, *PARTS.values()) if name in said}
-        rankings[_SET_B] = sorted(given, key=given.__getitem__, reverse=True)
+        rankings[_SET_B] = sorted(set_b, key=set_b.__getitem__, reverse=True)
         return {
             name: np.fromiter(map(self._numbers.get, beams, repeat(NO_BEAM)), np.int32)
             for name, beams in rankings.items()
@@ -130,7 +97,7 @@ class BeamScorer(Scorer[_Row]):
 
     def _drive(self) -> tuple[pd.DataFrame, Drive, Played]:
         """The rows by their numbers, what could be heard in them, and what our UEs did."""
-        rows = pd.DataFrame(self.rows, columns=_Row._fields).set_index("number").sort_index()
+        rows = pd.DataFrame(self.rows).set_index("number").sort_index()
         rows["serving"] = rows["serving_beam"].map(self._numbers.__getitem__)
         rows["offered"] = rows["beams"].map(len)
         drive = Drive(
@@ -142,13 +109,13 @@ class BeamScorer(Scorer[_Row]):
         )
         swept, offered = (
             rows["sweep"].fillna("").astype(bool) | rows["searched"],
-            rows["offered"] + rows["set_b"],
+            rows["offered"] + rows["set_b_size"],
         )
         columns = swept, offered, rows["beam_after"], rows["loss_after_db"]
         return rows, drive, Played(*map(np.array, columns))
 
     def _evaluation(self, events: Counter[str]) -> BeamEvaluation:
-        if not any(row.scored for row in self.rows):
+        if not any(row["scored"] for row in self.rows):
             raise UserError(
                 f"none of the {len(self.rows):,} reports can be scored: a site's first "
                 f"{self._settings_for('').warmup_sweeps} reports with a beam other than the "
@@ -233,7 +200,7 @@ class BeamScorer(Scorer[_Row]):
                 f"There {beams} to choose from, so a hit rate with K of {choice} or more means "
                 "nothing."
             )
-        if guessed := rows["guessed"].sum():
+        if guessed := rows["first_unheard"].sum():
             notes.append(
                 f"In {guessed:,} rows the first candidate has no value. It counts as just below "
                 "the row's weakest, so the RSRP loss is a lower bound."
