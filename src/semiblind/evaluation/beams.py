@@ -77,6 +77,7 @@ class BeamScorer(Scorer[dict[str, Any]]):
             "beam_after": numbers[after],
             "loss_after_db": max(levels.values(), default=0) - levels.get(after, np.nan),
             "set_b_size": len(set_b),
+            # Both are sorted, strongest first.
             "heard": np.fromiter(map(numbers.__getitem__, strongest), np.int32),
             "heard_dbm": np.fromiter(map(levels.__getitem__, strongest), float),
             "rankings": self._rankings(answer, heard(set_b)),
@@ -107,11 +108,9 @@ class BeamScorer(Scorer[dict[str, Any]]):
             np.concatenate(rows["heard"].tolist()),
             np.concatenate(rows["heard_dbm"].tolist()),
         )
-        swept, offered = (
-            rows["sweep"].fillna("").astype(bool) | rows["searched"],
-            rows["offered"] + rows["set_b_size"],
-        )
-        columns = swept, offered, rows["beam_after"], rows["loss_after_db"]
+        swept = rows["sweep"].fillna("").astype(bool) | rows["searched"]
+        measured = rows["offered"] + rows["set_b_size"]
+        columns = swept, measured, rows["beam_after"], rows["loss_after_db"]
         return rows, drive, Played(*map(np.array, columns))
 
     def _evaluation(self, events: Counter[str]) -> BeamEvaluation:
@@ -134,13 +133,13 @@ class BeamScorer(Scorer[dict[str, Any]]):
         # The periodic rule's UEs may be on other beams than ours.
         theirs = beam_outcomes.judge(drive, periodic.ranking, periodic.serving)
         losses = {"periodic": theirs.set_axis(everything.index)[everything["scored"]]}
-        losses |= {
-            name: _losses(everything, drive, name) for name in (ANSWER, *RIVALS, *PARTS.values())
-        }
+        for name in (ANSWER, *RIVALS, *PARTS.values()):
+            losses[name] = _losses(everything, drive, name)
         places = pd.DataFrame({name: each["place"] for name, each in losses.items()})
         hits = places.lt(rows["offered"], axis=0).assign(periodic=places["periodic"] < usual)
         scores = self._scores(hits.astype(float).where(places.notna()), everything)
 
+        ours = places[ANSWER].to_numpy(int)
         depth = MISSED if self.learners is not None else max(int(rows["offered"].median()), 1)
         figures: dict[str, Any] = {"periodic_rule": _as_settings(rule)}
         if act:
@@ -156,14 +155,12 @@ class BeamScorer(Scorer[dict[str, Any]]):
             **_quality(losses[ANSWER], depth),
             found=(hits[ANSWER] | played.swept[everything["scored"]]).mean(),
             measured_share=min(costs[later].sum() / max((in_range[later] - 1).sum(), 1), 1.0),
-            notes=self._doubts(everything, scores["accuracy"], (places[ANSWER] == MISSED).mean()),
+            notes=self._doubts(everything, scores["accuracy"], (ours == MISSED).mean()),
             baselines={name: _quality(losses[name], depth) for name in scores["rivals"]},
             between_sites=_kpis(losses[ANSWER][rows["between_sites"]]),
             needed=_kpis(losses[ANSWER][rows["needed"]]),
             beams_offered=rows["offered"].mean(),
-            fixed_candidates_needed=candidates_needed(
-                places[ANSWER].to_numpy(int), scores["accuracy"]
-            ),
+            fixed_candidates_needed=candidates_needed(ours, scores["accuracy"]),
             beams_measured=costs[later].mean(),
             beams_measured_with_warmup=costs.mean(),
             beams_in_range=(in_range[later] - 1).mean(),
