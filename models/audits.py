@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import NonNegativeInt, TypeAdapter
 from typing_extensions import TypedDict
 
+from semiblind.contracts.limits import TOLERATED_AUDITS, TOLERATED_SHARE
 from semiblind.models.samples import SampleRing
 from semiblind.models.statistics import clearly_better, ratio, share_interval
 
@@ -20,9 +21,6 @@ ANSWER = "answer"
 """Among an audit's hits: what was really sent, whichever contender it came from."""
 PARTS = {"model": "model_alone", "memory": "memory_alone"}
 """The learner's two parts, and the names that they are scored under."""
-TOLERATED_SHARE = 0.1
-TOLERATED_AUDITS = 2
-"""The accuracy is withheld when more than this share, and more than this many, are missing."""
 OVERDUE_S = 10.0
 OVERDUE_REPORTS = 10
 
