@@ -52,6 +52,9 @@ class Saved(NamedTuple):
 class Learner(ABC, Generic[Q, A]):
     """One scope's decisions. Workers and `evaluate` drive the same object."""
 
+    model: Any
+    """The one in force, in the learner's own form. None until there is one."""
+
     def __init__(self, scope: str) -> None:
         self.scope = scope
         self.version = 0
@@ -70,6 +73,10 @@ class Learner(ABC, Generic[Q, A]):
 
         Answers to `stale` questions say so, and ask for no measurement.
         """
+
+    def learn(self, feedback: Sequence[Any]) -> dict[int, str]:
+        """Take validated feedback, in an app that has any. Returns the refusals, by position."""
+        raise NotImplementedError
 
     @abstractmethod
     def figures(self) -> Figures:
@@ -97,6 +104,10 @@ class Learner(ABC, Generic[Q, A]):
         self._generation += 1
         self._emit("model_imported", **detail)
         return detail
+
+    def strangeness(self, model: Any) -> dict[str, JsonValue]:
+        """A `warning`, if a `model` that has been in force seems to come from another place."""
+        return {}
 
     def take_happenings(self) -> list[Happening]:
         """The events since the last call."""

@@ -19,7 +19,7 @@ def refit(learner: Learner[Any, Any]) -> bool:
     return fit is not None
 
 
-class Learners(dict[str, Any]):
+class Learners(dict[str, Learner[Any, Any]]):
     """An app without Kafka: a learner for each scope, made on first use."""
 
     def __init__(
@@ -32,7 +32,7 @@ class Learners(dict[str, Any]):
         self._contract, self._new_learner, self._refit_every = contract, new_learner, refit_every
         self._since_fit: dict[str, float] = {}
 
-    def __missing__(self, scope: str) -> Any:
+    def __missing__(self, scope: str) -> Learner[Any, Any]:
         return self.setdefault(scope, self._new_learner(scope))
 
     def answer(self, questions: Sequence[Any], now: float) -> list[Any]:

@@ -17,5 +17,4 @@ def beams_app(settings_for: Callable[[str], BeamSettings]) -> StreamApp:
         fit_modules=["sklearn.ensemble", "semiblind.models.beams.training"],
         warm_up=warm_up,
         http_port=8062,
-        learn=BeamLearner.learn,
     )

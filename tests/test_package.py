@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import semiblind
-from semiblind.apps import APPS, Part
+from semiblind.apps import APPS
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = ["models", "producers", "stream_apps"]
@@ -63,8 +63,11 @@ def test_every_public_name_is_there_and_documented():
         assert f"`{name}`" in page
 
 
-@pytest.mark.parametrize("app", APPS.values(), ids=APPS)
-def test_every_part_of_an_app_exists(app):
-    parts = [value for value in vars(app).values() if isinstance(value, Part)]
-    assert parts
-    assert all(callable(part.load()) for part in parts)
+@pytest.mark.parametrize("app", APPS)
+def test_a_worker_loads_nothing_that_only_files_and_fits_need(app):
+    loaded = loaded_by(
+        "import semiblind.cli.main, semiblind.stream_apps.runtime.process; "
+        f"from semiblind.apps import APPS; APPS['{app}'].stream_app(None)"
+    )
+    assert "faust" in loaded
+    assert not loaded & {"matplotlib", "pandas", "sklearn"}

@@ -23,8 +23,6 @@ class StreamApp:
     """Compiles the learner's loops, before the worker joins its group."""
     http_port: int
     """Where a worker listens, unless told otherwise or the port is taken."""
-    learn: Callable[[Any, Sequence[Any]], dict[int, str]] | None = None
-    """Gives feedback to a learner, and returns its refusals by position."""
 
     @property
     def name(self) -> AppName:

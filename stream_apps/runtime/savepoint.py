@@ -22,8 +22,8 @@ class Lesson(NamedTuple):
 
     def give(self, app: StreamApp, learner: Learner[Any, Any], messages: list[Any]) -> Outcome[Any]:
         """`messages` are the records' values. Feedback gets no answers."""
-        if app.learn and self.channel is app.contract.feedback:
-            return Outcome([], app.learn(learner, messages))
+        if self.channel is app.contract.feedback:
+            return Outcome([], learner.learn(messages))
         outcome = learner.answer(messages, self.now, self.stale)
         if len(outcome.answers) + len(outcome.refused) != len(messages):
             raise ValueError(f"{len(messages)} questions got {len(outcome.answers)} answers")

@@ -1,7 +1,7 @@
 """What follows from the answers, by policies whose outcomes are known beforehand."""
 
 import json
-from dataclasses import replace
+from copy import copy
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,8 @@ class Policy:
 
 
 def outcomes(app, table, choose, **settings):
-    acting = replace(app, learner=lambda *_: Policy(choose))
+    acting = copy(app)
+    acting.learner = lambda *_: Policy(choose)
     recording = app.read(table, FileSettings())
     return score(acting, recording, lambda _: app.settings(**settings), app.play(act=True)).outcomes
 

@@ -60,6 +60,7 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Play measurements to the running app, revealing only what it asks for, and score it."""
+    from semiblind.evaluation.run import SCORERS
     from semiblind.library.client import Client
     from semiblind.progress import progress_bar
 
@@ -81,9 +82,11 @@ def replay(
         player = app.player(
             recordings, client.run_id, dict(requests), scope=scope, most_rows=most_rows
         )
-        scorer = app.scorer(player, lambda _: settings, keep=FOLLOW_SCORES_ROWS if follow else None)
+        scorer = SCORERS[app.name](
+            player, lambda _: settings, keep=FOLLOW_SCORES_ROWS if follow else None
+        )
         scorer.notes += recording.notes if recording else ()
-        with progress_bar("Replaying", recording and len(recording)) as on_rows:
+        with progress_bar("Replaying", len(recording) if recording else None) as on_rows:
             tally = _play(player, scorer, client, rate, stop_on_signal(), on_rows)
     _report(tally, scorer, as_json)
 

@@ -1,17 +1,20 @@
 """`semiblind study`. An app's study is the package `semiblind.studies.<app>`."""
 
 import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from semiblind.apps import App, Part
+from semiblind.apps import BEAMS, App
 from semiblind.cli.file_options import OptionalFiles
 from semiblind.cli.options import AsJson
 from semiblind.cli.per_app import for_each_app
 from semiblind.errors import UserError
 from semiblind.measurements.settings import FileSettings
+from semiblind.studies.beams.settings import StudySettings as BeamStudySettings
+from semiblind.studies.decoupling.settings import StudySettings as DecouplingStudySettings
 
 Out = Annotated[
     Path, typer.Option("--out", metavar="DIR", help="Folder for the report, pictures and numbers.")
@@ -36,6 +39,8 @@ def run_study(
     as_json: AsJson = False,
 ) -> None:
     """Run a paper's experiments, and write a report."""
+    from semiblind.studies.beams.study import Study as BeamStudy
+    from semiblind.studies.decoupling.study import Study as DecouplingStudy
     from semiblind.studies.progress import show_progress
     from semiblind.studies.writing import prepare_folder, summary_text, write_report
 
@@ -49,7 +54,10 @@ def run_study(
         emulated = app.scenario(scenario)
         emulated = emulated.with_overrides(seed=emulated.seed + study.seed)
         recording = app.record(emulated, study.rows)
-    prepared = Part(f"studies.{app.name}.study:Study")(recording, study, emulated)
+    study_of: Callable[..., BeamStudy | DecouplingStudy] = (
+        BeamStudy if app is BEAMS else DecouplingStudy
+    )
+    prepared = study_of(recording, study, emulated)
     prepare_folder(out)
     results, report = prepared.run(show_progress)
     page = write_report(report, out)
@@ -58,8 +66,7 @@ def run_study(
 
 
 def _settings(app: App) -> type:
-    model: type = Part(f"studies.{app.name}.settings:StudySettings").load()
-    return model
+    return BeamStudySettings if app is BEAMS else DecouplingStudySettings
 
 
 commands = for_each_app(

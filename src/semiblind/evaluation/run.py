@@ -7,15 +7,18 @@ import pandas as pd
 
 from semiblind.apps import App, find_app
 from semiblind.evaluation.beam_result import BeamEvaluation
-from semiblind.evaluation.decoupling import DecouplingEvaluation
+from semiblind.evaluation.beams import BeamScorer
+from semiblind.evaluation.decoupling import DecouplingEvaluation, DecouplingScorer
 from semiblind.evaluation.model_files import load_model
-from semiblind.evaluation.result import Evaluation
+from semiblind.evaluation.result import Evaluation, Scorer
 from semiblind.evaluation.settings import offline_wishes, split_settings
 from semiblind.measurements.settings import FileSettings
 from semiblind.measurements.tables.loading import Data
 from semiblind.producers.loop import Learners, play
 from semiblind.producers.player import in_visits
 from semiblind.producers.wishes import PlaySettings
+
+SCORERS: dict[str, type[Scorer[Any]]] = {"decoupling": DecouplingScorer, "beams": BeamScorer}
 
 
 @overload
@@ -77,7 +80,7 @@ def score(
     if loop.act:
         player.check_fit_for_acting()
     learners = Learners(app.contract, new_learner, loop.refit_every)
-    scorer = app.scorer(player, settings_for, learners)
+    scorer = SCORERS[app.name](player, settings_for, learners)
     scorer.notes += recording.notes
     scorer.row_of_input, scorer.input_index = recording.row_of_input, input_index
     scorer.whole_ues = whole_ues
@@ -89,5 +92,5 @@ def score(
     warnings = (
         learners[scope].strangeness(model).get("warning") for scope, model in loaded.items()
     )
-    scorer.notes += filter(None, warnings)
+    scorer.notes += map(str, filter(None, warnings))
     return scorer.evaluation()

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from semiblind.errors import UserError
+from semiblind.explain import beams, decoupling
 from semiblind.explain.evidence import Evidence, Finding
 
 _ENOUGH_AUDITS = 30
@@ -13,6 +14,7 @@ _NOTABLE_LAG_S = 5
 _OLD_AUDIT_S = 600
 _CLOCK_SLACK_S = 10
 _POOR_ACCURACY = 0.8
+_OWN_CHECKS = {"decoupling": decoupling.findings, "beams": beams.findings}
 
 
 def explain(evidence: Evidence) -> tuple[str, list[Finding]]:
@@ -24,7 +26,7 @@ def explain(evidence: Evidence) -> tuple[str, list[Finding]]:
             f"{_title(evidence)} has published nothing in the last hour: either no worker is "
             "running, or `semiblind model list` spells its name otherwise"
         )
-    checks = _service, _training, _audits, _rivals, evidence.app.findings, _changes
+    checks = _service, _training, _audits, _rivals, _OWN_CHECKS[evidence.app.name], _changes
     findings = [finding for check in checks for finding in check(evidence)]
     accuracy = evidence.latest["accuracy"]
     if not findings and accuracy is not None and accuracy < _POOR_ACCURACY:

@@ -71,4 +71,4 @@ class Learner(Station[A]):
         """Put a saved model in force, so that the scope starts blind. Warns of a strange one."""
         load_model(learner := self._learners[scope], path)
         if warning := learner.take_happenings()[-1].detail.get("warning"):
-            warnings.warn(warning, stacklevel=2)
+            warnings.warn(str(warning), stacklevel=2)
