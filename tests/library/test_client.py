@@ -41,6 +41,18 @@ def test_many_in_flight_get_their_own_answers_from_plain_and_asyncio_code(system
     assert [each["measured_for"] for each in sent if each.get("mmwave")] == ["training"]
 
 
+def test_figures_are_the_latest_snapshot_of_a_scope_that_exists(system):
+    system.worker("decoupling")
+    with semiblind.Client("decoupling", kafka=system.kafka) as client:
+        client.ask(**report())
+        figures = client.figures("lab")
+        assert (figures["scope"], figures["phase"], figures["samples"]) == ("lab", "training", 0)
+        client.ask(**report(), mmwave={"rsrp_dbm": {"pci-9": -100}})
+        until(lambda: client.figures("lab")["samples"] == 1)
+        with pytest.raises(semiblind.UserError, match="no cluster 'lap'"):
+            client.figures("lap")
+
+
 def test_repeats_strangers_and_junk_are_skipped(system, monkeypatch):
     monkeypatch.setenv("SEMIBLIND_BOOTSTRAP_SERVERS", system.kafka.bootstrap_servers)
     with semiblind.Client("decoupling", topic_prefix=system.kafka.topic_prefix) as client:

@@ -52,6 +52,21 @@ def test_a_careless_report_is_refused_with_its_field(fields, words):
         semiblind.Learner("decoupling").ask(**fields)
 
 
+def test_an_unknown_scope_has_no_figures():
+    with pytest.raises(semiblind.UserError, match="no cluster 'lab'"):
+        semiblind.Learner("decoupling").figures("lab")
+
+
+def test_feedback_is_dated_on_the_clock_of_its_request():
+    learner, sent = semiblind.Learner("beams"), []
+    learner.send_feedback = sent.extend
+    request = {"site": "s", "ue": "u", "serving_beam": "s/0", "serving_rsrp_dbm": -90}
+    for answer in learner.ask_all([request | {"time": 7}, request]):
+        learner.feed_back(answer, {"s/1": -95})
+    assert sent[0]["time"] == 7
+    assert sent[1]["time"] > sent[1]["request"]["time"] > 1e9
+
+
 def test_an_unknown_app_is_named():
     with pytest.raises(semiblind.UserError, match="decoupling, beams"):
         semiblind.Learner("beam")

@@ -6,12 +6,13 @@ import re
 import threading
 import time
 from base64 import b64decode
-from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from operator import itemgetter
 from typing import Any, Literal
+
+from cachetools import FIFOCache
 
 from semiblind.contracts.dead_letters import DEAD_LETTER, DeadLetter
 from semiblind.dashboard.scope import MAX_TEXT_CHARS
@@ -43,8 +44,8 @@ class _Groups:
         self.read = self.repeats = 0
         self._search = search.casefold()
         self._lock = threading.Lock()
-        self._newest: OrderedDict[tuple[str, str], dict[str, Any]] = OrderedDict()
-        self._places: OrderedDict[int, None] = OrderedDict()
+        self._newest = FIFOCache[tuple[str, str], dict[str, Any]](MAX_GROUPS)
+        self._places = FIFOCache[int, None](_REMEMBERED_PLACES)
 
     def add(self, letter: DeadLetter, at: float) -> None:
         """ValueError if its bytes are not base64."""
@@ -69,15 +70,15 @@ class _Groups:
                 self.repeats += 1
                 return
             self.read += 1
-            _remember(self._places, place, None, _REMEMBERED_PLACES)
-            before = self._newest.get(kind, row)
+            self._places[place] = None
+            before = self._newest.pop(kind, row)
             newest = row if at >= before["time"] else before
-            _remember(self._newest, kind, newest | {"count": before["count"] + 1}, MAX_GROUPS)
+            self._newest[kind] = newest | {"count": before["count"] + 1}
 
     def view(self) -> dict[str, object]:
         """Newest first."""
         with self._lock:
-            rows = list(reversed(self._newest.values()))
+            rows = list(self._newest.values())[::-1]
         latest = heapq.nlargest(SHOWN_GROUPS, rows, key=itemgetter("time"))
         return {"found": len(rows), "latest": latest}
 
@@ -113,7 +114,7 @@ class Letters:
         self.read_topic: Callable[[], Iterable[bytes | None]] = list
         """Gives every record that is on the topic."""
         self._all = _Groups()
-        self._searches: OrderedDict[str, _Search] = OrderedDict()
+        self._searches = FIFOCache[str, _Search](MAX_SEARCHES)
         self._scanners = ThreadPoolExecutor(2, "search")
 
     def add(self, letter: DeadLetter, at: float) -> None:
@@ -136,20 +137,13 @@ class Letters:
 
     def _search(self, text: str) -> tuple[_Groups, bool]:
         """What has been found, and whether more may come. A scan that broke off starts again."""
-        search = self._searches.get(text)
+        search = self._searches.pop(text, None)
         if search is None or search.outcome == "broken":
             search = _Search(text)
             self._scanners.submit(search.scan, self.read_topic)
         search.wanted_until = time.monotonic() + _ABANDONED_S
-        _remember(self._searches, text, search, MAX_SEARCHES)
+        self._searches[text] = search
         return search, search.outcome != "whole"
-
-
-def _remember(latest: OrderedDict[Any, Any], key: object, value: object, most: int) -> None:
-    latest[key] = value
-    latest.move_to_end(key)
-    if len(latest) > most:
-        latest.popitem(last=False)
 
 
 def _holds(letter: DeadLetter, search: str) -> bool:

@@ -14,7 +14,6 @@ from semiblind.contracts.topics import METRICS
 from semiblind.kafka.connection import PATIENCE_S, connect
 from semiblind.kafka.reader import Reader
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.kafka.topics import home_partition, is_embedded
 
 WINDOW_S = 3600
 
@@ -74,9 +73,6 @@ def evidence_in(app: App, scope: str, values: Iterable[bytes], now: float) -> Ev
 def gather(kafka: KafkaSettings, app: App, scope: str) -> Evidence:
     """Read the one partition that the scope's metrics go to."""
     topic, key, now = kafka.topic(METRICS), metric_key(app.contract.name, scope), time.time()
-    since = 0 if is_embedded(connect(kafka, PATIENCE_S)[1]) else now - WINDOW_S
+    connect(kafka, PATIENCE_S)
     with Reader(kafka) as reader:
-        partition = home_partition(key, len(reader.partitions(topic)))
-        records = reader.read_all(topic, [partition], since)
-        values = (each.value() or b"" for each in records if each.key() == key.encode())
-        return evidence_in(app, scope, values, now)
+        return evidence_in(app, scope, reader.read_key(topic, key, now - WINDOW_S), now)

@@ -8,18 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Self, TypeVar
 
-from confluent_kafka import (
-    Consumer,
-    KafkaError,
-    KafkaException,
-    Message,
-    TopicPartition,
-)
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka.admin import ClusterMetadata
 
 from semiblind.errors import UserError
 from semiblind.kafka.connection import Patience, is_forbidden, refusal
 from semiblind.kafka.failover import REQUEST_TIMEOUT_S, failover_config
 from semiblind.kafka.settings import KafkaSettings
+from semiblind.kafka.topics import home_partition, is_embedded
 
 log = logging.getLogger(__name__)
 
@@ -92,14 +88,10 @@ class Reader:
     def follow(self, topics: Sequence[str], since: float | None = None) -> None:
         """Start at the records written at Unix time `since`; by default, after all present ones."""
         # The end is looked up now, not at the first poll, so that nothing written next is missed.
-        starts = []
-        for partition in [TopicPartition(t, n) for t in topics for n in self.partitions(t)]:
-            low, high = self._watermarks(partition)
-            partition.offset = (
-                high if since is None else self._offset_at(partition, since, low, high)
-            )
-            starts.append(partition)
-        self._consumer.assign(starts)
+        places = [TopicPartition(t, n) for t in topics for n in self.partitions(t)]
+        for at in places:
+            at.offset = self._offset_at(at, since)
+        self._consumer.assign(places)
 
     def poll(self, timeout_s: float) -> list[Message]:
         """What has arrived, waiting up to `timeout_s` for the first record only."""
@@ -113,10 +105,15 @@ class Reader:
     ) -> Iterator[Message]:
         """What the partitions hold now, from Unix time `since`, each partition in order."""
         for number in self.partitions(topic) if partitions is None else partitions:
-            at = TopicPartition(topic, number)
-            start = self._offset_at(at, since, *self._watermarks(at)) if since > 0 else 0
+            start = self._offset_at(TopicPartition(topic, number), since) if since > 0 else 0
             for messages in self.read_span(topic, number, start):
                 yield from messages
+
+    def read_key(self, topic: str, key: str, since: float) -> list[bytes]:
+        """A key's values from Unix time `since`, oldest first. The embedded broker gives all."""
+        home = home_partition(key, len(self.partitions(topic)))
+        records = self.read_all(topic, [home], 0 if is_embedded(self._listing(topic)) else since)
+        return [each.value() or b"" for each in records if each.key() == key.encode()]
 
     def read_span(
         self, topic: str, partition: int, start: int = 0, end: int | None = None
@@ -150,19 +147,25 @@ class Reader:
 
     def partitions(self, topic: str) -> list[int]:
         """Their numbers. UserError if there is no such topic, or the login may not see it."""
-        listing = self._ask(topic, lambda wait_s: self._consumer.list_topics(topic, wait_s))
-        found = listing.topics[topic]
+        found = self._listing(topic).topics[topic]
         if found.error and is_forbidden(found.error):
             raise UserError(refusal(found.error, "read", topic))
         if not found.partitions:
             raise UserError(f"there is no topic {topic}; is --topic-prefix right?")
         return sorted(found.partitions)
 
+    def _listing(self, topic: str) -> ClusterMetadata:
+        listing: ClusterMetadata = self._ask(topic, partial(self._consumer.list_topics, topic))
+        return listing
+
     def _watermarks(self, at: TopicPartition) -> tuple[int, int]:
         return self._ask(at.topic, lambda wait_s: self._consumer.get_watermark_offsets(at, wait_s))
 
-    def _offset_at(self, partition: TopicPartition, since: float, low: int, high: int) -> int:
-        if since <= 0 or low == high:
+    def _offset_at(self, partition: TopicPartition, since: float | None) -> int:
+        low, high = self._watermarks(partition)
+        if since is None or low == high:
+            return high
+        if since <= 0:
             return low
         asked = [TopicPartition(partition.topic, partition.partition, int(since * 1000))]
         [found] = self._ask(partition.topic, partial(self._consumer.offsets_for_times, asked))

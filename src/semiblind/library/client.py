@@ -13,13 +13,15 @@ from contextlib import ExitStack, suppress
 from typing import Any, Literal, NamedTuple, Self, overload
 
 from confluent_kafka import Message
+from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
+from semiblind.apps import METRIC
 from semiblind.config.kafka import kafka_settings
 from semiblind.contracts.beams import Candidates
 from semiblind.contracts.dead_letters import DEAD_LETTER
 from semiblind.contracts.decoupling import Decision
-from semiblind.contracts.metrics import event_record
+from semiblind.contracts.metrics import event_record, metric_key
 from semiblind.contracts.topics import DEAD_LETTERS, METRICS, Channel
 from semiblind.errors import UserError
 from semiblind.kafka.connection import PATIENCE_S
@@ -36,12 +38,17 @@ log = logging.getLogger(__name__)
 MAX_IN_FLIGHT = 500_000
 """Past this many unanswered questions, the oldest is given up."""
 
+_SNAPSHOT_AGE_S = 60
+"""A worker sends one at least every 30 s, for a scope that has learned anything."""
+_FIRST_SNAPSHOT_S = 3
+
 
 class _Pending(NamedTuple):
     deadline: float
-    question: Any = None
     future: "Future[Any] | None" = None
     """None if the reply goes to `receive`."""
+    question: Any = None
+    on_wall_clock: bool = False
 
 
 class Client(Station[A]):
@@ -78,7 +85,6 @@ class Client(Station[A]):
         self._marker = f"{self.run_id}:".encode()
         """Other stations' replies lack it, and need not be parsed."""
         self._pending: OrderedDict[str, _Pending] = OrderedDict()
-        self._lock = threading.Lock()
         # SimpleQueue.get can overrun a very short timeout, and then waits for the next reply.
         self._inbox: queue.Queue[Replies] = queue.Queue()
         self._sends_batches = False
@@ -135,9 +141,28 @@ class Client(Station[A]):
         future.set_running_or_notify_cancel()
         with self._lock:
             question = self._question(fields)
-            self._expect(question["id"], _Pending(self._deadline(), question, future))
+            self._expect(
+                question["id"], _Pending(self._deadline(), future, question, "time" not in fields)
+            )
         self._write(self._contract.questions, [question])
         return future
+
+    def figures(self, scope: str) -> dict[str, Any]:
+        """The latest snapshot of a cluster or site. UserError if the last minute had none."""
+        topic, key = self._kafka.topic(METRICS), metric_key(self._app.name, scope)
+        deadline = time.monotonic() + _FIRST_SNAPSHOT_S
+        with Reader(self._kafka) as reader:
+            while True:
+                for value in reversed(reader.read_key(topic, key, time.time() - _SNAPSHOT_AGE_S)):
+                    with suppress(ValidationError):
+                        if (metric := METRIC.validate_json(value))["kind"] == "snapshot":
+                            return dict(metric)
+                if time.monotonic() > deadline:
+                    raise UserError(
+                        f"there is no {self._contract.scope} {scope!r}: no worker has reported on "
+                        f"it in {_SNAPSHOT_AGE_S} s. `semiblind model list` shows those that exist"
+                    )
+                time.sleep(0.25)
 
     def send(self, questions: Sequence[Any]) -> None:
         """Send whole messages as they are, for `receive`: the cheapest way for a large fleet."""
@@ -207,7 +232,7 @@ class Client(Station[A]):
             self._failure = error
         with self._lock:
             abandoned, self._pending = self._pending, OrderedDict()
-        for _, _, future in abandoned.values():
+        for _, future, *_ in abandoned.values():
             if future is not None:
                 future.set_exception(self._failure)
 
@@ -237,7 +262,7 @@ class Client(Station[A]):
             for answer in heard.answers:
                 pending = self._pending.pop(answer["id"], None)
                 if pending and pending.future:
-                    self._remember(pending.question, answer)
+                    self._books.note(pending.question, answer, pending.on_wall_clock)
                     results.append((pending.future, answer))
                 elif pending:
                     batch.answers.append(answer)

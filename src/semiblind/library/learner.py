@@ -7,6 +7,7 @@ from typing import Any, Literal, overload
 
 from semiblind.contracts.beams import Candidates
 from semiblind.contracts.decoupling import Decision
+from semiblind.errors import UserError
 from semiblind.evaluation.model_files import load_model, save_model
 from semiblind.evaluation.settings import split_settings
 from semiblind.library.station import A, Station
@@ -46,10 +47,12 @@ class Learner(Station[A]):
 
     def ask_all(self, questions: Iterable[Mapping[str, Any]]) -> list[A]:
         """The answers to many, such as one from each UE, at far less cost for each."""
-        asked = [self._question(fields) for fields in questions]
+        # A generator may hand out one dict again and again, so each is read as it comes.
+        made = [(self._question(fields), "time" not in fields) for fields in questions]
+        asked = [question for question, _ in made]
         answers = self._learners.answer(asked, asked[-1]["time"]) if asked else []
-        for question, answer in zip(asked, answers, strict=True):
-            self._remember(question, answer)
+        for (question, on_wall_clock), answer in zip(made, answers, strict=True):
+            self._books.note(question, answer, on_wall_clock)
         for scope in set(map(self._contract.questions.key_of, asked)):
             # Nobody reads the events here, and they must not pile up in a long simulation.
             self._learners[scope].take_happenings()
@@ -60,8 +63,10 @@ class Learner(Station[A]):
         self._learners.learn(feedback)
 
     def figures(self, scope: str) -> dict[str, Any]:
-        """What a worker's snapshot would say of a cluster or site. KeyError if it is unknown."""
-        return dict(dict(self._learners)[scope].figures())
+        """What a worker's snapshot would say of a cluster or site. UserError if it is unknown."""
+        if scope not in self._learners:
+            raise UserError(f"there is no {self._contract.scope} {scope!r}: nothing has named it")
+        return dict(self._learners[scope].figures())
 
     def save_model(self, path: str | PathLike[str], scope: str | None = None) -> None:
         """Write a scope's model for `semiblind model import`. One scope needs no name."""
