@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import Any
 
-from confluent_kafka.admin import AdminClient
 from pydantic import ValidationError
 from pydantic_core import to_json
 
@@ -22,7 +21,7 @@ from semiblind.kafka.reader import Reader
 from semiblind.kafka.settings import KafkaSettings
 from semiblind.kafka.topics import exists, home_partition
 from semiblind.kafka.writer import Writer
-from semiblind.stream_apps.state.loading import Latest, SavedScope, keep_latest, load_scopes
+from semiblind.stream_apps.state.loading import SavedScope, keep_latest, load_scopes
 from semiblind.stream_apps.state.npz import pack_model, unseal_model
 from semiblind.stream_apps.state.records import Summary, history_key, version_of
 
@@ -32,20 +31,18 @@ _REPLY_S = 2.0
 
 def summaries(kafka: KafkaSettings, app: AppName | None) -> list[dict[str, Any]]:
     """Each scope as last saved, or its `error`. By default for all apps that have topics."""
-    admin, metadata = connect(kafka, PATIENCE_S)
-    if app is not None:
-        _require(admin, kafka, app)
-    started = [each.name for each in CONTRACTS if kafka.topic(each.state) in metadata.topics]
+    started = connect(kafka, PATIENCE_S)[1].topics
     rows: list[dict[str, Any]] = []
-    with Reader(kafka) as reader:
-        for name in started if app is None else [app]:
-            for saved in _scopes(reader, kafka, name):
-                try:
-                    if manifest := dict(saved.manifest() or {}):
-                        summary = {key: manifest[key] for key in Summary.__annotations__}
-                        rows.append({"app": name, "scope": saved.name, **summary})
-                except ValueError as error:
-                    rows.append({"app": name, "scope": saved.name, "error": str(error)})
+    for name in [app] if app else [c.name for c in CONTRACTS if kafka.topic(c.state) in started]:
+        with _reader(kafka, name) as reader:
+            scopes = dict(_scopes(reader, kafka, name))
+        for scope in sorted(scopes):
+            try:
+                if manifest := dict(scopes[scope].manifest() or {}):
+                    summary = {key: manifest[key] for key in Summary.__annotations__}
+                    rows.append({"app": name, "scope": scope, **summary})
+            except ValueError as error:
+                rows.append({"app": name, "scope": scope, "error": str(error)})
     return rows
 
 
@@ -132,25 +129,25 @@ def _reply(value: bytes, command_id: str) -> Event | None:
     return None
 
 
-def _scopes(reader: Reader, kafka: KafkaSettings, app: AppName) -> list[SavedScope]:
+def _scopes(
+    reader: Reader, kafka: KafkaSettings, app: AppName, first: str = ""
+) -> Iterator[tuple[str, SavedScope]]:
+    """Read a partition at a time, starting with the home of the scope `first`."""
     topic = kafka.topic(APPS[app].contract.state)
-    scopes: dict[str, SavedScope] = {}
-    for number in reader.partitions(topic):
-        scopes |= load_scopes(_latest(reader, topic, number))
-    return [scopes[name] for name in sorted(scopes)]
+    numbers = reader.partitions(topic)
+    for number in sorted(numbers, key=home_partition(first, len(numbers)).__ne__):
+        records = ((each.key(), each.value()) for each in reader.read_all(topic, [number]))
+        yield from load_scopes(keep_latest({}, records)).items()
 
 
 @contextmanager
 def _saved_scope(
     kafka: KafkaSettings, app: AppName, scope: str
 ) -> Iterator[tuple[SavedScope, Reader]]:
-    topic = kafka.topic(APPS[app].contract.state)
     with _reader(kafka, app) as reader:
-        numbers = reader.partitions(topic)
-        home = home_partition(scope, len(numbers))
-        # It is elsewhere if partitions have been added, which is when users need an export.
-        found = (load_scopes(_latest(reader, topic, n)) for n in sorted(numbers, key=home.__ne__))
-        saved = next((scopes[scope] for scopes in found if scope in scopes), None)
+        # It is not at home if partitions have been added, which is when users need an export.
+        found = _scopes(reader, kafka, app, first=scope)
+        saved = next((each for name, each in found if name == scope), None)
         if saved is None:
             raise UserError(f"{app} has no scope {scope!r}; `semiblind model list` shows them")
         try:
@@ -175,20 +172,11 @@ def _earlier_model(
     return pack_model(unseal_model(value))
 
 
-def _latest(reader: Reader, topic: str, partition: int) -> Latest:
-    records = reader.read_all(topic, [partition])
-    return keep_latest({}, ((each.key(), each.value()) for each in records))
-
-
 def _reader(kafka: KafkaSettings, app: AppName) -> Reader:
-    _require(connect(kafka, PATIENCE_S)[0], kafka, app)
-    return Reader(kafka)
-
-
-def _require(admin: AdminClient, kafka: KafkaSettings, app: AppName) -> None:
     state = kafka.topic(APPS[app].contract.state)
-    if not exists(admin, state):
+    if not exists(connect(kafka, PATIENCE_S)[0], state):
         raise UserError(
             f"there is no topic {state}; has `semiblind run {app}` ever "
             "run here, with this --topic-prefix?"
         )
+    return Reader(kafka)

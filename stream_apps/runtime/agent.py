@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 import faust
 from faust.app import BootStrategy
 
-from semiblind.stream_apps.runtime.broker import Lot
+from semiblind.stream_apps.runtime.cursor import Lot
 
 
 class _WithoutKafka(BootStrategy):

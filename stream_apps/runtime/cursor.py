@@ -3,8 +3,11 @@
 import math
 import time
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from confluent_kafka import Message
 
 
 class End(NamedTuple):
@@ -80,3 +83,10 @@ class Cursor:
             f"a sender's open transaction, from offset {start} on, "
             f"has held up partition {self.partition} of {self.topic}"
         )
+
+
+class Lot(NamedTuple):
+    """Consecutive records of one partition of one topic."""
+
+    cursor: Cursor
+    records: Sequence[Message]

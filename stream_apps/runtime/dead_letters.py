@@ -5,7 +5,7 @@ from base64 import b64encode
 from confluent_kafka import Message
 
 from semiblind.contracts.dead_letters import DeadLetter
-from semiblind.contracts.limits import MAX_ID_CHARS, MAX_MESSAGE_BYTES
+from semiblind.contracts.limits import MAX_ID_CHARS
 
 _MAX_REPEATED_BYTES = 64 * 1024
 """As escaped text and as base64 together, this is at most half of Kafka's usual limit."""
@@ -28,10 +28,3 @@ def dead_letter(record: Message, reason: str, now: float) -> DeadLetter:
         "size_bytes": size,
         "truncated": size > _MAX_REPEATED_BYTES,
     }
-
-
-def unreadable(value: bytes | None) -> str:
-    """The reason for a value that is null or too long."""
-    if value is None:
-        return "the value is null; expected a JSON object"
-    return f"the value has {len(value):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}"

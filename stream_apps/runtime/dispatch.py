@@ -11,16 +11,16 @@ from pydantic import ValidationError
 from semiblind.contracts.commands import COMMAND
 from semiblind.contracts.faults import explain
 from semiblind.contracts.limits import MAX_RECORD_BYTES
+from semiblind.contracts.topics import Channel
 from semiblind.kafka.topics import home_partition
-from semiblind.stream_apps.runtime.broker import Lot
 from semiblind.stream_apps.runtime.commands import has_expired, obey
-from semiblind.stream_apps.runtime.cursor import Cursor
+from semiblind.stream_apps.runtime.cursor import Cursor, Lot
 from semiblind.stream_apps.runtime.guard import in_words, teach
 from semiblind.stream_apps.runtime.room import Room
 from semiblind.stream_apps.runtime.savepoint import Lesson
 from semiblind.stream_apps.runtime.scopes import Partition, Scope
 from semiblind.stream_apps.runtime.settings import WorkerSettings
-from semiblind.stream_apps.runtime.sorting import Batch, by_scope
+from semiblind.stream_apps.runtime.sorting import Batch, by_scope, channels
 from semiblind.stream_apps.runtime.tenure import Shared
 
 _STALE_KEY = b"\xffstale"
@@ -38,36 +38,35 @@ class Dispatcher:
         self._app, self._outbox, self._monitor = app, shared.outbox, shared.monitor
         self._partition_count, self._max_age_s = broker.partitions, settings.max_age_s
         self._room = Room(shared.ownership, settings.max_scopes)
-        self._questions = broker.kafka.topic(app.contract.questions.topic)
-        self._commands = broker.kafka.topic(app.contract.commands)
+        self._channels = channels(broker.kafka, app.contract)
 
     def dispatch(self, lot: Lot, partition: Partition) -> None:
         """Handle a lot whole."""
-        (cursor, records), contract = lot, self._app.contract
-        if cursor.topic == self._commands:
+        cursor, records = lot
+        if channel := self._channels.get(cursor.topic):
+            for batch in by_scope(records, channel, self._bury):
+                self._hand_on(cursor, channel, batch, partition)
+        else:
             for record in records:
                 self._obey(cursor, record, partition)
-        elif cursor.topic == self._questions:
-            for batch in by_scope(records, contract.questions, self._bury):
-                if scope := self._scope(cursor, batch, partition):
-                    self._answer(cursor, batch, partition, scope)
-        elif contract.feedback:
-            for batch in by_scope(records, contract.feedback, self._bury):
-                if scope := self._scope(cursor, batch, partition):
-                    lesson = Lesson(contract.feedback, batch.records, time.time())
-                    replies = teach(partition, scope, lesson, batch.messages)
-                    self._refuse(batch.records, replies.refused)
         cursor.advance((records[-1].offset() or 0) + 1, records[-1].timestamp()[1])
         self._monitor.inputs[cursor.topic] += len(records)
 
-    def _scope(self, cursor: Cursor, batch: Batch, partition: Partition) -> Scope | None:
-        """The scope that takes the batch. With None, it has been dealt with."""
+    def _hand_on(
+        self, cursor: Cursor, channel: Channel, batch: Batch, partition: Partition
+    ) -> None:
         scope = partition.scopes.get(batch.scope) or self._new_scope(cursor, batch, partition)
-        if scope is not None:
-            scope.pace.note_input(batch.size_bytes, time.monotonic())
-        return scope
+        if scope is None:
+            return
+        scope.pace.note_input(batch.size_bytes, time.monotonic())
+        if channel is self._app.contract.questions:
+            self._answer(cursor, batch, partition, scope)
+        else:
+            lesson = Lesson(channel, batch.records, time.time())
+            self._refuse(batch.records, teach(partition, scope, lesson, batch.messages).refused)
 
     def _new_scope(self, cursor: Cursor, batch: Batch, partition: Partition) -> Scope | None:
+        """With None, the batch has been forwarded or refused."""
         name = batch.scope
         if home_partition(name, self._partition_count) != partition.number:
             for record in batch.records:
@@ -106,33 +105,20 @@ class Dispatcher:
         records, channel, now = batch.records, self._app.contract.questions, time.time()
         stamps_ms = [stamp_ms for _, stamp_ms in map(Message.timestamp, records)]
         is_prompt = cursor.waited_s(max(min(stamps_ms), 1)) <= self._max_age_s
-        if is_prompt and _STALE_KEY not in map(Message.key, records):
-            lesson = Lesson(channel, records, now)
-            self._answer_run(partition, scope, lesson, batch.messages, stamps_ms)
-            return
+        runs = [(False, len(records))]
+        if not is_prompt or _STALE_KEY in map(Message.key, records):
+            staleness = groupby(self._is_stale(cursor, record) for record in records)
+            runs = [(stale, len(list(run))) for stale, run in staleness]
         end = 0
-        for stale, run in groupby(self._is_stale(cursor, record) for record in records):
-            rows = slice(end, end := end + len(list(run)))
-            lesson = Lesson(channel, records[rows], now, stale)
-            self._answer_run(partition, scope, lesson, batch.messages[rows], stamps_ms[rows])
-
-    def _answer_run(
-        self,
-        partition: Partition,
-        scope: Scope,
-        lesson: Lesson,
-        questions: list[Any],
-        stamps_ms: list[int],
-    ) -> None:
-        answers, records, refused = teach(partition, scope, lesson, questions)
-        self._outbox.output.send_all(self._outbox.answers, records)
-        if refused:
+        for stale, count in runs:
+            rows = slice(end, end := end + count)
+            lesson, questions = Lesson(channel, records[rows], now, stale), batch.messages[rows]
+            answers, keyed, refused = teach(partition, scope, lesson, questions)
+            self._outbox.output.send_all(self._outbox.answers, keyed)
             self._refuse(lesson.records, refused)
-            questions = [q for row, q in enumerate(questions) if row not in refused]
-            stamps_ms = [s for row, s in enumerate(stamps_ms) if row not in refused]
-        scope.traffic.add(questions, answers, stamps_ms)
-        self._monitor.counts["answers"] += len(answers)
-        self._monitor.counts["stale_answers"] += len(answers) * lesson.stale
+            scope.traffic.add(_kept(questions, refused), answers, _kept(stamps_ms[rows], refused))
+            self._monitor.counts["answers"] += len(answers)
+            self._monitor.counts["stale_answers"] += len(answers) * stale
 
     def _obey(self, cursor: Cursor, record: Message, partition: Partition) -> None:
         line, _, model_file = (record.value() or b"").partition(b"\n")
@@ -147,6 +133,7 @@ class Dispatcher:
             self._forward(cursor, record, command["scope"])
         elif command["id"] not in partition.commands:
             partition.commands.append(command["id"])
+            partition.save_commands()
             obey(command, model_file, waited_s, partition)
 
     def _refuse(self, records: Sequence[Message], reasons: Mapping[int, str]) -> None:
@@ -156,3 +143,7 @@ class Dispatcher:
     def _bury(self, record: Message, reason: str) -> None:
         self._outbox.bury(record, reason)
         self._monitor.counts["dead_letters"] += 1
+
+
+def _kept(rows: list[Any], refused: Mapping[int, str]) -> list[Any]:
+    return [each for row, each in enumerate(rows) if row not in refused] if refused else rows

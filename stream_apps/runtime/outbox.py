@@ -12,8 +12,8 @@ from semiblind.contracts.limits import MAX_RECORD_BYTES
 from semiblind.contracts.topics import DEAD_LETTERS, METRICS, Contract
 from semiblind.kafka.connection import Patience
 from semiblind.kafka.writer import WriteError
-from semiblind.stream_apps.runtime.broker import Broker
 from semiblind.stream_apps.runtime.dead_letters import dead_letter
+from semiblind.stream_apps.runtime.kafka.broker import Broker
 
 _UNHELD_S = 0.05
 _MOST_METRICS = 5000

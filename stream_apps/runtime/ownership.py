@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 class Ownership:
-    """A `Member` of the group. Every other part of the worker asks it, and keeps no copy."""
+    """The group tells it. Every other part of the worker asks it, and keeps no copy."""
 
     def __init__(self, session_timeout_s: float) -> None:
         self.share: frozenset[int] | None = None
@@ -36,7 +36,7 @@ class Ownership:
         self._woke_at: float | None = None
 
     async def assigned(self, partitions: Collection[int]) -> None:
-        """See `Member`."""
+        """It now has these too. After `lost`, they are all that it has."""
         now, was_lost = self._note_awake(), self.lost_at is not None
         if partitions or was_lost or self.share is None:
             self.assigned_at = now
@@ -49,18 +49,18 @@ class Ownership:
             self.tenures[number].release()
 
     async def revoked(self, partitions: Collection[int]) -> None:
-        """See `Member`."""
+        """Their next owner gets them when this returns."""
         self.share = (self.share or frozenset()).difference(partitions)
         await self.release(partitions)
         log.info("handed over partitions %s", sorted(partitions))
 
     async def lost(self) -> None:
-        """It goes on as long as its commits succeed, which shows that no heir has taken over."""
+        """Out of touch with the group, it goes on while its commits show that it has no heir."""
         log.warning("out of touch with the consumer group; joining it again")
         self.lost_at = self.lost_at or time.monotonic()
 
     def granted(self) -> frozenset[int]:
-        """See `Member`."""
+        """Its share, or none while it is out of touch. Any thread may ask."""
         return self.share if self.share and self.lost_at is None else frozenset()
 
     async def release(self, partitions: Collection[int]) -> None:

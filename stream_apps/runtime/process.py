@@ -14,7 +14,7 @@ from semiblind.kafka.settings import KafkaSettings
 from semiblind.stream_apps.runtime.app import StreamApp
 from semiblind.stream_apps.runtime.fit_process import FitProcess
 from semiblind.stream_apps.runtime.http import serve_http
-from semiblind.stream_apps.runtime.kafka.broker import KafkaBroker
+from semiblind.stream_apps.runtime.kafka.broker import Broker
 from semiblind.stream_apps.runtime.monitor import Monitor
 from semiblind.stream_apps.runtime.ownership import Ownership
 from semiblind.stream_apps.runtime.settings import WorkerSettings
@@ -75,7 +75,7 @@ async def _work(
     feed_watchdog()
     await serve_http(monitor, settings)
     ready: asyncio.Future[Any] = asyncio.gather(
-        asyncio.to_thread(KafkaBroker, kafka, app.contract), asyncio.to_thread(app.warm_up)
+        asyncio.to_thread(Broker, kafka, app.contract), asyncio.to_thread(app.warm_up)
     )
     stopped = asyncio.ensure_future(stop.wait())
     await asyncio.wait([ready, stopped], return_when=asyncio.FIRST_COMPLETED)

@@ -2,64 +2,34 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Sequence
 
 from confluent_kafka import Message
 
 from semiblind.errors import UserError
 from semiblind.kafka.topics import REPARTITIONING, home_partition
-from semiblind.stream_apps.runtime.broker import Broker
 from semiblind.stream_apps.runtime.cursor import Cursor
 from semiblind.stream_apps.runtime.guard import in_words, sound_figures, teach
+from semiblind.stream_apps.runtime.kafka.broker import Broker
 from semiblind.stream_apps.runtime.savepoint import Lesson
 from semiblind.stream_apps.runtime.scopes import Partition, Scope
-from semiblind.stream_apps.runtime.sorting import by_scope
+from semiblind.stream_apps.runtime.sorting import by_scope, channels
 from semiblind.stream_apps.state import loading, records
 from semiblind.stream_apps.state.loading import Latest, SavedScope
 from semiblind.stream_apps.state.records import Manifest, Position
-
-_GIVE_WAY_S = 10
-
-
-class Turns:
-    """A worker restores one partition at a time, and the models of all before any samples."""
-
-    def __init__(self) -> None:
-        self._lock = asyncio.Lock()
-        self._silent = 0
-
-    @contextmanager
-    def silent(self) -> Iterator[None]:
-        """While a partition does not answer yet."""
-        self._silent += 1
-        try:
-            yield
-        finally:
-            self._silent -= 1
-
-    @asynccontextmanager
-    async def take(self, last: bool = False) -> AsyncIterator[None]:
-        """One at a time also bounds the memory that the raw records take."""
-        deadline = time.monotonic() + _GIVE_WAY_S
-        while last and self._silent and time.monotonic() < deadline:
-            await asyncio.sleep(0.05)
-        async with self._lock:
-            yield
 
 
 class Restorer:
     """Its steps give way to answering after each scope."""
 
-    def __init__(self, broker: Broker, partition: Partition, turns: Turns) -> None:
-        self._app, self._broker = partition.app, broker
-        self._partition, self._turns = partition, turns
+    def __init__(self, broker: Broker, partition: Partition) -> None:
+        self._app, self._broker, self._partition = partition.app, broker, partition
         self._saved: dict[str, SavedScope] = {}
         self._manifests: dict[str, Manifest] = {}
         self.is_done = False
 
-    async def begin(self) -> None:
-        """Make the partition ready to answer."""
+    async def begin(self, turn: asyncio.Lock) -> None:
+        """Make the partition ready to answer. Only the reading is done out of `turn`."""
         partition, topic = self._partition, self._broker.kafka.topic
         state, committed = await asyncio.gather(
             self._latest(self._app.contract.state), self._broker.committed(partition.number)
@@ -78,7 +48,7 @@ class Restorer:
             partition.cursors[name] = Cursor(name, partition.number, start)
 
         del state
-        async with self._turns.take():
+        async with turn:
             is_old = any(saved.is_version_1 for saved in self._saved.values())
             self.is_done = is_old or partition.offsets() != handled_to or not self._saved
             if self.is_done and self._saved:
@@ -98,10 +68,9 @@ class Restorer:
 
     async def finish(self) -> None:
         """Bring back the samples, while the partition answers."""
-        async with self._turns.take(last=True):
-            await self._read_samples()
-            async for scope in self._recalled():
-                self._announce(scope)
+        await self._read_samples()
+        async for scope in self._recalled():
+            self._announce(scope)
 
     async def _latest(self, topic: str) -> Latest:
         latest: Latest = {}
@@ -175,10 +144,10 @@ class Restorer:
         cursor.offset = end
 
     def _learn_silently(self, topic: str, batch: Sequence[Message]) -> None:
-        partition, contract = self._partition, self._app.contract
-        is_question = topic == self._broker.kafka.topic(contract.questions.topic)
-        channel = contract.questions if is_question else contract.feedback
-        assert channel is not None
+        partition, channel = (
+            self._partition,
+            channels(self._broker.kafka, self._app.contract)[topic],
+        )
         for name, own, messages, _ in by_scope(batch, channel, lambda *_: None):
             scope, manifest = partition.scopes.get(name), self._manifests.get(name)
             # A scope's first input comes with its first save, so any other was refused or sent on.

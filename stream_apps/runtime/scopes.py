@@ -18,6 +18,7 @@ from semiblind.stream_apps.runtime.cursor import Cursor
 from semiblind.stream_apps.runtime.pace import Pace
 from semiblind.stream_apps.runtime.savepoint import Savepoint
 from semiblind.stream_apps.runtime.traffic import TrafficMeter
+from semiblind.stream_apps.state.records import COMMANDS_KEY, Record, seal
 from semiblind.stream_apps.state.saving import Change, Footprint
 
 log = logging.getLogger(__name__)
@@ -120,6 +121,11 @@ class Partition:
             scope.pace.promise_s = 0
         scope.unsaved_from, scope.is_urgent = None, False
         scope.pace.save = scope.pace.spent(change.upkeep_bytes, time.monotonic())
+
+    def save_commands(self) -> None:
+        """Queue the ids of the latest."""
+        record = Record("state", COMMANDS_KEY, seal(list(self.commands)))
+        self.changes.append((None, Change([record])))
 
     def quarantine(self, name: str, cause: str, footprint: Footprint) -> None:
         """Refuse a scope's input, until it is forgotten or its partition is restored again."""

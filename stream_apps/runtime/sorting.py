@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from semiblind.contracts.faults import explain
 from semiblind.contracts.limits import MAX_MESSAGE_BYTES
-from semiblind.contracts.topics import Channel
-from semiblind.stream_apps.runtime.dead_letters import unreadable
+from semiblind.contracts.topics import Channel, Contract
+from semiblind.kafka.settings import KafkaSettings
 
 Refuse = Callable[[Message, str], None]
 
@@ -22,6 +22,11 @@ class Batch(NamedTuple):
     records: list[Message]
     messages: list[Any]
     size_bytes: int
+
+
+def channels(kafka: KafkaSettings, app: Contract) -> dict[str, Channel]:
+    """Those that a learner gets, by their topics' full names."""
+    return {kafka.topic(each.topic): each for each in (app.questions, app.feedback) if each}
 
 
 def by_scope(records: Sequence[Message], channel: Channel, refuse: Refuse) -> Iterator[Batch]:
@@ -61,16 +66,20 @@ def _one_by_one(records: Sequence[Message], channel: Channel, refuse: Refuse) ->
     found: dict[str, tuple[list[Message], list[Any]]] = defaultdict(lambda: ([], []))
     for record in records:
         value = record.value()
-        if value is None or len(value) > MAX_MESSAGE_BYTES:
-            refuse(record, unreadable(value))
-            continue
-        try:
-            message = validate(value)
-        except ValidationError as error:
-            refuse(record, explain(error))
-            continue
-        own, messages = found[channel.key_of(message)]
-        own.append(record)
-        messages.append(message)
+        if value is None:
+            refuse(record, "the value is null; expected a JSON object")
+        elif len(value) > MAX_MESSAGE_BYTES:
+            refuse(
+                record, f"the value has {len(value):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}"
+            )
+        else:
+            try:
+                message = validate(value)
+            except ValidationError as error:
+                refuse(record, explain(error))
+                continue
+            own, messages = found[channel.key_of(message)]
+            own.append(record)
+            messages.append(message)
     for name, (own, messages) in found.items():
         yield Batch(name, own, messages, sum(map(len, own)))

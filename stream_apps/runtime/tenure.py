@@ -9,19 +9,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from semiblind.stream_apps.runtime.app import StreamApp
-from semiblind.stream_apps.runtime.broker import Broker, Claim, FencedError
-from semiblind.stream_apps.runtime.checkpoint import Checkpoint, Checkpointer
+from semiblind.stream_apps.runtime.checkpoint import Checkpoint, take
 from semiblind.stream_apps.runtime.cursor import Cursor
+from semiblind.stream_apps.runtime.kafka.broker import Broker
+from semiblind.stream_apps.runtime.kafka.claim import Claim, FencedError
 from semiblind.stream_apps.runtime.monitor import Monitor
 from semiblind.stream_apps.runtime.outbox import Outbox
 from semiblind.stream_apps.runtime.ownership import Ownership
-from semiblind.stream_apps.runtime.restore import Restorer, Turns
+from semiblind.stream_apps.runtime.restore import Restorer
 from semiblind.stream_apps.runtime.scopes import Partition
 
 log = logging.getLogger(__name__)
 
 _TICK_S = 1.0
 _LAST_LOOK_S = 2.0
+_GIVE_WAY_S = 10
 
 
 @dataclass
@@ -33,7 +35,8 @@ class Shared:
     outbox: Outbox
     monitor: Monitor
     ownership: Ownership
-    turns: Turns = field(default_factory=Turns)
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """To restore. One partition at a time bounds the memory that the raw records take."""
 
 
 class Tenure:
@@ -47,7 +50,6 @@ class Tenure:
         self.saving_since: float | None = None
         self.ended = asyncio.Event()
         self._shared, self._broker = shared, shared.broker
-        self._checkpointer = Checkpointer(self.partition, shared.monitor)
         self._claim: Claim | None = None
         self._has_begun = self._is_released = False
         self._confirmed_at = -math.inf
@@ -107,14 +109,18 @@ class Tenure:
 
     async def _restore(self) -> None:
         shared, cursors = self._shared, self.partition.cursors
-        restorer = Restorer(self._broker, self.partition, shared.turns)
-        with shared.turns.silent():
-            await restorer.begin()
+        restorer = Restorer(self._broker, self.partition)
+        await restorer.begin(shared.turn)
         self._has_begun = True
         if not restorer.is_done:
             # Feedback and commands need the samples, and nobody waits for an answer to them.
             self._offer([cursors[self._broker.kafka.topic(shared.app.contract.questions.topic)]])
-            await restorer.finish()
+            # The other partitions' models go before these samples.
+            others, deadline = shared.ownership.tenures.values(), time.monotonic() + _GIVE_WAY_S
+            while not all(each._has_begun for each in others) and time.monotonic() < deadline:
+                await asyncio.sleep(0.05)
+            async with shared.turn:
+                await restorer.finish()
         self._offer(list(cursors.values()))
         # From this look on, input that is answered as it arrives can be told from a backlog.
         for cursor, end in (await self._broker.ends(self.cursors) or {}).items():
@@ -148,8 +154,8 @@ class Tenure:
             await self._shared.outbox.flush_metrics()
 
     async def _checkpoint(self, routine: bool = False, everything: bool = False) -> None:
-        self.saving_since, crowd = time.monotonic(), self._shared.ownership.count_scopes()
-        while not await self._try(await self._checkpointer.take(crowd, routine, everything)):
+        self.saving_since, monitor = time.monotonic(), self._shared.monitor
+        while not await self._try(await take(self.partition, monitor, routine, everything)):
             await self._start_afresh()
             everything = True
         self.saving_since = None
@@ -180,7 +186,7 @@ class Tenure:
         partition, old = self.partition, self.partition.topic_ids
         assert self._claim is not None
         self._claim.close()
-        self._checkpointer = Checkpointer(partition, self._shared.monitor)
+        partition.save_commands()
         self._committed = {}
         self._claim, partition.topic_ids = None, await self._broker.topic_ids()
         new = {topic for topic, known in old.items() if partition.topic_ids[topic] != known}

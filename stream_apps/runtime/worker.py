@@ -9,9 +9,9 @@ from faust import Service
 
 from semiblind.stream_apps.runtime.agent import add_agent
 from semiblind.stream_apps.runtime.app import StreamApp
-from semiblind.stream_apps.runtime.broker import Broker, Lot
-from semiblind.stream_apps.runtime.cursor import Cursor
+from semiblind.stream_apps.runtime.cursor import Cursor, Lot
 from semiblind.stream_apps.runtime.dispatch import Dispatcher
+from semiblind.stream_apps.runtime.kafka.broker import Broker
 from semiblind.stream_apps.runtime.monitor import HEALTHY_WITHIN_S, Monitor
 from semiblind.stream_apps.runtime.outbox import Outbox
 from semiblind.stream_apps.runtime.ownership import Ownership

@@ -12,8 +12,8 @@ from confluent_kafka.admin import AdminClient, NewPartitions
 from semiblind.contracts.decoupling import CONTRACT
 from semiblind.errors import UserError
 from semiblind.kafka.topics import TUNING, home_partition, prepare_topics
-from semiblind.stream_apps.runtime.broker import FencedError
-from semiblind.stream_apps.runtime.kafka.broker import KafkaBroker
+from semiblind.stream_apps.runtime.kafka.broker import Broker
+from semiblind.stream_apps.runtime.kafka.claim import FencedError
 from semiblind.stream_apps.state.records import Record
 from tests.state.topics import example_of
 from tests.support.messages import dual_band_reports, report
@@ -38,7 +38,7 @@ def stop(worker):
 
 def test_kafka_refuses_the_saves_of_an_earlier_owner(kafka):
     async def contest():
-        broker = KafkaBroker(kafka, CONTRACT)
+        broker = Broker(kafka, CONTRACT)
         zombie = await broker.claim(0)
         await zombie.commit([Record("state", b"key", b"early")])
         heir = await broker.claim(0)

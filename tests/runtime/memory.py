@@ -1,4 +1,4 @@
-"""Kafka in memory, behind the worker's `Broker` interface."""
+"""Kafka in memory, in place of the worker's `Broker`."""
 
 import asyncio
 import json
@@ -11,8 +11,8 @@ from confluent_kafka import Message
 from semiblind.kafka.settings import KafkaSettings
 from semiblind.kafka.topics import home_partition
 from semiblind.kafka.writer import WriteError
-from semiblind.stream_apps.runtime.broker import FencedError, Lot
-from semiblind.stream_apps.runtime.cursor import End
+from semiblind.stream_apps.runtime.cursor import End, Lot
+from semiblind.stream_apps.runtime.kafka.claim import FencedError
 
 KAFKA = KafkaSettings(topic_prefix="")
 PARTITIONS = 4

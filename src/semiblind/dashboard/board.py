@@ -13,7 +13,7 @@ from semiblind.contracts.metrics import Event
 from semiblind.dashboard.flow import Flow, Trouble
 from semiblind.dashboard.letters import Letters
 from semiblind.dashboard.scope import GRACE_S, Scope
-from semiblind.dashboard.view import Choice, app_view
+from semiblind.dashboard.view import app_view
 
 MAX_SCOPES = 2000
 """For each app. Past it, the scope that has been silent longest is forgotten."""
@@ -76,7 +76,7 @@ class Board:
                 "apps": {name: app.contract.scope for name, app in APPS.items()},
                 "troubles": {name: each and each._asdict() for name, each in troubles.items()},
                 **{
-                    name: app_view(scopes, Choice.of(name, query), known_at, troubles[name])
+                    name: app_view(name, scopes, query, known_at, troubles[name])
                     for name, scopes in self._scopes.items()
                 },
                 "dead_letters": self.letters.view(query.get("letters", "")),

@@ -1,34 +1,33 @@
 """Reads `metrics` and `dead-letters` into the board. It joins no group and writes nothing."""
 
-import logging
 import math
 import time
-from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 from typing import NoReturn
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka import KafkaException, Message
+from confluent_kafka.admin import AdminClient
 
-from semiblind.apps import APPS
-from semiblind.contracts.topics import DEAD_LETTERS, METRICS
+from semiblind.apps import CONTRACTS
+from semiblind.contracts.topics import DEAD_LETTERS, METRICS, Contract
 from semiblind.dashboard.board import Board
-from semiblind.kafka.connection import connect, is_forbidden, lacking
-from semiblind.kafka.reader import Reader, consumer_config
+from semiblind.errors import UserError
+from semiblind.kafka.connection import REQUEST_TIMEOUT_S, Patience, connect
+from semiblind.kafka.reader import Reader
 from semiblind.kafka.settings import KafkaSettings
+from semiblind.kafka.topic_admin import list_offsets
 
-log = logging.getLogger(__name__)
+Place = tuple[str, int]
+"""A topic and a partition."""
 
 BACKLOG = 36_000
 """Records. Ten minutes' metrics of about 50 scopes, and a few seconds' work."""
 
-_BATCH = 1000
+_NOTABLE_RECORDS = 1000
 _ROUND_S = 1.0
 _RELIST_S = 10.0
-_TIMEOUT_S = 5
 _REMEMBERED_ENDS = 600
 
 
@@ -36,7 +35,7 @@ class Cursor:
     """Our place in a partition. It outlives a connection, so that nothing is read twice."""
 
     def __init__(self) -> None:
-        self.next = self.end = 0
+        self.next = 0
         self._written_after = 0.0
         self._ends: deque[tuple[int, float]] = deque(maxlen=_REMEMBERED_ENDS)
 
@@ -49,7 +48,7 @@ class Cursor:
             place, self._written_after = 0, 0.0
         place = max(place, end - backlog)
         self._ends.append((end, asked_at))
-        moved, self.next, self.end = place != self.next, place, end
+        moved, self.next = place != self.next, place
         return moved
 
     def take(self, offset: int) -> float:
@@ -62,129 +61,89 @@ class Cursor:
 
 class _Feed:
     def __init__(self, kafka: KafkaSettings, board: Board) -> None:
-        self._board = board
+        self._kafka, self._board = kafka, board
         self._metrics, self._letters = kafka.topic(METRICS), kafka.topic(DEAD_LETTERS)
-        self._sinks: dict[str, Callable[[bytes | None, float, float], None]] = {
-            self._metrics: board.add_metric,
-            self._letters: board.add_dead_letter,
-        }
-        self._watched = {
-            name: [
-                kafka.topic(each.topic) for each in (app.contract.questions, app.contract.answers)
-            ]
-            for name, app in APPS.items()
-        }
-        """Topics whose ends are looked up, and whose records are not read."""
-        self._cursors: dict[tuple[str | None, int | None], Cursor] = {}
+        self._sinks = {self._metrics: board.add_metric, self._letters: board.add_dead_letter}
+        self._cursors: dict[Place, Cursor] = defaultdict(Cursor)
 
-    def follow(self, admin: AdminClient, consumer: Consumer) -> NoReturn:
-        counts: dict[str, int] = {}
-        relist_at, unassigned = 0.0, True
+    def follow(self, admin: AdminClient, reader: Reader) -> NoReturn:
+        board, places, relist_at = self._board, list[Place](), 0.0
         while True:
-            if time.monotonic() >= relist_at or not all(counts[topic] for topic in self._sinks):
-                before, counts = counts, self._partition_counts(admin)
-                relist_at, unassigned = time.monotonic() + _RELIST_S, counts != before
-            places = [(topic, number) for topic in self._sinks for number in range(counts[topic])]
-            asked_at, ends = time.time(), _ends(admin, counts)
-            self._note_flows(ends, asked_at)
-            self._board.read_at = time.time()
-            if places and (self._move_cursors(ends, asked_at) or unassigned):
-                consumer.assign([TopicPartition(*at, self._cursors[at].next) for at in places])
-                unassigned = False
-            admin.poll(0)
-            flowing = self._read(consumer)
-            board, cursors = self._board, self._cursors
-            board.letters.written = sum(cursors[p].end for p in places if p[0] == self._letters)
-            unread = sum(cursors[p].end - cursors[p].next for p in places if p[0] == self._metrics)
-            if not counts[self._metrics]:
+            before = places
+            if time.monotonic() >= relist_at or self._sinks.keys() - dict(places):
+                places, relist_at = self._places(admin), time.monotonic() + _RELIST_S
+            asked_at, ends = time.time(), list_offsets(admin, places)
+            board.read_at, partitions = time.time(), Counter(topic for topic, _ in places)
+            self._note_totals(ends, asked_at)
+            cursors = {at: self._cursors[at] for at in places if at[0] in self._sinks}
+            moved = places != before
+            for at, cursor in cursors.items():
+                # Metrics are spread over the partitions, but a flood of letters may all go to one.
+                backlog = BACKLOG // partitions[at[0]] if at[0] == self._metrics else BACKLOG
+                moved |= cursor.note_end(ends[at], asked_at, backlog)
+            if moved:
+                reader.seek({at: cursor.next for at, cursor in cursors.items()})
+            count = self._read(reader)
+            unread = sum(ends[at] - c.next for at, c in cursors.items() if at[0] == self._metrics)
+            if not partitions[self._metrics]:
                 board.problem = f"There is no topic {self._metrics} yet, or none that we may read."
             # Expired records stay unread, and never come.
-            elif unread > _BATCH and flowing:
+            elif min(unread, count) > _NOTABLE_RECORDS:
                 board.problem = "Catching up with the metrics topic."
             else:
                 board.problem = None
 
-    def _partition_counts(self, admin: AdminClient) -> dict[str, int]:
+    def _places(self, admin: AdminClient) -> list[Place]:
+        """Of the topics that are read, and of those whose length tells of an app's traffic."""
         # Asking for one topic by name could create it.
-        listed = admin.list_topics(timeout=_TIMEOUT_S).topics
-        topics = chain(self._sinks, *self._watched.values())
-        return {topic: len(listed[topic].partitions) if topic in listed else 0 for topic in topics}
+        listed = admin.list_topics(timeout=REQUEST_TIMEOUT_S).topics
+        topics = [*self._sinks, *(topic for app in CONTRACTS for topic in self._public(app))]
+        return [(t, n) for t in topics if t in listed for n in range(len(listed[t].partitions))]
 
-    def _note_flows(self, ends: dict[str, list[int]], asked_at: float) -> None:
-        for app, (questions, answers) in self._watched.items():
-            if ends[questions] and ends[answers]:
-                self._board.add_ends(app, sum(ends[questions]), sum(ends[answers]), asked_at)
+    def _public(self, app: Contract) -> tuple[str, str]:
+        return self._kafka.topic(app.questions.topic), self._kafka.topic(app.answers.topic)
 
-    def _move_cursors(self, ends: dict[str, list[int]], asked_at: float) -> bool:
-        """True if one has moved."""
-        moved = False
-        for topic in self._sinks:
-            for number, end in enumerate(ends[topic]):
-                # Metrics are spread over the partitions, but a flood of letters may all go to one.
-                backlog = BACKLOG // len(ends[topic]) if topic == self._metrics else BACKLOG
-                cursor = self._cursors.setdefault((topic, number), Cursor())
-                moved |= cursor.note_end(end, asked_at, backlog)
-        return moved
+    def _note_totals(self, ends: dict[Place, int], asked_at: float) -> None:
+        totals = Counter[str]()
+        for (topic, _), end in ends.items():
+            totals[topic] += end
+        self._board.letters.written = totals[self._letters]
+        for app in CONTRACTS:
+            questions, answers = self._public(app)
+            if questions in totals and answers in totals:
+                self._board.add_ends(app.name, totals[questions], totals[answers], asked_at)
 
-    def _read(self, consumer: Consumer) -> bool:
-        """For one round. True if records came as fast as they were read."""
-        round_end, flowing = time.monotonic() + _ROUND_S, False
+    def _read(self, reader: Reader) -> int:
+        """For one round. Counts the records."""
+        round_end, count = time.monotonic() + _ROUND_S, 0
         while time.monotonic() < round_end:
-            messages = consumer.consume(_BATCH, _ROUND_S / 4)
-            flowing |= len(messages) == _BATCH
-            now = time.time()
-            for message in messages:
-                topic, offset = message.topic(), message.offset()
-                error = message.error()
-                # The client looks for its group's coordinator, which it never uses.
-                if error and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
-                    continue
-                if error or topic is None or offset is None:
-                    raise KafkaException(error)
-                after = self._cursors[topic, message.partition()].take(offset)
-                self._sinks[topic](message.value(), now, after)
-        return flowing
-
-
-def _ends(admin: AdminClient, counts: dict[str, int]) -> dict[str, list[int]]:
-    """The end offset of each partition, by topic."""
-    places = {topic: [TopicPartition(topic, n) for n in range(counts[topic])] for topic in counts}
-    latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
-    asked = dict.fromkeys(chain(*places.values()), latest)
-    found = admin.list_offsets(asked, request_timeout=_TIMEOUT_S) if asked else {}
-    ends = {topic: [found[place].result().offset for place in places[topic]] for topic in places}
-    # A request that a frozen broker lets time out raises nothing, and gives a negative offset.
-    if any(end < 0 for end in chain(*ends.values())):
-        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "a broker does not answer"))
-    return ends
+            for message in reader.poll(_ROUND_S / 4):
+                topic, count = message.topic() or "", count + 1
+                after = self._cursors[topic, message.partition() or 0].take(message.offset() or 0)
+                self._sinks[topic](message.value(), time.time(), after)
+        return count
 
 
 def _all_letters(kafka: KafkaSettings) -> Iterator[bytes | None]:
     with Reader(kafka) as reader:
-        for message in reader.read_all(kafka.topic(DEAD_LETTERS)):
-            yield message.value()
+        yield from map(Message.value, reader.read_all(kafka.topic(DEAD_LETTERS)))
 
 
 def feed(kafka: KafkaSettings, board: Board) -> NoReturn:
     """Keep the board current, through every outage. UserError if Kafka refuses the login."""
     board.problem = f"Waiting for Kafka at {kafka.bootstrap_servers}."
     board.letters.read_topic = partial(_all_letters, kafka)
-    reading = _Feed(kafka, board)
-    config = consumer_config(kafka, kafka.topic("dashboard"), fetch_wait_ms=100)
-    rights = f"Read on topics {kafka.topic(METRICS)} and {kafka.topic(DEAD_LETTERS)}"
-    failures = 0
+    reading, patience = _Feed(kafka, board), Patience(math.inf)
     while True:
         admin, _ = connect(kafka, patience_s=math.inf)
         try:
-            with closing(Consumer(config)) as consumer:
-                reading.follow(admin, consumer)
-        except KafkaException as error:
-            cause = error.args[0]
-            why = lacking(rights) if is_forbidden(cause) else cause.str()
-            problem = f"Cannot read from Kafka at {kafka.bootstrap_servers}: {why}."
-            failures = failures + 1 if problem == board.problem else 1
+            with Reader(kafka, fetch_wait_ms=100) as reader:
+                reading.follow(admin, reader)
+        except (KafkaException, UserError) as error:
+            why = error if isinstance(error, UserError) else error.args[0].str()
+            problem = f"Cannot read from Kafka at {kafka.bootstrap_servers}: {why}"
             # A partition that is new, or changes its leader, fails once.
-            if failures == 2:
-                log.warning("%s Trying again.", problem)
-            board.problem = problem
+            if board.problem == f"{problem}.":
+                patience.bear(problem)
+            board.problem = f"{problem}."
             time.sleep(_ROUND_S)

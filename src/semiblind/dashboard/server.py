@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
+from importlib import resources
 from pathlib import Path
 
 from aiohttp import web
@@ -19,6 +19,7 @@ from semiblind.dashboard.board import Board
 from semiblind.errors import UserError
 
 _STATIC = Path(__file__).with_name("static")
+_PLOTLY_JS = Path(str(resources.files("plotly") / "package_data" / "plotly.min.js"))
 # Named here because a system's own table may give a type under which modules do not run.
 _TYPES = {
     ".css": "text/css",
@@ -80,7 +81,7 @@ def _listen(host: str, port: int) -> socket.socket:
 def _application(board: Board, host_names: set[str]) -> web.Application:
     host_names = {name.lower() for name in host_names}
     files = {f"/{path.name}": path for path in _STATIC.iterdir() if path.suffix in _TYPES}
-    files |= {"/": files["/index.html"], "/plotly.min.js": _plotly_js()}
+    files |= {"/": files["/index.html"], "/plotly.min.js": _PLOTLY_JS}
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -119,10 +120,3 @@ def _is_ours(request: web.Request, host_names: set[str]) -> bool:
         return name in host_names or ipaddress.ip_address(name) is not None
     except ValueError:
         return False
-
-
-def _plotly_js() -> Path:
-    spec = find_spec("plotly")
-    if spec is None or spec.origin is None:
-        raise UserError("the dashboard needs the package plotly; install it with pip")
-    return Path(spec.origin).parent / "package_data" / "plotly.min.js"

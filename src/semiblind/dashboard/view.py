@@ -4,7 +4,7 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 from semiblind.dashboard.flow import Trouble
 from semiblind.dashboard.scope import Scope, State
@@ -19,35 +19,26 @@ _ORDER = {"stale": 0, "behind": 1, "scored": 2, "unscored": 3, "training": 4, "i
 _States = dict[Scope, State]
 
 
-class Choice(NamedTuple):
-    """A visitor's chosen scope, and the text and the state by which the list is narrowed."""
-
-    scope: str | None
-    search: str
-    state: str | None
-
-    @classmethod
-    def of(cls, app: str, query: Mapping[str, str]) -> Self:
-        """From the page's address."""
-        return cls(query.get(app), query.get(f"{app}_search", ""), query.get(f"{app}_state"))
-
-
 def app_view(
-    scopes: Mapping[str, Scope], choice: Choice, now: float, trouble: Trouble | None
+    app: str,
+    scopes: Mapping[str, Scope],
+    query: Mapping[str, str],
+    now: float,
+    trouble: Trouble | None,
 ) -> dict[str, object] | None:
     """None while the app has no scope. `chosen` is None if the one asked for is not among them."""
     states = {scope: _state(scope, now, trouble) for scope in scopes.values() if scope.latest}
     if not states:
         return None
-    search = choice.search.casefold()
+    search = query.get(f"{app}_search", "").casefold()
     found = {
         scope: state
         for scope, state in states.items()
-        if choice.state in (None, state) and search in scope.name.casefold()
+        if query.get(f"{app}_state") in (None, state) and search in scope.name.casefold()
     }
     listed = _most_in_need(found)
-    if choice.scope:
-        chosen = scopes.get(choice.scope)
+    if wanted := query.get(app):
+        chosen = scopes.get(wanted)
     else:
         shown = listed or _most_in_need(states)
         chosen = next((scope for scope in shown if states[scope] != "stale"), shown[0])

@@ -20,6 +20,9 @@ log = logging.getLogger(__name__)
 PATIENCE_S = 15.0
 """How long a one-off command waits for a broker. Workers and emulators wait for good."""
 
+REQUEST_TIMEOUT_S = 5
+"""Kafka gives a silent broker 9 s. By then a client should have given up on it too."""
+
 TOKEN_FILE_LIFETIME_S = 30
 _OAUTH_REFUSAL = re.compile(r"invalid_|unauthorized|unsupported_|access_denied", re.IGNORECASE)
 """The error codes of RFC 6749, section 5.2."""
@@ -58,6 +61,13 @@ def client_config(kafka: KafkaSettings) -> dict[str, Any]:
         "log_level": 0,
         "socket.nagle.disable": True,
         "reconnect.backoff.max.ms": 1000,
+        # A frozen broker keeps its connections open, so only timeouts and new metadata reveal it.
+        "socket.timeout.ms": REQUEST_TIMEOUT_S * 1000,
+        "topic.metadata.refresh.interval.ms": 2000,
+        # Left alone it follows the line above, and topics would be forgotten in a short outage.
+        "metadata.max.age.ms": 900_000,
+        # A deleted topic would come back with one partition and no compaction.
+        "allow.auto.create.topics": False,
         "ssl.ca.location": kafka.ssl_ca_file,
         "ssl.certificate.location": kafka.ssl_cert_file,
         "ssl.key.location": kafka.ssl_key_file,

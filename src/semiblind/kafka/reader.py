@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Self, TypeVar
 
@@ -12,8 +12,13 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from confluent_kafka.admin import ClusterMetadata
 
 from semiblind.errors import UserError
-from semiblind.kafka.connection import Patience, is_forbidden, refusal
-from semiblind.kafka.failover import REQUEST_TIMEOUT_S, failover_config
+from semiblind.kafka.connection import (
+    REQUEST_TIMEOUT_S,
+    Patience,
+    client_config,
+    is_forbidden,
+    refusal,
+)
 from semiblind.kafka.settings import KafkaSettings
 from semiblind.kafka.topics import home_partition, is_embedded
 
@@ -34,7 +39,7 @@ class ReadError(UserError):
 
 def consumer_config(kafka: KafkaSettings, group: str, fetch_wait_ms: int) -> dict[str, object]:
     """For a consumer that is given its partitions and offsets, and commits nothing."""
-    return failover_config(kafka) | {
+    return client_config(kafka) | {
         "group.id": group,
         "enable.auto.commit": False,
         "enable.auto.offset.store": False,
@@ -88,10 +93,12 @@ class Reader:
     def follow(self, topics: Sequence[str], since: float | None = None) -> None:
         """Start at the records written at Unix time `since`; by default, after all present ones."""
         # The end is looked up now, not at the first poll, so that nothing written next is missed.
-        places = [TopicPartition(t, n) for t in topics for n in self.partitions(t)]
-        for at in places:
-            at.offset = self._offset_at(at, since)
-        self._consumer.assign(places)
+        places = [(topic, number) for topic in topics for number in self.partitions(topic)]
+        self.seek({at: self._offset_at(TopicPartition(*at), since) for at in places})
+
+    def seek(self, starts: Mapping[tuple[str, int], int]) -> None:
+        """Read just these topics and partitions, from these offsets."""
+        self._consumer.assign([TopicPartition(*at, offset) for at, offset in starts.items()])
 
     def poll(self, timeout_s: float) -> list[Message]:
         """What has arrived, waiting up to `timeout_s` for the first record only."""
@@ -124,7 +131,7 @@ class Reader:
         start, end = max(start, low), high if end is None else min(end, high)
         if start >= end:
             return
-        self._consumer.assign([TopicPartition(topic, partition, start)])
+        self.seek({(topic, partition): start})
         deadline = time.monotonic() + _TIMEOUT_S
         while start < end:
             if messages := self.poll(0.02):

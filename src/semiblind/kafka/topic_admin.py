@@ -5,8 +5,14 @@ from collections.abc import Collection, Mapping
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+from confluent_kafka import (
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from semiblind.errors import UserError
@@ -15,6 +21,9 @@ from semiblind.kafka.connection import is_forbidden, lacking
 log = logging.getLogger(__name__)
 
 REPLICAS = 3
+LOOK_TIMEOUT_S = 3
+"""For a question that is asked again every few seconds."""
+EARLIEST, LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
 
 _TIMEOUT_S = 10
 _PASSING = {
@@ -135,6 +144,25 @@ class TopicAdmin:
             return None
         entry = future.result().get(key)
         return entry.value if entry else None
+
+
+def list_offsets(
+    admin: AdminClient,
+    places: Collection[tuple[str, int]],
+    which: OffsetSpec = LATEST,
+    level: IsolationLevel = IsolationLevel.READ_UNCOMMITTED,
+) -> dict[tuple[str, int], int]:
+    """By topic and partition. KafkaException unless every leader answers soon."""
+    admin.poll(0)
+    if not places:
+        return {}
+    asked = {TopicPartition(*at): which for at in places}
+    futures = admin.list_offsets(asked, isolation_level=level, request_timeout=LOOK_TIMEOUT_S)
+    found = {at: futures[TopicPartition(*at)].result().offset for at in places}
+    # A request that a frozen broker lets time out raises nothing, and gives a negative offset.
+    if min(found.values()) < 0:
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "a broker does not answer"))
+    return found
 
 
 def _topic(future: Future[Any], name: str) -> Topic:

@@ -11,7 +11,7 @@ from confluent_kafka.admin import AdminClient, ClusterMetadata
 
 from semiblind.contracts.topics import DEAD_LETTERS, METRICS, Contract
 from semiblind.errors import UserError
-from semiblind.kafka.connection import PATIENCE_S, Patience, connect, lacking
+from semiblind.kafka.connection import PATIENCE_S, Patience, client_config, connect, lacking
 from semiblind.kafka.settings import KafkaSettings
 from semiblind.kafka.topic_admin import NotYet, Topic, TopicAdmin
 
@@ -106,6 +106,7 @@ def _prepare(
     admin, metadata = connect(kafka, patience_s)
     if is_embedded(metadata):
         # It has no CreateTopics, but makes a topic when asked about it.
+        admin = AdminClient(client_config(kafka) | {"allow.auto.create.topics": True})
         names = map(kafka.topic, worker_rights(app))
         made = [admin.list_topics(name, timeout=10).topics[name] for name in names]
         return Brokers(len(made[0].partitions), embedded=True)

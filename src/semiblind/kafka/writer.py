@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from semiblind.errors import UserError
-from semiblind.kafka.connection import Patience, is_forbidden, refusal
-from semiblind.kafka.failover import failover_config
+from semiblind.kafka.connection import Patience, client_config, is_forbidden, refusal
 from semiblind.kafka.settings import KafkaSettings
 
 _ANY_PARTITION = -1
@@ -31,7 +30,7 @@ class Writer:
         self._silence = f"Kafka at {kafka.bootstrap_servers} is not confirming writes"
         self._failure: str | None = None
         self._producer = Producer(
-            failover_config(kafka)
+            client_config(kafka)
             | {
                 "enable.idempotence": True,
                 "partitioner": "murmur2_random",

@@ -1,1 +1,1 @@
-"""The `Broker` interface on confluent-kafka, whose calls block and so run in threads."""
+"""A worker's Kafka clients. Their calls block, and so run in threads."""

@@ -1,4 +1,4 @@
-"""An app's topics and consumer group on a real or the embedded broker."""
+"""All that a worker needs of Kafka: an app's topics and its consumer group."""
 
 import asyncio
 import logging
@@ -10,49 +10,40 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from confluent_kafka import (
-    IsolationLevel,
-    KafkaError,
-    KafkaException,
-    Message,
-    TopicCollection,
-    TopicPartition,
-)
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka import IsolationLevel, KafkaError, KafkaException, Message, TopicCollection
+from confluent_kafka.admin import AdminClient
 
 from semiblind.contracts.topics import METRICS, Contract
 from semiblind.errors import UserError
-from semiblind.kafka.connection import Patience
-from semiblind.kafka.failover import failover_config
+from semiblind.kafka.connection import Patience, client_config
 from semiblind.kafka.reader import Reader, ReadError
 from semiblind.kafka.settings import KafkaSettings
+from semiblind.kafka.topic_admin import EARLIEST, LOOK_TIMEOUT_S, list_offsets
 from semiblind.kafka.topics import REPARTITIONING, prepare_topics, worker_rights
 from semiblind.kafka.writer import Writer
-from semiblind.stream_apps.runtime.broker import Claim, Lot, Member
-from semiblind.stream_apps.runtime.cursor import Cursor, End
-from semiblind.stream_apps.runtime.kafka.claim import Transactions
+from semiblind.stream_apps.runtime.cursor import Cursor, End, Lot
+from semiblind.stream_apps.runtime.kafka.claim import Claim
 from semiblind.stream_apps.runtime.kafka.inputs import Inputs
 from semiblind.stream_apps.runtime.kafka.membership import Membership
+from semiblind.stream_apps.runtime.ownership import Ownership
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_LOOK_TIMEOUT_S = 3
 _TROUBLE_LASTS_S = 20
 _GRACE_S = 4
 _LASTING = KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_AUTHORIZATION_FAILED
-_EARLIEST, _LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
 
 
-class KafkaBroker:
-    """See `Broker` for its methods. Making one waits for a broker, and prepares the topics."""
+class Broker:
+    """Making one prepares the topics. Methods take full names, and wait while Kafka is away."""
 
     def __init__(self, kafka: KafkaSettings, app: Contract) -> None:
         found = prepare_topics(kafka, app, math.inf)
         self.kafka, self.partitions = kafka, found.partitions
         self._app, self._group, self._embedded = app, kafka.topic(app.name), found.embedded
-        self._admin = AdminClient(failover_config(kafka))
+        self._admin = AdminClient(client_config(kafka))
         self._inputs = Inputs(kafka, self._group, found.fetch_wait_ms)
         self._membership = Membership(kafka, self._group, kafka.topic(app.questions.topic))
         self._fetching = ThreadPoolExecutor(1)
@@ -63,24 +54,31 @@ class KafkaBroker:
         self._without_metrics = Patience(math.inf)
 
     def output(self) -> Writer:
+        """A new one, outside transactions so that no reader waits for a commit."""
         return Writer(self.kafka)
 
-    async def belong(self, member: Member) -> None:
-        await self._run(self._membership.run, member, asyncio.get_running_loop())
+    async def belong(self, ownership: Ownership) -> None:
+        """Join the group, and stay in it until `leave`. UserError if the group refuses."""
+        await self._run(self._membership.run, ownership, asyncio.get_running_loop())
 
     def leave(self) -> None:
+        """Let the others take over now, not after the session times out."""
         self._membership.leave()
 
     async def claim(self, partition: int) -> Claim:
+        """Fence the partition's earlier owners, and settle what they were committing."""
         if time.monotonic() - max(self._troubled_at, self._membership.lost_at) < _TROUBLE_LASTS_S:
             # The group may have moved the partition without asking its owner, who must save.
             await asyncio.sleep(_GRACE_S)
-        return await self._run(Transactions, self.kafka, self._app, partition)
+        return await self._run(Claim, self.kafka, self._app, partition)
 
     def tell_group(self, partition: int, offsets: Mapping[str, int]) -> None:
+        """Commit these when the group will have them, for the tools that show its lag."""
         self._membership.offsets[partition] = offsets
 
     async def committed(self, partition: int) -> dict[str, int]:
+        """The group's offsets, for the input topics that have one."""
+
         def look() -> dict[str, int]:
             topics, patience = list(map(self.kafka.topic, self._app.inputs)), Patience(math.inf)
             while True:
@@ -97,6 +95,7 @@ class KafkaBroker:
     async def read(
         self, topic: str, partition: int, start: int = 0, end: int | None = None
     ) -> AsyncIterator[Sequence[Message]]:
+        """The committed records that are there now, in batches."""
         patience = Patience(math.inf)
         async with self._reading:
             while True:
@@ -118,13 +117,16 @@ class KafkaBroker:
                     thread.shutdown(wait=False)
 
     async def fetch(self, cursors: Collection[Cursor], most: int) -> list[Lot]:
+        """New input, or none after a moment. The last fetch must have been handled."""
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._fetching, self._inputs.fetch, cursors, most)
 
     def reconnect(self) -> None:
+        """Make the next fetch start afresh from the cursors."""
         self._inputs.is_suspect = True
 
     async def topic_ids(self) -> dict[str, str]:
+        """Of the inputs and stores. Makes missing topics; UserError if partitions were added."""
         names = list(map(self.kafka.topic, (*self._app.inputs, *self._app.stores)))
         if self._embedded:
             return dict.fromkeys(names, "")
@@ -135,6 +137,7 @@ class KafkaBroker:
         return ids
 
     async def ends(self, cursors: Collection[Cursor]) -> dict[Cursor, End] | None:
+        """An empty partition ends at 0. None, with no wait, if Kafka does not answer soon."""
         with suppress(KafkaException):
             return await self._run(self._ends, cursors)
         self._troubled_at = time.monotonic()
@@ -143,7 +146,7 @@ class KafkaBroker:
     def _topic_ids(self, names: list[str]) -> dict[str, str] | None:
         written = [*map(self.kafka.topic, worker_rights(self._app))]
         asked = self._admin.describe_topics(
-            TopicCollection(written), request_timeout=_LOOK_TIMEOUT_S
+            TopicCollection(written), request_timeout=LOOK_TIMEOUT_S
         )
         errors = {name: error.args[0] for name in asked if (error := asked[name].exception())}
         topics = {name: asked[name].result() for name in names if name not in errors}
@@ -175,32 +178,18 @@ class KafkaBroker:
                 )
 
     def _ends(self, cursors: Collection[Cursor]) -> dict[Cursor, End]:
-        self._admin.poll(0)
+        admin, places = self._admin, {(c.topic, c.partition): c for c in cursors}
         if not cursors:
             # A worker with no partitions yet should also know whether every leader answers.
             topic = self.kafka.topic(self._app.questions.topic)
-            self._offsets([Cursor(topic, number, 0) for number in range(self.partitions)], _LATEST)
+            list_offsets(admin, [(topic, number) for number in range(self.partitions)])
             return {}
-        asked_at, firsts = time.monotonic(), self._offsets(cursors, _EARLIEST)
-        readable = self._offsets(cursors, _LATEST, IsolationLevel.READ_COMMITTED)
+        asked_at, firsts = time.monotonic(), list_offsets(admin, places, EARLIEST)
+        readable = list_offsets(admin, places, level=IsolationLevel.READ_COMMITTED)
         return {
-            cursor: End(asked_at, end if end > firsts[cursor] else 0, readable[cursor])
-            for cursor, end in self._offsets(cursors, _LATEST).items()
+            places[at]: End(asked_at, end if end > firsts[at] else 0, readable[at])
+            for at, end in list_offsets(admin, places).items()
         }
-
-    def _offsets(
-        self,
-        cursors: Collection[Cursor],
-        which: OffsetSpec,
-        level: IsolationLevel = IsolationLevel.READ_UNCOMMITTED,
-    ) -> dict[Cursor, int]:
-        places = {cursor: TopicPartition(cursor.topic, cursor.partition) for cursor in cursors}
-        asked = self._admin.list_offsets(
-            dict.fromkeys(places.values(), which),
-            isolation_level=level,
-            request_timeout=_LOOK_TIMEOUT_S,
-        )
-        return {cursor: asked[at].result().offset for cursor, at in places.items()}
 
     def _reader(self) -> Reader:
         return Reader(self.kafka, group=self._group)

@@ -11,11 +11,9 @@ from functools import partial
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from semiblind.contracts.topics import Contract
-from semiblind.kafka.connection import Patience, is_forbidden, refusal
-from semiblind.kafka.failover import failover_config
+from semiblind.kafka.connection import Patience, client_config, is_forbidden, refusal
 from semiblind.kafka.settings import KafkaSettings
 from semiblind.kafka.writer import WriteError, refused_write
-from semiblind.stream_apps.runtime.broker import FencedError
 from semiblind.stream_apps.state.records import Record
 
 log = logging.getLogger(__name__)
@@ -34,8 +32,12 @@ _SMALL_CLUSTER = (
 )
 
 
-class Transactions:
-    """A `Claim`. Making one blocks until the partition's earlier owners are fenced."""
+class FencedError(Exception):
+    """The partition has been claimed anew, so nothing more can be saved under this claim."""
+
+
+class Claim:
+    """The sole right to save a partition. Making one blocks until earlier owners are fenced."""
 
     def __init__(self, kafka: KafkaSettings, app: Contract, partition: int) -> None:
         self._kafka, self._app, self._partition = kafka, app, partition
@@ -52,7 +54,7 @@ class Transactions:
             "delivery.report.only.error": True,
             "on_delivery": partial(_note_refusal, self._refused),
         }
-        self._producer = Producer(failover_config(kafka) | config)
+        self._producer = Producer(client_config(kafka) | config)
         try:
             # Without a connection, the search for the coordinator would rest for half a second.
             self._producer.list_topics(kafka.topic(app.state), _TRY_S)
@@ -64,7 +66,7 @@ class Transactions:
             raise WriteError(refusal(error.args[0], "write", self._id)) from None
 
     async def commit(self, records: Iterable[Record]) -> None:
-        """See `Claim`."""
+        """Write all or nothing. Waits while Kafka is away."""
         if self._closed:
             raise FencedError
         done = self._commit_done = asyncio.wrap_future(self._thread.submit(self._commit, records))
@@ -74,7 +76,7 @@ class Transactions:
         done.result()
 
     def close(self) -> None:
-        """See `Claim`."""
+        """Make a commit that is waiting, and any later one, raise FencedError."""
         if not self._closed:
             self._closed = True
             if self._commit_done is not None:

@@ -9,8 +9,7 @@ from confluent_kafka import Consumer, Message, TopicPartition
 
 from semiblind.kafka.reader import consumer_config, usable
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.stream_apps.runtime.broker import Lot
-from semiblind.stream_apps.runtime.cursor import Cursor
+from semiblind.stream_apps.runtime.cursor import Cursor, Lot
 
 _WAIT_S = 0.1
 _BACKLOG_RECORDS = 1000

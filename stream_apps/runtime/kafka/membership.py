@@ -14,10 +14,15 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from semiblind.errors import UserError
-from semiblind.kafka.connection import Patience, is_forbidden, refusal
-from semiblind.kafka.failover import REQUEST_TIMEOUT_S, failover_config
+from semiblind.kafka.connection import (
+    REQUEST_TIMEOUT_S,
+    Patience,
+    client_config,
+    is_forbidden,
+    refusal,
+)
 from semiblind.kafka.settings import KafkaSettings
-from semiblind.stream_apps.runtime.broker import Member
+from semiblind.stream_apps.runtime.ownership import Ownership
 
 log = logging.getLogger(__name__)
 
@@ -45,9 +50,9 @@ class Membership:
         self._sent: dict[int, Mapping[str, int]] = {}
         self._is_committing = False
 
-    def run(self, member: Member, loop: asyncio.AbstractEventLoop) -> None:
+    def run(self, ownership: Ownership, loop: asyncio.AbstractEventLoop) -> None:
         """Blocks until `leave`."""
-        self._member, self._loop = member, loop
+        self._ownership, self._loop = ownership, loop
         while not self._leaving.is_set():
             consumer = Consumer(self._config())
             is_sound, self._current = self._stay(consumer), None
@@ -66,7 +71,7 @@ class Membership:
 
     def _config(self) -> dict[str, Any]:
         session_ms = round(self._kafka.session_timeout_s * 1000)
-        return failover_config(self._kafka) | {
+        return client_config(self._kafka) | {
             "group.id": self._group,
             # With it, a member that has lost its coordinator gets its partitions back unshuffled.
             "group.instance.id": self._instance,
@@ -97,7 +102,7 @@ class Membership:
                     return False
                 patience.bear(f"cannot join group {self._group}: {error.str()}", _advice(error))
             if not self._is_committing:
-                self._commit(consumer, self._member.granted())
+                self._commit(consumer, self._ownership.granted())
         return True
 
     def _commit(self, consumer: Consumer, partitions: Collection[int]) -> None:
@@ -117,7 +122,7 @@ class Membership:
 
     def _note_lost(self) -> None:
         self._sent, self.lost_at = {}, time.monotonic()
-        self._tell(self._member.lost())
+        self._tell(self._ownership.lost())
 
     def _raise_if_refused(self, error: KafkaError) -> None:
         if is_forbidden(error):
@@ -134,7 +139,7 @@ class Membership:
 
     def _say_goodbye(self, consumer: Consumer) -> None:
         """A member with an instance id leaves when it unsubscribes, but not when it closes."""
-        self._commit(consumer, self._member.granted())
+        self._commit(consumer, self._ownership.granted())
         with suppress(KafkaException):
             consumer.unsubscribe()
             deadline = time.monotonic() + _GOODBYE_S
@@ -146,12 +151,12 @@ class Membership:
         with suppress(KafkaException):
             consumer.incremental_assign([])
         if consumer is self._current:
-            self._tell(self._member.assigned(numbers))
+            self._tell(self._ownership.assigned(numbers))
 
     def _revoke(self, consumer: Consumer, places: list[TopicPartition]) -> None:
         numbers = {at.partition for at in places}
         if consumer is self._current:
-            self._tell(self._member.revoked(numbers))
+            self._tell(self._ownership.revoked(numbers))
             self._commit(consumer, numbers)
             for number in numbers:
                 self.offsets.pop(number, None)
