@@ -89,13 +89,13 @@ services:
 
   decoupling-emulator:
     <<: *service
-    command: [semiblind, emulate, decoupling, --scenario, demo]
+    command: [semiblind, emulate, decoupling, --scenario, demo-acting]
     depends_on:
       decoupling: {condition: service_healthy}
 
   beams-emulator:
     <<: *service
-    command: [semiblind, emulate, beams, --scenario, demo]
+    command: [semiblind, emulate, beams, --scenario, demo-acting]
     depends_on:
       beams: {condition: service_healthy}
 

@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 from semiblind.contracts.fields import AppName
 from semiblind.errors import UserError
 
-BUILT_IN = ("paper", "demo")
+BUILT_IN = ("paper", "demo", "demo-acting")
 MAX_FILE_BYTES = 1024 * 1024
 MAX_FAULTS_SHOWN = 10
 

@@ -117,7 +117,7 @@ class Decoupling(App):
     charted = ("class_counts.*",)
     demo = Demo(
         "Decoupling: how often the bands chosen without 28 GHz are right",
-        ("28 GHz", "mmwave_share", ".1%"),
+        ("gaps per 100", "gaps_per_100", ".1f"),
         "decisions",
     )
 

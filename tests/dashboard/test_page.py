@@ -89,6 +89,7 @@ def test_decoupling_shows_its_figures_its_rivals_its_past_and_its_marks(browser,
     assert confusion == [["120", "0", "0", "7"], ["0"] * 4, ["0", "3", "70", "0"], ["0"] * 4]
     assert browser.text("#decoupling .over-time .annotation text") == "world changed\nreopened"
     assert "a wall" in browser.text("#decoupling .events")
+    assert "The world changed" in browser.text("#decoupling .notices")
     assert browser.text("#status") == "Live"
     assert "semiblind run beams" in browser.text("#beams")
 

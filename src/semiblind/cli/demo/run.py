@@ -73,7 +73,7 @@ def run_demo(
             console.print(view.status, soft_wrap=True)
         limit = [] if duration_s is None else [f"--duration={duration_s}"]
         for name in _EMULATORS:
-            children.start(name, "--scenario=demo", "--json", *limit)
+            children.start(name, "--scenario=demo-acting", "--json", *limit)
         if follow_until(lambda: all(map(children.has_ended, _EMULATORS))):
             last_snapshot_due = time.monotonic() + 1.5
             follow_until(lambda: time.monotonic() > last_snapshot_due)

@@ -25,6 +25,8 @@ import {
   say,
 } from "./text.js";
 
+const CHANGE_IS_NEWS_S = 45;
+
 export class Panel {
   // `noun` is what the app calls a scope.
   constructor(name, noun, app) {
@@ -111,7 +113,10 @@ export class Panel {
     if (quarantine?.time >= heard_at) {
       return [`Quarantined, so its input goes to the dead letters: ${quarantine.text}`];
     }
+    const change = marks.findLast((mark) => mark.event === "world_changed");
     return [
+      now - change?.time < CHANGE_IS_NEWS_S &&
+        `The world changed ${duration(now - change.time)} ago, at the dotted line: ${change.text}`,
       state === "stale" &&
         `Stale: nothing from this ${this.noun} for ${duration(now - heard_at)}. ` +
           `Its ${worker} may have stopped. These are its last figures.`,
