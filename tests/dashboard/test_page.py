@@ -96,6 +96,8 @@ def test_decoupling_shows_its_figures_its_rivals_its_past_and_its_marks(browser,
     stage.add(snapshot(NOW, withheld="most audits are ignored", **figures))
     browser.wait_for("#decoupling .notices", "Score withheld: most audits are ignored")
     assert browser.text("#decoupling .main .value") == DASH
+    stage.add(snapshot(NOW, withheld="ignored", **figures | {"labels": 200, "confusion": {}}))
+    browser.wait_for("#decoupling .confusion", "Score withheld")
     assert browser.problems == []
     assert {request[: len(stage.address)] for request in browser.requests} == {stage.address}
 

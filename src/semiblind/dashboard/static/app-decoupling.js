@@ -99,7 +99,8 @@ function confusion({ latest }) {
   const count = (truth, predicted) => latest.confusion?.[truth]?.[predicted] ?? 0;
   const total = (truth) => keys.reduce((sum, predicted) => sum + count(truth, predicted), 0);
   if (!keys.some(total)) {
-    const why = latest.confusion ? "No audits yet" : "Not reported";
+    const none = latest.labels ? "Score withheld" : "No audits yet";
+    const why = latest.confusion ? none : "Not reported";
     return { table: element("p", "nothing", why), legend: [] };
   }
   const cell = (truth, predicted) => {

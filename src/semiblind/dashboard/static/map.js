@@ -13,7 +13,7 @@ const label = (name) =>
 // of the two ranges is about what is seen from west to east.
 function twoTicks([west, east], [south, north]) {
   const span = Math.max(east - west, north - south);
-  const step = 10 ** Math.floor(Math.log10(span / 10));
+  const step = 10 ** Math.floor(Math.log10(0.3 * span)) / 2;
   return [-0.3, 0.3].map((side) => step * Math.round(((west + east) / 2 + side * span) / step));
 }
 

@@ -116,7 +116,7 @@ export class Panel {
     const change = marks.findLast((mark) => mark.event === "world_changed");
     return [
       now - change?.time < CHANGE_IS_NEWS_S &&
-        `The world changed ${duration(now - change.time)} ago, at the dotted line: ${change.text}`,
+        `The world changed ${duration(now - change.time)} ago: see the dotted line below.`,
       state === "stale" &&
         `Stale: nothing from this ${this.noun} for ${duration(now - heard_at)}. ` +
           `Its ${worker} may have stopped. These are its last figures.`,
