@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from multiprocessing import get_context
@@ -244,7 +245,8 @@ def run(case: Case, seed: int) -> dict[str, Any]:
     app = APPS[case.app]
     if case.tuning:
         learner: Any = partial(DecouplingLearner, tuning=replace(TUNING, **case.tuning))
-        app = replace(app, learner=learner)
+        app = copy(app)
+        app.learner = learner  # type: ignore[method-assign,assignment]
     settings = app.settings(seed=seed, **case.learner)
     recording = _recording(case.app, case.world, case.left_out)
     return dict(score(app, recording, lambda _: settings, app.play(**case.play)).model_dump())

@@ -1,7 +1,7 @@
 """What the page shows while all is well, in headless Chromium."""
 
 import json
-from dataclasses import replace
+from copy import copy
 from itertools import pairwise
 from pathlib import Path
 
@@ -228,7 +228,7 @@ def test_a_phone_needs_no_sideways_scrolling_and_can_search_many_scopes(browser,
 
 
 def test_another_app_needs_only_its_description_and_a_module(monkeypatch):
-    monkeypatch.setitem(APPS, "third", replace(APPS["beams"], charted=()))
+    monkeypatch.setitem(APPS, "third", copy(APPS["beams"]))
     assert Board().view(NOW, {}).keys() >= {*APPS}
     for file in Path(server.__file__).parent.glob("**/*.[pjhc]*[ysl]"):
         if not file.name.startswith("app-"):
