@@ -51,7 +51,7 @@ def _full_scope(app_name: str) -> FullScope:
         if learners:
             name, learner = next(iter(learners.items()))
             questions += [each for each in asked if each[field] == name]
-            measured = [each for each in fleet.obey(answers) if each["request"][field] == name]
+            measured = [each for each in fleet.obey(answers) if each["request"]["site"] == name]
             learners.learn(measured)
             feedback += measured
         if len(feedback) >= _EMULATED_FEEDBACK or len(questions) >= _EMULATED_REPORTS:

@@ -246,7 +246,7 @@ def run(case: Case, seed: int) -> dict[str, Any]:
     if case.tuning:
         learner: Any = partial(DecouplingLearner, tuning=replace(TUNING, **case.tuning))
         app = copy(app)
-        app.learner = learner  # type: ignore[method-assign,assignment]
+        app.learner = learner  # type: ignore[method-assign]
     settings = app.settings(seed=seed, **case.learner)
     recording = _recording(case.app, case.world, case.left_out)
     return dict(score(app, recording, lambda _: settings, app.play(**case.play)).model_dump())

@@ -65,7 +65,7 @@ def library(app: App) -> Iterator[Timing]:
     count = sum(map(len, steps))
 
     def ask(batches: list[list[Any]]) -> None:
-        learner: Any = semiblind.Learner(app.name)  # type: ignore[call-overload]
+        learner: Any = semiblind.Learner(app.name)
         for batch in batches:
             answers = learner.ask_all([question for question, _ in batch])
             for answer, (_, levels) in (
@@ -96,7 +96,7 @@ def dashboard(app: App) -> Iterator[Timing]:
 
 def _closed_loop(app: App, questions: int) -> tuple[list[list[Any]], Learners]:
     """Each step's questions, with what a sweep would measure for each."""
-    fleet = app.fleet(app.scenario("paper").with_overrides(seed=SEED), "run")
+    fleet: Any = app.fleet(app.scenario("paper").with_overrides(seed=SEED), "run")
     learners = Learners(app.contract, lambda scope: app.learner(scope, app.settings()), 1000)
     steps: list[list[Any]] = []
     for asked, _ in islice(play(fleet, learners), questions):

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from semiblind.measurements.recordings import BeamRecording, DecouplingRecording
     from semiblind.measurements.tables.loading import Data
     from semiblind.models.learner import Learner
+    from semiblind.producers.beams.fleet import BeamFleet
     from semiblind.producers.fleet import Fleet
     from semiblind.producers.player import Player
     from semiblind.producers.scenario import BeamScenario, DecouplingScenario
@@ -218,7 +219,7 @@ class Beams(App):
 
         return load_beam_scenario(source)
 
-    def fleet(self, scenario: BeamScenario, run_id: str) -> Fleet[Any, Any]:
+    def fleet(self, scenario: BeamScenario, run_id: str) -> BeamFleet:
         from semiblind.producers.beams.fleet import BeamFleet
 
         return BeamFleet(scenario, run_id)
