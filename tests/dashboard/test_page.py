@@ -1,7 +1,7 @@
 """What the page shows while all is well, in headless Chromium."""
 
 import json
-from dataclasses import replace
+from copy import copy
 from itertools import pairwise
 from pathlib import Path
 
@@ -89,12 +89,15 @@ def test_decoupling_shows_its_figures_its_rivals_its_past_and_its_marks(browser,
     assert confusion == [["120", "0", "0", "7"], ["0"] * 4, ["0", "3", "70", "0"], ["0"] * 4]
     assert browser.text("#decoupling .over-time .annotation text") == "world changed\nreopened"
     assert "a wall" in browser.text("#decoupling .events")
+    assert "The world changed" in browser.text("#decoupling .notices")
     assert browser.text("#status") == "Live"
     assert "semiblind run beams" in browser.text("#beams")
 
     stage.add(snapshot(NOW, withheld="most audits are ignored", **figures))
     browser.wait_for("#decoupling .notices", "Score withheld: most audits are ignored")
     assert browser.text("#decoupling .main .value") == DASH
+    stage.add(snapshot(NOW, withheld="ignored", **figures | {"labels": 200, "confusion": {}}))
+    browser.wait_for("#decoupling .confusion", "Score withheld")
     assert browser.problems == []
     assert {request[: len(stage.address)] for request in browser.requests} == {stage.address}
 
@@ -225,7 +228,7 @@ def test_a_phone_needs_no_sideways_scrolling_and_can_search_many_scopes(browser,
 
 
 def test_another_app_needs_only_its_description_and_a_module(monkeypatch):
-    monkeypatch.setitem(APPS, "third", replace(APPS["beams"], charted=()))
+    monkeypatch.setitem(APPS, "third", copy(APPS["beams"]))
     assert Board().view(NOW, {}).keys() >= {*APPS}
     for file in Path(server.__file__).parent.glob("**/*.[pjhc]*[ysl]"):
         if not file.name.startswith("app-"):
