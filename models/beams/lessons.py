@@ -68,8 +68,7 @@ def _train(state: State, request: Any, levels: Any, lesson: Any, evidence: Any, 
     if not len(beams) or dbm[beams].max() == -np.inf:
         return
     merit = merit_of(site.weights * mask, evidence, known)
-    wanted, given = _softmax(dbm[beams] / tuning.tie_db), _softmax(merit[beams])
-    errors = (wanted - given) * (wanted * given).sum() ** tuning.x
+    errors = _softmax(dbm[beams] / tuning.tie_db) - _softmax(merit[beams])
     for kind in range(KINDS):
         gradient = 0.0
         for place in range(len(beams)):

@@ -59,7 +59,6 @@ class Tuning:
     confirmations_kept: float = 1 / 8
     """By an old site, of the feedback whose best beam was in the first third of the offer."""
 
-    x: float = 1.0
     prices: Prices = _PRICES
     collapse_db: float = 15.0
     """A serving level this far below its peak since the UE's last sweep is a reason to doubt."""

@@ -37,7 +37,7 @@ def read_config(
     `known` has the settings of each app's commands, and under None those of all commands. Without
     it only the top of the file is read, and any key may stand there.
     """
-    document, by_app = _document(path), {}
+    document, by_app = _document(path), dict[str, tuple[Table, dict[str, Table]]]()
     if known is None:
         return settings_in(document, [*map(_plain, document)], f"{path}: "), {}
     for app in APPS.values():
