@@ -109,7 +109,9 @@ def play_round(producer: Producer, consumer: Consumer, prefix: str, ues: dict[st
     hits = measured = 0
     for request, candidates in answers(consumer, requests):
         levels = measure(request, candidates)
-        feedback: Message = {"request": request, "candidates": candidates, "rsrp_dbm": levels}
+        feedback: Message = {"request": request, "rsrp_dbm": levels}
+        if candidates["sweep"]:
+            feedback["candidates"] = candidates
         feedback |= {"reported": "all" if candidates["sweep"] else "offered", "time": time.time()}
         producer.produce(f"{prefix}beams.feedback", json.dumps(feedback), key=SITE)
         ue = ues[request["ue"]]

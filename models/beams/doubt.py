@@ -1,6 +1,5 @@
 """When a sweep is worth asking for at once: the signs that a UE is no longer where we think."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import inf
 
@@ -25,8 +24,6 @@ class BeamUe(Ue):
     heard_at: float | None = None
     """The time of the request behind that."""
     last_sweep: Levels = field(default_factory=dict)
-    favourites: Sequence[str] = ()
-    """The first third of its latest offer."""
     serving_beam: str | None = None
     peak_dbm: float = -inf
     """Its highest serving level since its latest sweep, fading."""

@@ -1,6 +1,8 @@
 """What a site makes of its feedback: samples, memory, audits, calibration and its window."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import islice
+from math import ceil
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -78,7 +80,7 @@ class Intake:
             reported, levels = self._read(each, purpose)
             swept, in_time = reported in _SWEPT, self._is_in_time(each, purpose)
             share = self._site.shares.weight_of(request["ue"])
-            if not (purpose or swept or self._surprises(request, levels)):
+            if not (purpose or swept or _surprises(offered_in(each), levels)):
                 share *= self._confirmations_kept()
             counts = is_drawn(request["id"], share)
             if purpose:
@@ -132,11 +134,6 @@ class Intake:
         """All until the ring is full of today's world, and then ever fewer."""
         kept = self._partial.added - self._state.valid_from[1]
         return min(max(self._partial.capacity / (kept + 1), self._tuning.confirmations_kept), 1.0)
-
-    def _surprises(self, request: Request, levels: Levels) -> bool:
-        """Whether the best beam was none of the offer's favourites."""
-        ue, found = self._memory.ues.get(request["ue"]), heard(levels)
-        return bool(ue and found and max(found.values()) not in map(found.get, ue.favourites))
 
     def _read(self, feedback: Feedback, purpose: Purpose | None) -> tuple[str | None, Levels]:
         """What the feedback holds, and the levels of its destinations. Counts what it cost."""
@@ -255,6 +252,12 @@ class Intake:
             f"asked for a sweep, and {came}; when `sweep` is set, measure every beam, and say so "
             "in `reported`"
         )
+
+
+def _surprises(offered: Collection[str], levels: Levels) -> bool:
+    """Whether the best beam was not in the first third of the offer."""
+    found, favourites = heard(levels), islice(offered, ceil(len(offered) / 3))
+    return bool(found) and max(found.values()) not in map(found.get, favourites)
 
 
 def _scored_as(source: str) -> str:

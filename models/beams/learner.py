@@ -1,7 +1,6 @@
 """One site's learner: it ranks hand-over candidates, and learns from what UEs then measure."""
 
 from collections.abc import Collection, Mapping, Sequence
-from math import ceil
 from typing import Any, cast
 
 from pydantic import JsonValue
@@ -133,11 +132,10 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
 
     def _answer(self, requests: Sequence[Request], now: float, stale: bool) -> list[Candidates]:
         weights = self._shares.weigh([request["ue"] for request in requests])
-        ues = [self._memory.ues.visit(request["ue"]) for request in requests]
         usual = self.settings.max_candidates, max(self.settings.max_candidates, RANKING_DEPTH)
         sweeps, known, limits = [], [], []
-        for request, ue, weight in zip(requests, ues, weights, strict=True):
-            sweeps.append(self._ask(request, ue, weight, stale))
+        for request, weight in zip(requests, weights, strict=True):
+            sweeps.append(self._ask(request, weight, stale))
             known.append(self._memory.note(request))
             limits.append(request.get("max_candidates") or usual[bool(request.get("confidence"))])
         if self.state.tally.source == "none":
@@ -148,7 +146,6 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
             limit = limits[at]
             if confidence := request.get("confidence"):
                 limit = self._intake.candidates_for(confidence, scores, limit)
-            ues[at].favourites = beams[: ceil(limit / 3)]
             answers.append(
                 {
                     "id": request["id"],
@@ -202,11 +199,10 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
             return self._rivals()[source].rank(requests, limits), contenders
         return self._memory.rank(requests, max(limits), known)[0], contenders
 
-    def _ask(
-        self, request: Request, ue: doubt.BeamUe, weight: float, stale: bool
-    ) -> Purpose | None:
+    def _ask(self, request: Request, weight: float, stale: bool) -> Purpose | None:
         """Note where the UE is now, and choose whether it should sweep."""
         state, serving = self.state, request["serving_beam"]
+        ue = self._memory.ues.visit(request["ue"])
         ue.reports += 1
         sign = doubt.sign_of(request, ue, serving in self._memory.numbers, self.tuning)
         if ue.serving_beam is not None:

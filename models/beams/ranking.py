@@ -76,11 +76,7 @@ class Model(ABC):
 
 def strongest(values: FloatArray, count: int) -> tuple[IntArray, FloatArray]:
     """The columns of each row's `count` highest values, highest first, and those values."""
-    rows = np.arange(len(values))[:, None]
-    # A full sort is quicker than two steps until rows get long.
-    if values.shape[1] <= max(count, 256):
-        columns = np.argsort(-values)[:, :count]
-    else:
-        columns = np.argpartition(-values, count)[:, :count]
-        columns = columns[rows, np.argsort(-values[rows, columns])]
+    rows, count = np.arange(len(values))[:, None], min(count, values.shape[1])
+    columns = np.argpartition(-values, count - 1)[:, :count]
+    columns = columns[rows, np.argsort(-values[rows, columns])]
     return columns, values[rows, columns]

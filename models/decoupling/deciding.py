@@ -120,12 +120,13 @@ class Decider:
             predicted = None if links is None else CLASS_OF_LINKS[links]
             expected_dbm = expected_dbm if state.has_levels else None
 
-            is_audit = (ue.has_free_audit or report["ue"] in awaited) and row not in repeats
+            owes_audit = (ue.has_free_audit or report["ue"] in awaited) and row not in repeats
+            is_audit = owes_audit and self._brings_audit(report, ue, label)
             if is_audit or self.said is not None:
                 guesses = self._guesses(ue, verdict, predicted or baseline, baseline, estimate)
                 if self.said is not None:
                     self.said[report["id"]] = guesses
-                if is_audit and self._brings_audit(report, ue, label):
+                if is_audit:
                     self._score(report, guesses, labels[row], batch, (by_k, by_rsrp))
 
             if label:

@@ -185,10 +185,12 @@ class BeamFleet(EmulatedFleet[_LateSweep]):
     def _feedback(
         self, request: Request, answer: Candidates, measured: dict[str, float | None], swept: bool
     ) -> Feedback:
-        """`reported` is left out only where just the offer was asked for, and all of it is here."""
+        """`candidates` and `reported` are left out where just the offer was measured."""
         habits = self.scenario.habits
         levels = self._passed_on(measured)
-        feedback: Feedback = {"request": request, "candidates": answer, "rsrp_dbm": levels}
+        feedback: Feedback = {"request": request, "rsrp_dbm": levels}
+        if answer["sweep"] or swept or habits.strongest:
+            feedback["candidates"] = answer
         if habits.says_reported and swept:
             feedback["reported"] = "strongest" if habits.strongest else "all"
         elif habits.says_reported and (habits.strongest or answer["sweep"]):

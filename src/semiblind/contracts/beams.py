@@ -110,7 +110,7 @@ class Feedback(TypedDict):
 
     request: Request
     candidates: NotRequired[Candidates]
-    """May be left out if it asked for no sweep, and `rsrp_dbm` has just the offered beams."""
+    """May be left out if it asked for no sweep, and `rsrp_dbm` has just its beams, in order."""
     rsrp_dbm: Levels
     """By beam. Null means measured but not heard."""
     reported: NotRequired[Reported | None]

@@ -68,11 +68,15 @@ class BeamBooks:
         request, on_wall_clock = self._open[answer["id"]]
         if time is None:
             time = clock() if on_wall_clock else request["time"]
-        feedback = {"request": request, "candidates": answer, "rsrp_dbm": dict(rsrp_dbm)}
-        return feedback | {
-            "reported": reported or _as_told(request, answer, rsrp_dbm),
+        reported = reported or _as_told(request, answer, rsrp_dbm)
+        feedback = {
+            "request": request,
+            "rsrp_dbm": dict(rsrp_dbm),
+            "reported": reported,
             "time": time,
         }
+        is_offer = reported == "offered" and list(rsrp_dbm) == answer["beams"]
+        return feedback if is_offer and not answer["sweep"] else feedback | {"candidates": answer}
 
     def close(self, feedback: Feedback) -> None:
         """The feedback has been sent."""
