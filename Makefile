@@ -38,8 +38,8 @@ lowest: .venv/.dev ## Run the tests with the lowest declared version of each dep
 scores: .venv/.dev ## Score both learners on every world, and write the tables of docs/results.md
 	$(BIN)/python -m tools.scores $(ARGS)
 
-ablations: .venv/.dev ## Score the decoupling learner without each of its mechanisms
-	$(BIN)/python -m tools.scores mechanisms
+ablations: .venv/.dev ## Score both learners without each of their mechanisms
+	$(BIN)/python -m tools.scores mechanisms evidence
 
 bench: .venv/.bench ## Measure against other ways to write the apps
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -24,7 +24,8 @@ from tools.local_kafka import LocalKafka, missing_tools
 RESULTS = Path(__file__).with_name("results.json")
 WORKLOADS: dict[str, Callable[[], Workload]] = {
     "decoupling": decoupling_workload,
-    "decoupling_named": lambda: decoupling_workload({"strongest": 4}),
+    "decoupling_named": lambda: decoupling_workload(habits={"strongest": 4}),
+    "decoupling_acting": lambda: decoupling_workload(act=True),
     "beams": beam_workload,
 }
 

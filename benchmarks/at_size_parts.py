@@ -124,7 +124,7 @@ class Load:
         writer.send(topic, name, to_json(self._scope.questions[row] | own))
         if self._contract.feedback:
             feedback = self._scope.feedback[row] | {"time": own["time"]}
-            halves = {half: feedback[half] | own for half in ("request", "candidates")}
+            halves = {h: feedback[h] | own for h in ("request", "candidates") if h in feedback}
             topic = self._kafka.topic(self._contract.feedback.topic)
             writer.send(topic, name, to_json(feedback | halves))
 

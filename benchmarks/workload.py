@@ -1,6 +1,7 @@
 """Messages from the emulators, and learners that have been trained on the same worlds."""
 
 import itertools
+from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass
 from math import inf
@@ -58,8 +59,9 @@ class Workload:
             }
             traffic.questions.append((name, to_json(question | own)))
             if self.feedback:
-                halves = {half: self.feedback[at][half] | own for half in ("request", "candidates")}
-                traffic.feedback.append((name, to_json(self.feedback[at] | halves)))
+                feedback = self.feedback[at]
+                halves = {h: feedback[h] | own for h in ("request", "candidates") if h in feedback}
+                traffic.feedback.append((name, to_json(feedback | halves)))
         return traffic
 
 
@@ -68,16 +70,24 @@ def copy_name(name: str, copy: int) -> str:
     return f"{name}~{copy}" if copy else name
 
 
-def decoupling_workload(habits: dict[str, Any] | None = None) -> Workload:
-    """The paper's cluster: 60 UEs, with a full set of samples."""
+def decoupling_workload(**changes: Any) -> Workload:
+    """The paper's cluster: 60 UEs, with a full set of samples. `changes` are to its scenario."""
     scenario, settings = DECOUPLING.scenario("paper"), DECOUPLING.settings()
-    scenario = scenario.checked("benchmark", scenario.model_dump() | {"habits": habits or {}})
+    scenario = scenario.checked("benchmark", scenario.model_dump() | changes)
     learners = Learners(DECOUPLING.contract, lambda name: DECOUPLING.learner(name, settings), 3000)
     steps = itertools.islice(play(DECOUPLING.fleet(scenario, "run"), learners), 1000)
     reports = [report for questions, _ in steps for report in questions]
     refit(learners["centre"])
-    peer = BandPredictor([report for report in reports if "mmwave" in report][-2000:])
     ours = len(learners["centre"].models()["model"]["support"])
+    measured = [report for report in reports if "mmwave" in report]
+    # The peers get as many of the latest samples as give them our number of support vectors.
+    count = bisect_left(
+        range(len(measured)),
+        ours,
+        500,
+        key=lambda n: len(BandPredictor(measured[-n:]).svc.support_),
+    )
+    peer = BandPredictor(measured[-count:])
     size = {"semiblind": float(ours), "peers": len(peer.svc.support_)}
     return Workload(DECOUPLING, learners, {"centre": peer}, size, reports[-20_000:], [], 60_000)
 

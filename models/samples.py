@@ -70,7 +70,7 @@ class SampleRing(Generic[S]):
     """The latest `capacity` samples, oldest first.
 
     All but the newest few are kept in compressed blocks, which go to the samples topic and come
-    back from it as they are.
+    back from it as they are. A ring that was saved with more room opens whole, and then shrinks.
     """
 
     def __init__(self, schema: TypeAdapter[S], capacity: int) -> None:
@@ -101,6 +101,7 @@ class SampleRing(Generic[S]):
     def add(self, sample_id: str, sample: S) -> None:
         """Keep a sample whose id is not in the ring yet."""
         self._append(sample_id, self._dump(sample))
+        self._forget(2)
 
     def since(self, number: int = 0) -> list[Stored]:
         """The samples still held whose number is at least `number`."""
@@ -153,12 +154,15 @@ class SampleRing(Generic[S]):
             if (size := sum(map(len, payloads))) < BLOCK_BYTES:
                 self._tail_ids, self._tail, self._tail_bytes = sealed.pop().ids(), payloads, size
         self._blocks, self.added = deque(sealed), added
-        for sample_id in [*chain(*map(Block.ids, sealed)), *self._tail_ids][-self.capacity :]:
+        for sample_id in chain(*map(Block.ids, sealed), self._tail_ids):
             self._remember(sample_id)
-        self._drop_expired()
+        # The first block may begin with samples that had expired.
+        if blocks and len(self) - blocks[0].size < self.capacity:
+            self._forget(blocks[0].size)
         for _, sample_id, payload in later:
             if sample_id not in self:
                 self._append(sample_id, payload)
+                self._forget(1)
 
     def _append(self, sample_id: str, payload: bytes) -> None:
         self._remember(sample_id)
@@ -169,19 +173,20 @@ class SampleRing(Generic[S]):
         if len(self._tail) == BLOCK_SAMPLES or self._tail_bytes >= BLOCK_BYTES:
             self._blocks.append(Block.of(self.added - len(self._tail), self._tail_ids, self._tail))
             self._tail_ids, self._tail, self._tail_bytes = [], [], 0
-            self._drop_expired()
 
     def _remember(self, sample_id: str) -> None:
         buckets, arrivals = self._buckets, self._arrivals
-        if len(arrivals) == self.capacity:
-            buckets[arrivals[0]] = buckets[arrivals[0]][_DIGEST_BYTES:]
-            del arrivals[0]
         digest = hash(sample_id).to_bytes(_DIGEST_BYTES, signed=True)
         bucket = digest[0] % len(buckets)
         buckets[bucket] += digest
         arrivals.append(bucket)
 
-    def _drop_expired(self) -> None:
+    def _forget(self, most: int) -> None:
+        """The oldest samples, as far as there are too many."""
+        buckets, arrivals = self._buckets, self._arrivals
+        for _ in range(min(len(arrivals) - self.capacity, most)):
+            buckets[arrivals[0]] = buckets[arrivals[0]][_DIGEST_BYTES:]
+            del arrivals[0]
         blocks, oldest = self._blocks, self.added - len(self)
         while blocks and blocks[0].first + blocks[0].size <= oldest:
             blocks.popleft()

@@ -21,6 +21,8 @@ from typing import Any
 from semiblind.apps import APPS
 from semiblind.evaluation.run import score
 from semiblind.measurements.settings import FileSettings
+from semiblind.models.beams import tuning as beam_tuning
+from semiblind.models.beams.learner import BeamLearner
 from semiblind.models.decoupling.learner import DecouplingLearner
 from semiblind.models.decoupling.tuning import TUNING
 
@@ -203,6 +205,23 @@ def mechanism_rows(runs: Callable[[Case], Runs]) -> Iterator[Row]:
         yield row | {"Accuracy, `labelled_1_ue`": mean(watched, "accuracy", ".3f")}
 
 
+def evidence_rows(runs: Callable[[Case], Runs]) -> Iterator[Row]:
+    """The beam learner, less one kind of evidence at a time."""
+    columns = {
+        "Drone, top 1": (BEAMS[0], "hit_rate/1"),
+        "Train, top 3": (BEAMS[1], "hit_rate/3"),
+        "DeepSense 3, top 3": (BEAMS[5], "hit_rate/3"),
+        "DeepSense 8, top 1": (BEAMS[6], "hit_rate/1"),
+        "Emulator, top 3": (BEAMS[7], "hit_rate/3"),
+        "Munich, dB": (ACTING_BEAMS[-1], "outcomes/semiblind/loss_db"),
+    }
+    for kind in ("", *beam_tuning.Evidence._fields):
+        yield {"Left out": f"`{kind}`" if kind else "Nothing"} | {
+            heading: mean(runs(case.but(tuning={"left_out": (kind,)})), path, ".3f")
+            for heading, (case, path) in columns.items()
+        }
+
+
 def _by_world(cases: Sequence[Case], row: Callable[[Runs], Row]) -> Any:
     return lambda runs: ({"World": case.label} | row(runs(case)) for case in cases)
 
@@ -227,7 +246,11 @@ RESULTS: dict[str, Callable[[Callable[[Case], Runs]], Iterator[Row]]] = {
     "rankings": _by_world(BEAMS, ranking_row),
     "set-b": set_b_rows,
 }
-TABLES = RESULTS | {"mechanisms": mechanism_rows}
+TABLES = RESULTS | {"mechanisms": mechanism_rows, "evidence": evidence_rows}
+_LEARNERS: dict[str, tuple[Any, Any]] = {
+    "decoupling": (DecouplingLearner, TUNING),
+    "beams": (BeamLearner, beam_tuning.TUNING),
+}
 
 
 @cache
@@ -244,7 +267,8 @@ def run(case: Case, seed: int) -> dict[str, Any]:
     """The figures of `semiblind evaluate --json`."""
     app = APPS[case.app]
     if case.tuning:
-        learner: Any = partial(DecouplingLearner, tuning=replace(TUNING, **case.tuning))
+        kind, tuning = _LEARNERS[case.app]
+        learner: Any = partial(kind, tuning=replace(tuning, **case.tuning))
         app = copy(app)
         app.learner = learner  # type: ignore[method-assign]
     settings = app.settings(seed=seed, **case.learner)

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from threadpoolctl import threadpool_limits
 
-from benchmarks.interfaces import offline, release
+from benchmarks.interfaces import offline
 from benchmarks.interfaces.online import online
 from benchmarks.interfaces.timing import Timing
 from benchmarks.workload import beam_workload, decoupling_workload
@@ -18,18 +18,16 @@ from semiblind.apps import APPS
 from tools.local_kafka import LocalKafka
 
 RESULTS = Path(__file__).parents[1] / "interfaces.json"
-Part = StrEnum("Part", ["files", "commands", "library", "release", "online"])
+Part = StrEnum("Part", ["files", "commands", "library", "online"])
 
 
 def main(
     part: Annotated[list[Part] | None, typer.Option(help="Repeatable. Unset: all.")] = None,
-    commit: Annotated[str, typer.Option(help="What `release` compares with.")] = "c1fe2e2",
-    sweeps: Annotated[Path | None, typer.Option(help="Its beam file. Unset: emulated.")] = None,
 ) -> None:
-    """Time reading, commands, the library, a fit, the dashboard, Client and a worker's start."""
+    """Time reading, commands, the library, the dashboard, Client and a worker's start."""
     results = []
     with tempfile.TemporaryDirectory() as name:
-        for group, timing in _timings(part or list(Part), Path(name), commit, sweeps):
+        for group, timing in _timings(part or list(Part), Path(name)):
             what, size, unit, seconds = timing
             each = f"{1e6 * seconds / size:10,.1f} µs each"
             print(f"{group:11}{what:42}{size:7,} {unit:10}{seconds:8.3f} s{each}", flush=True)
@@ -37,9 +35,7 @@ def main(
     RESULTS.write_text(json.dumps(results, indent=2) + "\n")
 
 
-def _timings(
-    parts: list[Part], folder: Path, commit: str, sweeps: Path | None
-) -> Iterator[tuple[str, Timing]]:
+def _timings(parts: list[Part], folder: Path) -> Iterator[tuple[str, Timing]]:
     for name, app in APPS.items():
         runs = {
             Part.files: [offline.reading(app, folder)],
@@ -47,8 +43,6 @@ def _timings(
             Part.library: [offline.library(app), offline.dashboard(app)],
         }
         yield from ((name, each) for part in parts for run in runs.get(part, ()) for each in run)
-    if Part.release in parts:
-        yield from (("", each) for each in release.against(commit, folder, sweeps))
     if Part.online in parts:
         with LocalKafka(folder / "kafka") as broker:
             for workload in (decoupling_workload(), beam_workload()):

@@ -5,10 +5,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.contender import ENVIRONMENT, ROOT
+from benchmarks.contender import ENVIRONMENT
 
 SEED = 4242
 """Of every input here. No default was chosen on it."""
@@ -31,18 +30,9 @@ def cpu_s(call: Callable[[], object]) -> float:
     return time.process_time() - started
 
 
-def python_cpu_s(*args: object, tree: Path = ROOT) -> tuple[float, str]:
-    """Of a Python process that imports semiblind from `tree`, and what it printed."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    output = subprocess.check_output(
-        [sys.executable, "-P", *map(str, args)],
-        env=ENVIRONMENT | {"PYTHONPATH": str(tree / "src")},
-        text=True,
-    )
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, output
-
-
-def command_cpu_s(*args: object, tree: Path = ROOT) -> float:
+def command_cpu_s(*args: object) -> float:
     """Of a `semiblind` command, with its start."""
-    return python_cpu_s("-m", "semiblind", *args, tree=tree)[0]
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.check_output([sys.executable, "-m", "semiblind", *map(str, args)], env=ENVIRONMENT)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime

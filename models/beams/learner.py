@@ -33,7 +33,7 @@ from semiblind.models.samples import SampleRing
 SAID_DEPTH = 64
 """Of the rankings in `Learner.said`."""
 
-_BATCH_REQUESTS = 128
+_BATCH_REQUESTS = 512
 """Few enough to stay in the processor's cache."""
 _FIRST_PROBES = 10.0
 """What a new site, or one that imports a forest, may spend before it has earned any."""

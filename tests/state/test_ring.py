@@ -55,3 +55,15 @@ def test_blocks_fit_in_a_record_and_are_cut_alike_after_a_restore(sizes, saved_a
             each.add(str(number), "x" * size)
     assert heir.blocks(0) == ring.blocks(0)
     assert all(sum(map(len, block.payloads())) < 900_000 for block in ring.blocks(0))
+
+
+@pytest.mark.parametrize("by_blocks", [True, False])
+def test_a_ring_that_was_saved_with_more_room_opens_whole_and_then_shrinks(by_blocks):
+    saved, ring = filled(600, range(600)), SampleRing(TEXT, 200)
+    if by_blocks:
+        ring.added = 600
+        ring.refill(saved.blocks(0), 600)
+    else:
+        ring.restore(saved.since(), 600)
+    assert ring.since() == saved.since()
+    assert filled(200, range(600, 1000), ring).since() == filled(200, range(1000)).since()

@@ -11,7 +11,7 @@ from tests.state.topics import example_of, new_learner, said_by_its_model, teach
 pytestmark = pytest.mark.parametrize("app", ["decoupling", "beams"])
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_each_format_opens_whole(app, version):
     (example, topics), learner = example_of(app, version), new_learner(app)
     topics.restored(learner)
