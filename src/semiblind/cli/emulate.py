@@ -45,7 +45,8 @@ class EmulatorSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     scenario: str = Field(
-        default="paper", description="'paper', 'demo' (the world changes), or a TOML file."
+        default="paper",
+        description="'paper', 'demo' (the world changes), 'demo-acting' or a TOML file.",
     )
     ues: int | None = Field(default=None, ge=1, description="Unset: as in the scenario.")
     seed: int | None = Field(default=None, ge=0, description="Unset: as in the scenario.")

@@ -106,7 +106,7 @@ class Candidates(TypedDict):
 
 @with_config(MESSAGE)
 class Feedback(TypedDict):
-    """What the UE measured, with the request and its answer repeated unchanged."""
+    """What the UE measured, with the request and its answer repeated."""
 
     request: Request
     candidates: NotRequired[Candidates]
