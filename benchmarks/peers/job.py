@@ -13,7 +13,7 @@ import joblib
 
 from semiblind.apps import APPS
 
-_KEPT = 3000
+_KEPT = 2000
 """Feedback for each site: as much as semiblind trains on."""
 
 

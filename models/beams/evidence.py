@@ -20,6 +20,8 @@ NEIGHBOURS = 8
 STRONG_BEAMS = 8
 REMEMBERED_BEAMS = 16
 LONGEST_STEP = 16
+TRAINED_BEAMS = 16
+"""The first of a ranking, on which the weights are trained."""
 MEASUREMENT_ERROR_DB = 0.3
 """Beams closer than this are in a random order, however small the usual lead is."""
 LEAST_SHARE = 0.02
@@ -37,8 +39,10 @@ SITE = np.dtype(
 """What is saved of a site's memory."""
 BEAM = np.dtype([("common", "f4"), ("row", "i8"), ("index", "i8")])
 """Its fading share of all feedback; and its name, split into a row of beams and a number in it."""
-ASK = np.dtype([("fresh", "f8"), ("known", "f8")])
-"""For each request: how far its UE's last levels can be trusted, and the beams known so far."""
+ASK = np.dtype([("fresh", "f8"), ("known", "f8"), ("slot", "f8")])
+"""For each request: how far its UE's last levels can be trusted; the beams known so far; and where
+to keep its evidence until its feedback, or -1."""
+OFFERED = np.dtype([("beam", "i4"), ("evidence", "f4", (KINDS,))])
 
 
 class State(NamedTuple):
@@ -63,6 +67,8 @@ class State(NamedTuple):
     sweep_shares: Any
     voted: Any
     """The beam of each column of the forest's votes."""
+    offered: Any
+    """(slots, TRAINED_BEAMS) of OFFERED, for answers that wait for feedback."""
 
 
 @compiled
@@ -73,29 +79,29 @@ def rank(arrays: Any, table: Any, asks: Any, votes: Any, masks: Any, depth: int)
     of evidence for one ranking.
     """
     state, (requests, levels, starts) = State(*arrays), table
-    shape = len(masks), len(requests), depth
+    shape = len(masks), len(requests), max(depth, TRAINED_BEAMS)
     found, scores = np.full(shape, -1), np.zeros(shape)
-    evidence, weights = new_evidence(state), state.site[0].weights * masks
-    for at in range(len(requests)):
-        request, last = requests[at], levels[starts[at] : starts[at + 1]]
-        gather(state, request, last, asks[at].fresh, votes[at], evidence)
-        for mask in range(len(masks)):
-            merit = merit_of(weights[mask], evidence, int(asks[at].known))
-            _pick(merit, int(request.serving), found[mask, at], scores[mask, at])
-    return found, scores
-
-
-@inner
-def new_evidence(state: State) -> Any:
-    """(KINDS, beams), with the kind that is the same for all requests filled in."""
     evidence, common = np.zeros((KINDS, len(state.beams)), np.float32), state.beams["common"]
     _as_logarithms(state, KIND.common, common / (common.sum() + 1e-6), 1.0, evidence)
-    return evidence
+    weights = state.site[0].weights * masks
+    for at in range(len(requests)):
+        request, ask, last = requests[at], asks[at], levels[starts[at] : starts[at + 1]]
+        _gather(state, request, last, ask.fresh, votes[at], evidence)
+        wanted = depth if ask.slot < 0 else shape[2]
+        for mask in range(len(masks)):
+            merit = _weigh(weights[mask], evidence, int(ask.known))
+            _pick(merit, int(request.serving), found[mask, at, :wanted], scores[mask, at])
+        for place in range(TRAINED_BEAMS if ask.slot >= 0 else 0):
+            offered = state.offered[int(ask.slot), place]
+            offered.beam = found[0, at, place]
+            for kind in range(KINDS):
+                offered.evidence[kind] = masks[0, kind] * evidence[kind, offered.beam]
+    return found[:, :, :depth], scores[:, :, :depth]
 
 
 @inner
-def gather(state: State, request: Any, last: Any, fresh: float, votes: Any, evidence: Any) -> None:
-    """All that is known of each beam. `last` are the UE's last levels."""
+def _gather(state: State, request: Any, last: Any, fresh: float, votes: Any, evidence: Any) -> None:
+    """All but `common`, which is the same for every request. `last` are the UE's last levels."""
     evidence[KIND.forest :] = 0
     serving, strong = int(request.serving), np.empty(STRONG_BEAMS, SHARE)
     _from_votes(state, request, votes, evidence[KIND.forest])
@@ -188,7 +194,7 @@ def _from_levels(state: State, request: Any, last: Any, fresh: float, evidence: 
 
 
 @inner
-def merit_of(weights: Any, evidence: Any, beams: int) -> Any:
+def _weigh(weights: Any, evidence: Any, beams: int) -> Any:
     """The weighted sum, for the first `beams`."""
     merit = np.zeros(beams, np.float32)
     for kind in range(KINDS):

@@ -71,28 +71,28 @@ class Intake:
         """The time of the request behind the latest feedback that needed no sweep."""
 
     def take(self, feedback: Sequence[Feedback]) -> None:
-        """Follow every UE, and learn from the feedback that is new and is drawn."""
-        memory, lessons = self._memory, []
+        """All that is new trains the weights and tells of its UE. What teaches is also kept."""
+        memory, outcomes, lessons = self._memory, [], []
         for each in feedback:
             request, purpose = each["request"], sweep_asked(each)
-            if request["id"] in self._partial or request["id"] in self._sweeps:
+            if (own := request["id"]) in self._partial or own in self._sweeps:
                 continue
             reported, levels = self._read(each, purpose)
             swept, in_time = reported in _SWEPT, self._is_in_time(each, purpose)
             share = self._site.shares.weight_of(request["ue"])
-            if not (purpose or swept or _surprises(offered_in(each), levels)):
-                share *= self._confirmations_kept()
-            counts = is_drawn(request["id"], share)
+            counts, is_timely = is_drawn(own, share), in_time or purpose != "audit"
             if purpose:
                 self._take_sweep(each, reported, heard(levels) if swept else {}, in_time, counts)
-            is_timely = in_time or purpose != "audit"
-            if counts and is_timely:
-                lessons.append(memory.lesson(request, levels, swept))
-            if counts:
+            outcomes.append((own, levels if counts and is_timely else None, swept))
+            teaches = purpose or swept or _surprises(offered_in(each), levels)
+            if counts and (teaches or is_drawn(own, share * self._confirmations_kept())):
+                if is_timely:
+                    lessons.append(memory.lesson(request, levels, swept))
                 self._keep(request, lessons[-1].last if is_timely else {}, levels, swept)
             if is_timely:
                 memory.follow(request, levels, swept)
-        memory.learn(lessons)
+        memory.train(outcomes)
+        memory.remember(lessons)
 
     def note_window_ask(self) -> None:
         """Count an answer that asks for a training sweep, which may never come."""

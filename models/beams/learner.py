@@ -182,10 +182,13 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
         contenders: dict[int, dict[str, Ranked]] = {at: {} for at in scored}
         if source == "none":
             return [([], []) for _ in requests], contenders
+        is_all = len(scored) == len(requests)
         if scored:
             least = RANKING_DEPTH if self.said is None else SAID_DEPTH
             some, depth = [requests[at] for at in scored], max(max(limits) + 1, least)
-            ours = self._memory.rank(some, depth, [known[at] for at in scored], parts=True)
+            ours = self._memory.rank(
+                some, depth, [known[at] for at in scored], parts=True, answers=is_all
+            )
             rankings = dict(zip((own, *PARTS.values()), ours, strict=True))
             depths = [depth] * len(some)
             rankings |= {name: rival.rank(some, depths) for name, rival in self._rivals().items()}
@@ -193,11 +196,13 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
                 del rankings[PARTS["model"]]
             for row, at in enumerate(scored):
                 contenders[at] = {name: each[row] for name, each in rankings.items()}
-            if len(scored) == len(requests):
+            if is_all:
                 return rankings[source], contenders
+        # The memory ranks even while a rival answers, or it would stop learning.
+        [offers] = self._memory.rank(requests, max(limits), known, answers=True)
         if source != own:
-            return self._rivals()[source].rank(requests, limits), contenders
-        return self._memory.rank(requests, max(limits), known)[0], contenders
+            offers = self._rivals()[source].rank(requests, limits)
+        return offers, contenders
 
     def _ask(self, request: Request, weight: float, stale: bool) -> Purpose | None:
         """Note where the UE is now, and choose whether it should sweep."""

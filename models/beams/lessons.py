@@ -1,4 +1,4 @@
-"""The compiled loop that takes in feedback: it trains the weights, and fills the memory."""
+"""The compiled loops that take in feedback: one trains the weights, and one fills the memory."""
 
 from math import exp
 from typing import Any
@@ -14,65 +14,51 @@ from semiblind.models.beams.evidence import (
     SHARE,
     STRONG_BEAMS,
     SWEEPS,
+    TRAINED_BEAMS,
     State,
     best_other,
-    gather,
-    merit_of,
-    new_evidence,
     side_of,
     strongest_shares,
 )
 from semiblind.models.compiled import compiled, inner
 
-LESSON = np.dtype([("fresh", "f8"), ("known", "f8"), ("swept", "f8")])
-"""For each feedback: as in ASK, and whether it was a sweep."""
+LESSON = np.dtype([("fresh", "f8"), ("swept", "f8")])
+"""For each feedback to remember: as in ASK, and whether it was a sweep."""
 
 _COMMON_KEPT, _FOLLOWERS_KEPT, _STEPS_KEPT = 0.997, 0.995, 0.999
 """For each feedback. More of the last is kept, as all beams share it."""
 _GRADIENTS_KEPT = 0.9998
 _LEAST_WEIGHT = 0.01
-"""Of a share. Mostly offered beams are seen, so one below 0 would favour what nothing backs."""
+"""Of a share. Only offered beams are seen, so one below 0 would favour what nothing backs."""
 
 
 @compiled
-def learn(arrays: Any, table: Any, lessons: Any, votes: Any, mask: Any, found: Any) -> None:
-    """The table has each UE's last levels, and `found` the levels that it then measured."""
-    state, (requests, last_levels, last_starts), (levels, starts) = State(*arrays), table, found
-    was, now = np.empty(STRONG_BEAMS, SHARE), np.empty(STRONG_BEAMS, SHARE)
-    evidence = new_evidence(state)
-    for at in range(len(lessons)):
-        lesson, request, measured = lessons[at], requests[at], levels[starts[at] : starts[at + 1]]
-        if request.serving < 0 or not strongest_shares(state, request, measured, now):
-            continue
-        last = last_levels[last_starts[at] : last_starts[at + 1]]
-        gather(state, request, last, lesson.fresh, votes[at], evidence)
-        _train(state, request, measured, lesson, evidence, mask)
-        if lesson.fresh and strongest_shares(state, request, last, was):
-            _remember_move(state, was, int(request.serving), now, lesson.fresh)
-        else:
-            _blend(state.followers[int(request.serving)], _FOLLOWERS_KEPT, now, 1.0)
-        _remember_place(state, request, now)
-        if lesson.swept:
-            _remember_sweep(state, request, measured, now)
+def train(arrays: Any, slots: Any, swept: Any, found: Any) -> None:
+    """For each answer, a step of AdaGrad towards the order in which its beams were measured."""
+    state, (levels, starts) = State(*arrays), found
+    site, tuning = state.site[0], state.tuning[0]
+    dbm, merit = np.empty(TRAINED_BEAMS), np.empty(TRAINED_BEAMS)
+    for at in range(len(slots)):
+        offered, measured = state.offered[slots[at]], levels[starts[at] : starts[at + 1]]
+        for place, each in enumerate(offered):
+            is_measured, dbm[place], merit[place] = swept[at], -np.inf, 0
+            for level in measured:
+                if level.beam == each.beam >= 0:
+                    is_measured, dbm[place] = True, np.fmax(level.dbm, -np.inf)
+            for kind in range(KINDS):
+                merit[place] += site.weights[kind] * each.evidence[kind]
+            if each.beam < 0 or not is_measured:
+                merit[place] = -np.inf
+        if dbm.max() > -np.inf:
+            _step(site, offered, _softmax(dbm / tuning.tie_db) - _softmax(merit), tuning)
 
 
 @inner
-def _train(state: State, request: Any, levels: Any, lesson: Any, evidence: Any, mask: Any) -> None:
-    """A step of AdaGrad towards the order in which the beams were measured."""
-    site, tuning, known = state.site[0], state.tuning[0], int(lesson.known)
-    dbm = np.full(known, -np.inf if lesson.swept else np.nan)
-    for level in levels:
-        if 0 <= level.beam < known:
-            dbm[level.beam] = np.fmax(level.dbm, -np.inf)
-    beams = np.flatnonzero((np.arange(known) != request.serving) & ~np.isnan(dbm))
-    if not len(beams) or dbm[beams].max() == -np.inf:
-        return
-    merit = merit_of(site.weights * mask, evidence, known)
-    errors = _softmax(dbm[beams] / tuning.tie_db) - _softmax(merit[beams])
+def _step(site: Any, offered: Any, errors: Any, tuning: Any) -> None:
     for kind in range(KINDS):
         gradient = 0.0
-        for place in range(len(beams)):
-            gradient += mask[kind] * errors[place] * evidence[kind, beams[place]]
+        for place in range(len(offered)):
+            gradient += errors[place] * offered[place].evidence[kind]
         site.gradients[kind] = 1 + _GRADIENTS_KEPT * (site.gradients[kind] - 1) + gradient**2
         site.weights[kind] += tuning.learning_rate * gradient / np.sqrt(site.gradients[kind])
         if kind <= KIND.step:
@@ -83,6 +69,25 @@ def _train(state: State, request: Any, levels: Any, lesson: Any, evidence: Any, 
 def _softmax(values: Any) -> Any:
     parts = np.exp(values - values.max())
     return parts / parts.sum()
+
+
+@compiled
+def remember(arrays: Any, table: Any, lessons: Any, found: Any) -> None:
+    """The table has each UE's last levels, and `found` the levels that it then measured."""
+    state, (requests, last_levels, last_starts), (levels, starts) = State(*arrays), table, found
+    was, now = np.empty(STRONG_BEAMS, SHARE), np.empty(STRONG_BEAMS, SHARE)
+    for at in range(len(lessons)):
+        lesson, request, measured = lessons[at], requests[at], levels[starts[at] : starts[at + 1]]
+        if request.serving < 0 or not strongest_shares(state, request, measured, now):
+            continue
+        last = last_levels[last_starts[at] : last_starts[at + 1]]
+        if lesson.fresh and strongest_shares(state, request, last, was):
+            _remember_move(state, was, int(request.serving), now, lesson.fresh)
+        else:
+            _blend(state.followers[int(request.serving)], _FOLLOWERS_KEPT, now, 1.0)
+        _remember_place(state, request, now)
+        if lesson.swept:
+            _remember_sweep(state, request, measured, now)
 
 
 @inner

@@ -15,13 +15,16 @@ from semiblind.models.beams import evidence
 from semiblind.models.beams.doubt import BeamUe
 from semiblind.models.beams.evidence import KINDS, REMEMBERED_BEAMS, SHARE, STRONG_BEAMS
 from semiblind.models.beams.features import Levels, levels_of, records_of, table_of
-from semiblind.models.beams.lessons import LESSON, learn
+from semiblind.models.beams.lessons import LESSON, remember, train
 from semiblind.models.beams.ranking import Model, Ranked
 from semiblind.models.beams.samples import Sample
 from semiblind.models.beams.tuning import Evidence, Tuning
 from semiblind.models.compiled import as_record
 from semiblind.models.ues import UeTable
 
+_WAITING_ANSWERS = 128
+_PATIENCE_ANSWERS = 5000
+"""After this many later answers, one whose feedback has not come gives up its slot."""
 _NUMBERED = re.compile(r"(.*?)(\d{0,9})", re.DOTALL)
 
 
@@ -43,7 +46,6 @@ class Lesson(NamedTuple):
     request: Request
     last: Levels
     fresh: float
-    known: int
     levels: Levels
     """Without the serving beam."""
     swept: bool
@@ -71,6 +73,9 @@ class Memory:
         self.numbers: dict[str, int] = {}
         """Of every beam that it can offer. One that was never heard gets none."""
         self._names = np.empty(0, object)
+        self._waiting: dict[str, tuple[int, int]] = {}
+        """By id: the slot of an answer's evidence, and the answer's number."""
+        self._free_slots, self._answers = list(range(_WAITING_ANSWERS)), 0
         self._state = evidence.State(
             tuning=as_record(self._tuning),
             site=self._site,
@@ -84,6 +89,7 @@ class Memory:
             sweeps_dbm=np.zeros((0, evidence.SWEEPS), np.float32),
             sweep_shares=np.zeros((evidence.SWEEPS, STRONG_BEAMS), SHARE),
             voted=np.zeros(0, np.intp),
+            offered=np.zeros((_WAITING_ANSWERS, evidence.TRAINED_BEAMS), evidence.OFFERED),
         )
         self.use(self.model)
 
@@ -119,22 +125,33 @@ class Memory:
         return len(self.numbers)
 
     def rank(
-        self, requests: Sequence[Request], depth: int, known: Sequence[int], parts: bool = False
+        self,
+        requests: Sequence[Request],
+        depth: int,
+        known: Sequence[int],
+        *,
+        parts: bool = False,
+        answers: bool = False,
     ) -> list[list[Ranked]]:
         """The ranking of each request; with `parts`, also the forest's and the memory's alone.
 
-        `known` is from `note`.
+        `known` is from `note`. The feedback on `answers` will train the weights.
         """
         last: list[Levels] = []
         asks: list[float] = []
         for request, count in zip(requests, known, strict=True):
             levels, fresh = self.last_levels(request)
             last.append(levels)
-            asks += fresh, count
-        state, table, votes = self._arrays(requests, last)
-        masks = self._masks if parts else self._masks[:1]
+            asks += fresh, count, self._wait(request["id"]) if answers else -1
+        state, table = self._make_room(), table_of(requests, last, self.numbers.get)
+        votes = self.model.table_votes(table, self._to_model) if self.model else None
         found, scores = evidence.rank(
-            state, table, records_of(asks, evidence.ASK), votes, masks, depth
+            tuple(state),
+            tuple(table),
+            records_of(asks, evidence.ASK),
+            np.zeros((len(requests), 0)) if votes is None else votes,
+            self._masks if parts else self._masks[:1],
+            depth,
         )
         names, scores = self._names[found].tolist(), scores.round(5).tolist()
         # All but the serving beam can be offered.
@@ -153,20 +170,31 @@ class Memory:
         ue = self.ues.get(request["ue"])
         if ue and ue.heard_at is not None and (gap_s := abs(request["time"] - ue.heard_at)):
             self._gap_s = self._gap_s * (1.1 if gap_s > self._gap_s else 1 / 1.1) or gap_s
-        return Lesson(request, *self.last_levels(request), self.note(request), levels, swept)
+        return Lesson(request, *self.last_levels(request), levels, swept)
 
-    def learn(self, lessons: Sequence[Lesson]) -> None:
-        """Remember feedback for all UEs, and train the weights."""
+    def train(self, feedback: Sequence[tuple[str, Levels | None, bool]]) -> None:
+        """Each is an id, its levels or None if it should not count, and whether it was a sweep."""
+        found = []
+        for request_id, levels, swept in feedback:
+            if waiting := self._waiting.pop(request_id, None):
+                self._free_slots.append(waiting[0])
+                found += [(waiting[0], swept, levels)] if levels else []
+        if found:
+            slots, sweeps, measured = zip(*found, strict=True)
+            table = levels_of(measured, self.numbers.get)
+            train(tuple(self._state), np.array(slots), np.array(sweeps), table)
+
+    def remember(self, lessons: Sequence[Lesson]) -> None:
+        """Keep feedback for all UEs."""
         values: list[float] = []
         found: list[Levels] = []
-        for request, _, fresh, known, levels, swept in lessons:
-            values += fresh, known, swept
+        for request, _, fresh, levels, swept in lessons:
+            values += fresh, swept
             found.append({request["serving_beam"]: request["serving_rsrp_dbm"], **levels})
         if lessons:
-            requests, last, *_ = zip(*lessons, strict=True)
-            state, table, votes = self._arrays(requests, last)
-            own, measured = records_of(values, LESSON), levels_of(found, self.numbers.get)
-            learn(state, table, own, votes, self._masks[0], measured)
+            (requests, last, *_), number = zip(*lessons, strict=True), self.numbers.get
+            state, table = tuple(self._make_room()), tuple(table_of(requests, last, number))
+            remember(state, table, records_of(values, LESSON), levels_of(found, number))
 
     def relearn(self, samples: Sequence[Sample]) -> None:
         """Remember feedback from before a restart, which the saved scales have already seen."""
@@ -175,7 +203,7 @@ class Memory:
             feedback = sample["request"], sample["rsrp_dbm"], sample["sweep"]
             lessons.append(self.lesson(*feedback))
             self.follow(*feedback)
-        self.learn(lessons)
+        self.remember(lessons)
         self._site[:], self._gap_s = site, gap_s
 
     def last_levels(self, request: Request) -> tuple[Levels, float]:
@@ -203,12 +231,17 @@ class Memory:
         beams: list[str] = self._names[is_strong].tolist()
         return beams
 
-    def _arrays(self, requests: Sequence[Request], last: Sequence[Levels]) -> tuple[Any, Any, Any]:
-        """What both compiled loops take: the state, a table, and the forest's votes."""
-        state, table = self._make_room(), table_of(requests, last, self.numbers.get)
-        if self.model is None:
-            return tuple(state), tuple(table), np.zeros((len(requests), 0))
-        return tuple(state), tuple(table), self.model.table_votes(table, self._to_model)
+    def _wait(self, request_id: str) -> int:
+        """A slot for an answer's evidence, or -1. Slow feedback finds at least some still held."""
+        waiting, self._answers = self._waiting, self._answers + 1
+        if not self._free_slots:
+            oldest = next(iter(waiting))
+            if self._answers - waiting[oldest][1] > _PATIENCE_ANSWERS:
+                self._free_slots.append(waiting.pop(oldest)[0])
+        if request_id in waiting or not self._free_slots:
+            return -1
+        waiting[request_id] = self._free_slots.pop(), self._answers
+        return waiting[request_id][0]
 
     def _number(self, serving_beam: str, levels: Levels) -> None:
         numbers = self.numbers

@@ -56,7 +56,7 @@ class BeamSettings(LearnerSettings):
         default=1000, ge=50, le=10_000, description="Latest sweeps that a site trains on."
     )
     partial_samples: int = Field(
-        default=2000,
+        default=1000,
         ge=50,
         le=50_000,
         description="Latest feedback on offered beams alone that a site trains on.",
