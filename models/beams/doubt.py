@@ -1,4 +1,4 @@
-"""When a sweep is worth asking for at once: the signs that a UE is no longer where we think."""
+"""What a site knows of a UE, and the signs that it is no longer where we think."""
 
 from dataclasses import dataclass, field
 from math import inf
@@ -78,6 +78,7 @@ def worth_of(
         chance = tuning.alone_per_request * (ue.reports - requests) + tuning.alone_per_db * fall_db
         return min(chance, 0.5)
     if sign == "lost":
+        # Where cells are rare most of these find nothing, and the rest end a long blind spell.
         return _PRIOR_PAYOFF
     found, swept = payoffs.get(sign or "", (0.0, 0.0))
     return (found + _PRIOR_PAYOFF * _PRIOR_SWEEPS) / (swept + _PRIOR_SWEEPS) if sign else 0.0

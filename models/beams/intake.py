@@ -249,8 +249,8 @@ class Intake:
         came = "feedback names no beam beyond the offer" if wait.false_sweeps else "none came back"
         return (
             f"the site stays in training because its client does not sweep: {wait.asked} answers "
-            f"asked for a sweep, and {came}; when `sweep` is set, measure every beam, and say so "
-            "in `reported`"
+            f"asked for a sweep, and {came}; when `sweep` is set, measure every beam, say so "
+            "in `reported`, and repeat `candidates`"
         )
 
 

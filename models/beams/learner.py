@@ -255,7 +255,8 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
 
     def _start(self, state: Counters) -> None:
         settings, self.state = self.settings, state
-        self.ledger = Ledger(self.rings["audits"], RIVALS, state.tally, "never came")
+        skipped = "never came, or came without `candidates`"
+        self.ledger = Ledger(self.rings["audits"], RIVALS, state.tally, skipped)
         shares = settings.sweep_share + settings.probe_share, settings.sweep_share
         seed = f"{settings.seed}/{self.scope}"
         self.budget = Budget(seed, *shares, self.tuning.prices, state.spending)

@@ -19,12 +19,10 @@ from semiblind.models.beams.lessons import LESSON, remember, train
 from semiblind.models.beams.ranking import Model, Ranked
 from semiblind.models.beams.samples import Sample
 from semiblind.models.beams.tuning import Evidence, Tuning
+from semiblind.models.beams.waiting import NO_SLOT, SLOTS, Waiting
 from semiblind.models.compiled import as_record
 from semiblind.models.ues import UeTable
 
-_WAITING_ANSWERS = 128
-_PATIENCE_ANSWERS = 5000
-"""After this many later answers, one whose feedback has not come gives up its slot."""
 _NUMBERED = re.compile(r"(.*?)(\d{0,9})", re.DOTALL)
 
 
@@ -62,7 +60,8 @@ class Memory:
         if min(gradients) <= 0 or learned.lead_db <= 0:
             raise ValueError("the saved weights are not those of a beam learner")
         self._site = np.array([(weights, gradients, learned.lead_db, learned.leads)], evidence.SITE)
-        self._tuning, self._gap_s, self.ues = tuning, learned.gap_s, UeTable(max_ues, BeamUe)
+        self._tuning, self._gap_s = tuning, learned.gap_s
+        self.ues = UeTable(max_ues, BeamUe)
         used = np.array([kind not in tuning.left_out for kind in Evidence._fields], float)
         is_forest = np.arange(KINDS) == evidence.KIND.forest
         self._masks = np.array([used, is_forest, used * ~is_forest])
@@ -73,9 +72,7 @@ class Memory:
         self.numbers: dict[str, int] = {}
         """Of every beam that it can offer. One that was never heard gets none."""
         self._names = np.empty(0, object)
-        self._waiting: dict[str, tuple[int, int]] = {}
-        """By id: the slot of an answer's evidence, and the answer's number."""
-        self._free_slots, self._answers = list(range(_WAITING_ANSWERS)), 0
+        self._waiting = Waiting()
         self._state = evidence.State(
             tuning=as_record(self._tuning),
             site=self._site,
@@ -89,7 +86,7 @@ class Memory:
             sweeps_dbm=np.zeros((0, evidence.SWEEPS), np.float32),
             sweep_shares=np.zeros((evidence.SWEEPS, STRONG_BEAMS), SHARE),
             voted=np.zeros(0, np.intp),
-            offered=np.zeros((_WAITING_ANSWERS, evidence.TRAINED_BEAMS), evidence.OFFERED),
+            offered=np.zeros((SLOTS, evidence.TRAINED_BEAMS), evidence.OFFERED),
         )
         self.use(self.model)
 
@@ -142,7 +139,7 @@ class Memory:
         for request, count in zip(requests, known, strict=True):
             levels, fresh = self.last_levels(request)
             last.append(levels)
-            asks += fresh, count, self._wait(request["id"]) if answers else -1
+            asks += fresh, count, self._waiting.hold(request["id"]) if answers else NO_SLOT
         state, table = self._make_room(), table_of(requests, last, self.numbers.get)
         votes = self.model.table_votes(table, self._to_model) if self.model else None
         found, scores = evidence.rank(
@@ -176,9 +173,8 @@ class Memory:
         """Each is an id, its levels or None if it should not count, and whether it was a sweep."""
         found = []
         for request_id, levels, swept in feedback:
-            if waiting := self._waiting.pop(request_id, None):
-                self._free_slots.append(waiting[0])
-                found += [(waiting[0], swept, levels)] if levels else []
+            if (slot := self._waiting.release(request_id)) != NO_SLOT and levels:
+                found.append((slot, swept, levels))
         if found:
             slots, sweeps, measured = zip(*found, strict=True)
             table = levels_of(measured, self.numbers.get)
@@ -230,18 +226,6 @@ class Memory:
         is_strong = self._make_room().beams["common"] > 0.5
         beams: list[str] = self._names[is_strong].tolist()
         return beams
-
-    def _wait(self, request_id: str) -> int:
-        """A slot for an answer's evidence, or -1. Slow feedback finds at least some still held."""
-        waiting, self._answers = self._waiting, self._answers + 1
-        if not self._free_slots:
-            oldest = next(iter(waiting))
-            if self._answers - waiting[oldest][1] > _PATIENCE_ANSWERS:
-                self._free_slots.append(waiting.pop(oldest)[0])
-        if request_id in waiting or not self._free_slots:
-            return -1
-        waiting[request_id] = self._free_slots.pop(), self._answers
-        return waiting[request_id][0]
 
     def _number(self, serving_beam: str, levels: Levels) -> None:
         numbers = self.numbers

@@ -95,3 +95,11 @@ def test_a_ue_that_ignores_probes_is_not_asked_in_every_request():
     learner = settled()
     sweeps = [exchange(learner, {}, obeys=False)["sweep"] for _ in range(100)]
     assert 1 <= sweeps.count("probe") <= 6
+
+
+def test_a_lost_ue_is_probed_even_where_such_probes_mostly_find_nothing():
+    learner = settled(probe_share=0.5)
+    for _ in range(30):
+        assert [exchange(learner, {})["sweep"] for _ in range(2)] == [None, "probe"]
+        for _ in range(5):
+            exchange(learner, HOME)
