@@ -23,7 +23,7 @@ from semiblind.models.beams.confidence import SIGHTING, Calibration, sight_best
 from semiblind.models.beams.counters import Counters, Wait
 from semiblind.models.beams.doubt import note_payoff
 from semiblind.models.beams.features import Levels
-from semiblind.models.beams.kpis import MISSED, place_of_best
+from semiblind.models.beams.kpis import place_of_best
 from semiblind.models.beams.memory import Memory
 from semiblind.models.beams.rivals import RIVALS
 from semiblind.models.beams.samples import SAMPLE, destinations, heard
@@ -205,8 +205,9 @@ class Intake:
     def _weigh_doubts(self, request: Request, answer: Candidates, levels: dict[str, float]) -> None:
         """What a sweep says of the sign that came with it, and of a forest on probation."""
         state, ue, rankings = self._state, self._memory.ues.get(request["ue"]), _rankings(answer)
-        if ue and ue.sign:
-            was_lost = bool(levels) and place_of_best(answer["beams"], levels) == MISSED
+        if ue and ue.sign and FOREST in rankings:
+            near = max(len(answer["beams"]), self._tuning.lost_place)
+            was_lost = bool(levels) and place_of_best(rankings[FOREST][0], levels) >= near
             # In a window the memory is always fresh, which says nothing of the other signs.
             if answer["sweep"] != "training" or ue.sign == "moved":
                 note_payoff(ue.sign, state.payoffs, was_lost)

@@ -60,6 +60,8 @@ class Tuning:
     """By an old site, of the feedback whose best beam was in the first third of the offer."""
 
     prices: Prices = _PRICES
+    lost_place: int = 4
+    """A best beam had been lost if it was neither offered nor among this many of the first."""
     collapse_db: float = 15.0
     """A serving level this far below its peak since the UE's last sweep is a reason to doubt."""
     peak_fades_db: float = 1.0
