@@ -41,15 +41,15 @@ class Audit(TypedDict, Generic[D]):
 
 
 class Scores:
-    """Every contender's hits, on audits or on all the rows of a recording."""
+    """Every contender's hits on some audits."""
 
     def __init__(self, hits: Iterable[dict[str, bool]] = ()) -> None:
         self.scored: Counter[str] = Counter()
         self.hits: Counter[str] = Counter()
         self.duels: Counter[tuple[str, str]] = Counter()
         """By winner and loser: the cases that only one of the two got right."""
-        for each, count in Counter(tuple(each.items()) for each in hits).items():
-            self.add(dict(each), count)
+        for each in hits:
+            self.add(each)
 
     def add(self, hits: dict[str, bool], times: int = 1) -> None:
         """Count one case, or with -1 take it back."""

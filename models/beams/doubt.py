@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from math import inf
 
-from semiblind.contracts.beams import Request, strongest_levels
+from semiblind.contracts.beams import Request, strongest_levels, with_serving
 from semiblind.models.beams.features import Levels
 from semiblind.models.beams.tuning import Tuning
 from semiblind.models.ues import Ue
@@ -41,8 +41,7 @@ class BeamUe(Ue):
 
     def note_feedback(self, request: Request, levels: Levels, swept: bool) -> None:
         """`levels` are without the serving beam."""
-        found = {request["serving_beam"]: request["serving_rsrp_dbm"], **levels}
-        self.last, self.heard_at = strongest_levels(found), request["time"]
+        self.last, self.heard_at = strongest_levels(with_serving(request, levels)), request["time"]
         self.hears_nothing = [*levels.values()].count(None) == len(levels)
         if not self.hears_nothing:
             self.alone_since = None

@@ -132,12 +132,12 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
 
     def _answer(self, requests: Sequence[Request], now: float, stale: bool) -> list[Candidates]:
         weights = self._shares.weigh([request["ue"] for request in requests])
-        usual = self.settings.max_candidates, max(self.settings.max_candidates, RANKING_DEPTH)
         sweeps, known, limits = [], [], []
         for request, weight in zip(requests, weights, strict=True):
             sweeps.append(self._ask(request, weight, stale))
             known.append(self._memory.note(request))
-            limits.append(request.get("max_candidates") or usual[bool(request.get("confidence"))])
+            least = RANKING_DEPTH if request.get("confidence") else 0
+            limits.append(request.get("max_candidates") or max(self.settings.max_candidates, least))
         if self.state.tally.source == "none":
             self._choose_source()
         source, answers = self.state.tally.source, list[Candidates]()

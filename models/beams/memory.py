@@ -9,7 +9,7 @@ from zlib import crc32
 import numpy as np
 
 from semiblind.arrays import padded
-from semiblind.contracts.beams import Request
+from semiblind.contracts.beams import Request, with_serving
 from semiblind.contracts.limits import MAX_BEAMS
 from semiblind.models.beams import evidence
 from semiblind.models.beams.doubt import BeamUe
@@ -186,7 +186,7 @@ class Memory:
         found: list[Levels] = []
         for request, _, fresh, levels, swept in lessons:
             values += fresh, swept
-            found.append({request["serving_beam"]: request["serving_rsrp_dbm"], **levels})
+            found.append(with_serving(request, levels))
         if lessons:
             (requests, last, *_), number = zip(*lessons, strict=True), self.numbers.get
             state, table = tuple(self._make_room()), tuple(table_of(requests, last, number))
@@ -215,7 +215,7 @@ class Memory:
         overdue = abs(request["time"] - ue.heard_at) / self._gap_s - 1 if self._gap_s else 0
         return ue.last, 1 / (1 + overdue / self._tuning.halving_gaps) if overdue > 0 else 1.0
 
-    def commonest(self, count: int | None = None) -> list[str]:
+    def commonest(self, count: int) -> list[str]:
         """Beams by how often they have lately been strong, for any UE."""
         order = np.argsort(-self._make_room().beams["common"], kind="stable")
         beams: list[str] = self._names[order[:count]].tolist()

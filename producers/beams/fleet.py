@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semiblind.arrays import FloatArray
-from semiblind.contracts.beams import Candidates, Feedback, Request, strongest_levels
+from semiblind.contracts.beams import Candidates, Feedback, Request, strongest_levels, with_serving
 from semiblind.producers.beams.world import NO_BEAM, Asking, BeamWorld
 from semiblind.producers.emulated import EmulatedFleet, change_event, layout_event
 from semiblind.producers.fleet import Announcement
@@ -104,8 +104,8 @@ class BeamFleet(EmulatedFleet[_LateSweep]):
             if step > self._obeyed_step[ue] and not self._has_left(request, ue):
                 self._obeyed_step[ue] = step
                 if self.scenario.act:
-                    serving = {request["serving_beam"]: request["serving_rsrp_dbm"]}
-                    self._carried[ue] = strongest_levels(serving | self._passed_on(measured))
+                    levels = with_serving(request, self._passed_on(measured))
+                    self._carried[ue] = strongest_levels(levels)
                 best, best_dbm = _strongest(measured)
                 if best is not None:
                     found[ue] = self._column[best], best_dbm, request["serving_rsrp_dbm"]

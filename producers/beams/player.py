@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from semiblind.contracts.beams import Candidates, strongest_levels
+from semiblind.contracts.beams import Candidates, strongest_levels, with_serving
 from semiblind.errors import UserError
 from semiblind.measurements.recordings import Attachment, BeamRecording
 from semiblind.models.beams.samples import destinations, heard
@@ -102,7 +102,7 @@ class BeamPlayer(Player[BeamRecording]):
         if self.levels[number] and (self.play.act or not recording.has_serving):
             self._hand_over(request["ue"], self.beam_after(turn, answer), self.levels[number])
         levels: dict[str, Any] = dict(self.levels.pop(number))
-        levels.pop(serving := request["serving_beam"], None)
+        levels.pop(request["serving_beam"], None)
         if not recording.is_swept(row):
             # The UE that made this row measured only some beams, so the rest are unknown.
             reported = "offered"
@@ -113,9 +113,7 @@ class BeamPlayer(Player[BeamRecording]):
         else:
             reported, levels = "offered", {beam: levels.get(beam) for beam in answer["beams"]}
         self.searched.discard(number)
-        self._carried[request["ue"]] = strongest_levels(
-            {serving: request["serving_rsrp_dbm"], **levels}
-        )
+        self._carried[request["ue"]] = strongest_levels(with_serving(request, levels))
         feedback = {"request": request, "candidates": answer, "rsrp_dbm": levels}
         return [feedback | {"reported": reported, "time": request["time"]}]
 

@@ -67,9 +67,7 @@ class Terrain:
         self._height_m = np.array([site.height_m for site in sites], np.float32)
         self._sight = Field(noise, uma.LOS_STATE_CORRELATION_M, count, rng)
         self._los_shadowing = Field(noise, uma.LOS_SHADOWING_CORRELATION_M, count, rng, bands)
-        self._nlos_shadowing = Field(
-            self.noise, uma.NLOS_SHADOWING_CORRELATION_M, count, rng, bands
-        )
+        self._nlos_shadowing = Field(noise, uma.NLOS_SHADOWING_CORRELATION_M, count, rng, bands)
         self._los_k = Field(noise, uma.LOS_K_CORRELATION_M, count, rng, bands)
         self._nlos_k = Field(noise, uma.NLOS_SHADOWING_CORRELATION_M, count, rng, bands)
 

@@ -144,10 +144,8 @@ class Restorer:
         cursor.offset = end
 
     def _learn_silently(self, topic: str, batch: Sequence[Message]) -> None:
-        partition, channel = (
-            self._partition,
-            channels(self._broker.kafka, self._app.contract)[topic],
-        )
+        partition = self._partition
+        channel = channels(self._broker.kafka, self._app.contract)[topic]
         for name, own, messages, _ in by_scope(batch, channel, lambda *_: None):
             scope, manifest = partition.scopes.get(name), self._manifests.get(name)
             # A scope's first input comes with its first save, so any other was refused or sent on.

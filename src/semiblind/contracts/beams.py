@@ -196,6 +196,11 @@ def goes_beyond_offer(feedback: Feedback) -> bool:
     return not known.issuperset(feedback["rsrp_dbm"])
 
 
+def with_serving(request: Request, rsrp_dbm: Mapping[str, float | None]) -> dict[str, float | None]:
+    """What a UE measured after a request, and the serving beam's level in that request."""
+    return {request["serving_beam"]: request["serving_rsrp_dbm"], **rsrp_dbm}
+
+
 def strongest_levels(
     rsrp_dbm: Mapping[str, float | None], count: int = CARRIED_LEVELS + 1
 ) -> dict[str, float | None]:

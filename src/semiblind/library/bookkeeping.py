@@ -6,7 +6,14 @@ from typing import Any
 
 from cachetools import FIFOCache
 
-from semiblind.contracts.beams import Candidates, Feedback, Reported, Request, strongest_levels
+from semiblind.contracts.beams import (
+    Candidates,
+    Feedback,
+    Reported,
+    Request,
+    strongest_levels,
+    with_serving,
+)
 from semiblind.contracts.decoupling import Decision, Report
 from semiblind.contracts.fields import Purpose
 from semiblind.errors import UserError
@@ -82,8 +89,8 @@ class BeamBooks:
         """The feedback has been sent."""
         request = feedback["request"]
         self._open.pop(request["id"], None)
-        serving = {request["serving_beam"]: request["serving_rsrp_dbm"]}
-        self._last_levels[request["ue"]] = strongest_levels(serving | feedback["rsrp_dbm"])
+        levels = with_serving(request, feedback["rsrp_dbm"])
+        self._last_levels[request["ue"]] = strongest_levels(levels)
 
 
 BOOKS: dict[str, type[DecouplingBooks | BeamBooks]] = {
