@@ -58,7 +58,7 @@ def _full_scope(app_name: str) -> FullScope:
             break
     # The emulator would take minutes to fill the rings, so its samples come again under new ids.
     for ring in learner.rings.values():
-        samples = [ring.schema.validate_json(payload) for payload in ring.payloads()]
+        samples = [ring.schema.validate_json(payload) for payload in ring.packed()]
         for sample in islice(cycle(samples), ring.capacity - len(ring)):
             ring.add(uuid.uuid4().hex, sample)
     refit(learner)

@@ -99,7 +99,7 @@ class Ask:
     at: float
     audits_before: int
     chances: int
-    """Messages that could have brought it. A UE that has left is not to blame."""
+    """Messages that could have brought it, until it is overdue. A UE that left is not to blame."""
 
 
 class Ledger(Generic[D]):
@@ -132,7 +132,9 @@ class Ledger(Generic[D]):
 
     def pass_over(self, key: str) -> None:
         """A message has come from one who owes an audit, and does not bring it."""
-        for ask in self.awaited[key]:
+        for ask in reversed(self.awaited[key]):
+            if ask.chances > OVERDUE_REPORTS:
+                break
             ask.chances += 1
 
     def settle(self, key: str) -> Ask | None:

@@ -34,9 +34,14 @@ def compiled(function: F) -> F:
 
 def inner(function: F) -> F:
     """A function that compiled ones may call. Called from Python, it runs as Python."""
-    options: Any = register_jitable(fastmath=_FAST_SUMS, error_model="numpy")
+    options: Any = register_jitable(fastmath=_FAST_SUMS, error_model="numpy", forceinline=True)
     part: F = options(function)
     return part
+
+
+def records_of(values: list[Any], kind: np.dtype[Any]) -> Any:
+    """From numbers laid end to end, which is far quicker than from tuples. None becomes NaN."""
+    return np.frombuffer(np.fromiter(values, np.float64, len(values)), kind)
 
 
 def as_record(constants: Any) -> Any:

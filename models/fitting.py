@@ -18,11 +18,10 @@ class Recipe:
     """How an app makes and judges a model. Each is a module-level function, or a partial of one."""
 
     parse: Callable[[bytes], Any]
-    fit: Callable[[Samples], Arrays]
-    """Empty if the samples are too few or too much alike."""
+    fit: Callable[[Samples], dict[str, Arrays]]
+    """By name: any rivals, and a "model" unless the samples are too few."""
     grade: Callable[[Arrays, Samples], FloatArray]
     """From 0 to 1 for each sample: how right a model is."""
-    fit_rivals: Callable[[Samples], dict[str, Arrays]] | None = None
     fits_twice: bool = False
     """Whether a model that has passed is fitted again, with the samples of its trial."""
 
@@ -54,19 +53,17 @@ def fit_and_try(
         earlier += samples[:cut]
         later += samples[cut:]
     parts = {"fit": {name: np.array(stamp) for name, stamp in stamps.items()}}
-    parts |= recipe.fit_rivals(earlier + later) if recipe.fit_rivals else {}
-    model = recipe.fit(earlier) if earlier else {}
-    if model and incumbent and later:
+    parts |= recipe.fit(earlier) if earlier else {}
+    if (model := parts.get("model")) and incumbent and later:
         new, old = recipe.grade(model, later), recipe.grade(incumbent, later)
         wins, losses = int((new > old).sum()), int((new < old).sum())
         trial = {"wins": wins, "losses": losses, "score": new.mean(), "score_to_beat": old.mean()}
         trial |= {"samples": len(new), "trial_samples": len(new), "training_samples": len(earlier)}
         parts["trial"] = {name: np.array(figure) for name, figure in trial.items()}
         if not clearly_better(wins, losses) if strict else clearly_better(losses, wins):
-            model = {}
+            del parts["model"]
         elif recipe.fits_twice:
-            model = recipe.fit(earlier + later)
-    parts["model"] = model
+            parts |= recipe.fit(earlier + later)
     return {f"{name}.{key}": array for name in parts for key, array in parts[name].items()}
 
 

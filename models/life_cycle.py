@@ -24,6 +24,8 @@ Mark = tuple[NonNegativeInt, NonNegativeInt]
 TRIAL_SAMPLES = 20
 """A refit waits for this many new samples, and is tried on them."""
 STRICT_TRIAL_SAMPLES = 60
+LEAST_ROUTINE_SHARE = 1 / 8
+"""What an old scope keeps of the samples that cost nothing and teach little."""
 _NAMES_TOLD = 20
 
 
@@ -161,6 +163,11 @@ class LifeCycle(Learner[Q, A], Generic[Q, A, C, M]):
 
     def _has(self, sample_id: str) -> bool:
         return sample_id in self._full or sample_id in self._free
+
+    def _routine_share(self) -> float:
+        """All are kept until the second ring is full of today's world, and then ever fewer."""
+        kept = self._free.added - self.state.valid_from[1]
+        return min(max(self._free.capacity / (kept + 1), LEAST_ROUTINE_SHARE), 1.0)
 
     def _fill_window(self) -> None:
         """Count a full measurement towards the window that is open. It may close it."""

@@ -96,7 +96,7 @@ class SampleRing(Generic[S]):
 
     def __contains__(self, sample_id: str) -> bool:
         digest = hash(sample_id).to_bytes(_DIGEST_BYTES, signed=True)
-        return digest in self._buckets[digest[0] % len(self._buckets)]
+        return self._buckets[digest[0] % len(self._buckets)].find(digest) >= 0
 
     def add(self, sample_id: str, sample: S) -> None:
         """Keep a sample whose id is not in the ring yet."""
@@ -109,12 +109,8 @@ class SampleRing(Generic[S]):
         ids = islice(chain(*map(Block.ids, packed.blocks), self._tail_ids), packed.skip, None)
         return list(map(Stored, range(self.added - len(packed), self.added), ids, packed))
 
-    def payloads(self, since: int = 0) -> list[bytes]:
-        """JSON for `schema.validate_json`, oldest first."""
-        return list(self.packed(since))
-
     def packed(self, since: int = 0) -> Packed:
-        """The same as `payloads`, at next to no cost until it is read."""
+        """JSON for `schema.validate_json`, oldest first. It costs next to nothing until read."""
         start = min(max(since, self.added - len(self)), self.added)
         blocks = [block for block in self._blocks if block.first + block.size > start]
         first = blocks[0].first if blocks else self.added - len(self._tail)

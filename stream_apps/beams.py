@@ -14,7 +14,7 @@ def beams_app(settings_for: Callable[[str], BeamSettings]) -> StreamApp:
         CONTRACT,
         new_learner=lambda site: BeamLearner(site, settings_for(site)),
         label=lambda answer: next(iter(answer["beams"]), ""),
-        fit_modules=["sklearn.ensemble", "semiblind.models.beams.training"],
+        fit_modules=["sklearn.tree", "semiblind.models.beams.training"],
         warm_up=warm_up,
         http_port=8062,
     )

@@ -13,6 +13,7 @@ Payoffs = dict[str, tuple[float, float]]
 
 _PRIOR_PAYOFF, _PRIOR_SWEEPS = 0.7, 2.0
 _KEPT = 0.97
+_UNHEARD = frozenset([None])
 
 
 @dataclass(slots=True)
@@ -42,7 +43,7 @@ class BeamUe(Ue):
     def note_feedback(self, request: Request, levels: Levels, swept: bool) -> None:
         """`levels` are without the serving beam."""
         self.last, self.heard_at = strongest_levels(with_serving(request, levels)), request["time"]
-        self.hears_nothing = [*levels.values()].count(None) == len(levels)
+        self.hears_nothing = _UNHEARD.issuperset(levels.values())
         if not self.hears_nothing:
             self.alone_since = None
         elif swept:

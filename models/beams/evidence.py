@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from semiblind.models.beams.ranking import highest
 from semiblind.models.beams.tuning import Evidence
 from semiblind.models.compiled import compiled, inner
 
@@ -137,9 +138,9 @@ def _from_votes(state: State, request: Any, votes: Any, shares: Any) -> None:
 @inner
 def _from_places(state: State, request: Any, shares: Any) -> None:
     if not np.isnan(request.x_m + request.y_m):
-        east, north = state.places_m[:, : min(state.held[0], PLACES)]
-        nearness = np.empty(len(east), np.float32)
-        for at in range(len(east)):
+        east, north = state.places_m[0], state.places_m[1]
+        nearness = np.empty(min(state.held[0], PLACES), np.float32)
+        for at in range(len(nearness)):
             nearness[at] = -((east[at] - request.x_m) ** 2) - (north[at] - request.y_m) ** 2
         near = highest(nearness, NEIGHBOURS)
         _add_nearest(
@@ -270,18 +271,3 @@ def temperature_db(state: State) -> float:
 def side_of(state: State, leader: int, serving: int) -> int:
     """The row of `State.steps` for a UE whose strongest beam is `leader`."""
     return int(np.sign(state.beams[leader].index - state.beams[serving].index)) + 1
-
-
-@inner
-def highest(values: Any, count: int) -> Any:
-    """The places of up to `count` of the highest values, highest first."""
-    found, held = np.empty(min(count, len(values)), np.intp), 0
-    for at in range(len(values) if count else 0):
-        if held < len(found) or values[at] > values[found[held - 1]]:
-            held = min(held + 1, len(found))
-            place = held - 1
-            while place and values[found[place - 1]] < values[at]:
-                found[place] = found[place - 1]
-                place -= 1
-            found[place] = at
-    return found

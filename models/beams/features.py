@@ -9,7 +9,7 @@ import numpy as np
 
 from semiblind.arrays import FloatArray, IntArray
 from semiblind.contracts.beams import Request
-from semiblind.models.compiled import compiled
+from semiblind.models.compiled import compiled, records_of
 
 NUMBERS = (
     "x_m",
@@ -68,11 +68,6 @@ def levels_of(levels: Sequence[Levels], number: Numbering) -> tuple[Any, IntArra
     records["beam"] = np.fromiter(map(number, chain(*levels), repeat(-1)), np.int64)
     records["dbm"] = np.fromiter(chain(*[each.values() for each in levels]), np.float64)
     return records, starts
-
-
-def records_of(values: list[Any], kind: np.dtype[Any]) -> Any:
-    """From numbers laid end to end, which is far quicker than from tuples. None becomes NaN."""
-    return np.fromiter(values, np.float64, len(values)).view(kind)
 
 
 def feature_matrix(

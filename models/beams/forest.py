@@ -72,7 +72,7 @@ def fit_forest(
     plain = (settings.trees - relative) // 2 if len(level_beams) else 0
 
     def pruned_trees(features: FloatArray, targets: FloatArray, count: int) -> list[Tree]:
-        estimator = grow(
+        grown = grow(
             features,
             targets,
             kind=settings.forest,
@@ -81,7 +81,7 @@ def fit_forest(
             seed=settings.seed + count + features.shape[1] - len(FEATURES),
             effort=effort,
         )
-        whole = full_trees(estimator, features, targets)
+        whole = full_trees(grown, features, targets)
         return [prune(tree, leaf_beams, levels=settings.target == "rsrp") for tree in whole]
 
     trees = pruned_trees(features, targets, settings.trees - relative - plain)

@@ -45,7 +45,7 @@ _FALSE_SWEEPS = 20
 _UNANSWERED_SWEEPS = 50, 1000
 """The same for sweeps with no feedback at all: if the first is overdue, and in any case."""
 _KEPT_LEVELS = 32
-"""Of those that a request brought, in its sample."""
+"""In a sample, of a sweep and of those that its request brought. Weaker beams teach nothing."""
 
 
 class Site(NamedTuple):
@@ -55,6 +55,7 @@ class Site(NamedTuple):
     ledger: Ledger[Losses]
     rings: Mapping[str, SampleRing[Any]]
     shares: FairShares
+    routine_share: Callable[[], float]
     fill_window: Callable[[], None]
     emit: Callable[..., None]
 
@@ -77,15 +78,16 @@ class Intake:
             request, purpose = each["request"], sweep_asked(each)
             if (own := request["id"]) in self._partial or own in self._sweeps:
                 continue
-            reported, levels = self._read(each, purpose)
+            offered = offered_in(each)
+            reported, levels = self._read(each, offered, purpose)
             swept, in_time = reported in _SWEPT, self._is_in_time(each, purpose)
             share = self._site.shares.weight_of(request["ue"])
             counts, is_timely = is_drawn(own, share), in_time or purpose != "audit"
             if purpose:
                 self._take_sweep(each, reported, heard(levels) if swept else {}, in_time, counts)
             outcomes.append((own, levels if counts and is_timely else None, swept))
-            teaches = purpose or swept or _surprises(offered_in(each), levels)
-            if counts and (teaches or is_drawn(own, share * self._confirmations_kept())):
+            teaches = purpose or swept or _surprises(offered, levels)
+            if counts and (teaches or is_drawn(own, share * self._site.routine_share())):
                 if is_timely:
                     lessons.append(memory.lesson(request, levels, swept))
                 self._keep(request, lessons[-1].last if is_timely else {}, levels, swept)
@@ -130,22 +132,17 @@ class Intake:
         )
         self._memory.relearn(sorted(map(SAMPLE.validate_json, payloads), key=itemgetter("order")))
 
-    def _confirmations_kept(self) -> float:
-        """All until the ring is full of today's world, and then ever fewer."""
-        kept = self._partial.added - self._state.valid_from[1]
-        return min(max(self._partial.capacity / (kept + 1), self._tuning.confirmations_kept), 1.0)
-
-    def _read(self, feedback: Feedback, purpose: Purpose | None) -> tuple[str | None, Levels]:
+    def _read(
+        self, feedback: Feedback, offered: Collection[str], purpose: Purpose | None
+    ) -> tuple[str | None, Levels]:
         """What the feedback holds, and the levels of its destinations. Counts what it cost."""
         state, levels = self._state, feedback["rsrp_dbm"]
-        reported, offered = reported_in(feedback), offered_in(feedback)
         if purpose != "training" or (state.was_blind and state.window_left):
             state.requests += 1
             state.beams_measured += max(len(offered), len(levels) if purpose else 0)
-        if not purpose and goes_beyond_offer(feedback):
-            state.free_measurements += 1
-        elif not purpose:
-            reported = "offered"
+        is_free = not purpose and goes_beyond_offer(feedback)
+        state.free_measurements += is_free
+        reported = reported_in(feedback) if purpose or is_free else "offered"
         swept = reported in _SWEPT
         if not swept and len(levels) < len(offered) and feedback.get("reported"):
             # This client leaves out the offered beams that were too weak.
@@ -164,6 +161,7 @@ class Intake:
 
     def _keep(self, request: Request, last: Levels, levels: Levels, swept: bool) -> None:
         request = {**request, "rsrp_dbm": strongest_levels(last, _KEPT_LEVELS)}
+        levels = strongest_levels(levels, _KEPT_LEVELS) if swept else levels
         # A sweep that heard nothing is kept only for its id, and must not displace a real one.
         swept, order = swept and bool(levels), self._sweeps.added + self._partial.added
         sample = {"order": order, "sweep": swept, "request": request, "rsrp_dbm": levels}
@@ -257,8 +255,9 @@ class Intake:
 
 def _surprises(offered: Collection[str], levels: Levels) -> bool:
     """Whether the best beam was not in the first third of the offer."""
-    found, favourites = heard(levels), islice(offered, ceil(len(offered) / 3))
-    return bool(found) and max(found.values()) not in map(found.get, favourites)
+    found = [level for level in levels.values() if level is not None]
+    favourites = islice(offered, ceil(len(offered) / 3))
+    return bool(found) and max(found) not in map(levels.get, favourites)
 
 
 def _scored_as(source: str) -> str:

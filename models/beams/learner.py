@@ -261,7 +261,8 @@ class BeamLearner(LifeCycle[Request, Candidates, Counters, Model]):
         seed = f"{settings.seed}/{self.scope}"
         self.budget = Budget(seed, *shares, self.tuning.prices, state.spending)
         self._memory = Memory(settings.max_ues, self.tuning, state.learned)
-        site = Site(state, self.ledger, self.rings, self._shares, self._fill_window, self._emit)
+        calls = self._routine_share, self._fill_window, self._emit
+        site = Site(state, self.ledger, self.rings, self._shares, *calls)
         self._intake = Intake(settings, self.tuning, site, self._memory)
 
     def _recipe(self) -> Recipe:

@@ -14,13 +14,13 @@ from semiblind.contracts.limits import MAX_BEAMS
 from semiblind.models.beams import evidence
 from semiblind.models.beams.doubt import BeamUe
 from semiblind.models.beams.evidence import KINDS, REMEMBERED_BEAMS, SHARE, STRONG_BEAMS
-from semiblind.models.beams.features import Levels, levels_of, records_of, table_of
+from semiblind.models.beams.features import Levels, levels_of, table_of
 from semiblind.models.beams.lessons import LESSON, remember, train
 from semiblind.models.beams.ranking import Model, Ranked
 from semiblind.models.beams.samples import Sample
 from semiblind.models.beams.tuning import Evidence, Tuning
 from semiblind.models.beams.waiting import NO_SLOT, SLOTS, Waiting
-from semiblind.models.compiled import as_record
+from semiblind.models.compiled import as_record, records_of
 from semiblind.models.ues import UeTable
 
 _NUMBERED = re.compile(r"(.*?)(\d{0,9})", re.DOTALL)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from semiblind.models.beams.features import (
     feature_matrix,
     table_features,
 )
+from semiblind.models.compiled import compiled, inner
 
 CHUNK_REQUESTS = 128
 """Requests ranked at once: few enough to stay in the processor's cache."""
@@ -74,9 +75,29 @@ class Model(ABC):
         return rankings
 
 
+@compiled
 def strongest(values: FloatArray, count: int) -> tuple[IntArray, FloatArray]:
     """The columns of each row's `count` highest values, highest first, and those values."""
-    rows, count = np.arange(len(values))[:, None], min(count, values.shape[1])
-    columns = np.argpartition(-values, count - 1)[:, :count]
-    columns = columns[rows, np.argsort(-values[rows, columns])]
-    return columns, values[rows, columns]
+    shape = len(values), min(count, values.shape[1])
+    columns, top = np.empty(shape, np.intp), np.empty(shape, values.dtype)
+    for row in range(len(values)):
+        for place, column in enumerate(highest(values[row], count)):
+            columns[row, place], top[row, place] = column, values[row, column]
+    return columns, top
+
+
+@inner
+def highest(values: Any, count: int) -> Any:
+    """The places of up to `count` of the highest values, highest first."""
+    found, held, bar = np.empty(min(count, len(values)), np.intp), 0, np.nan
+    for at, value in enumerate(values[: len(values) if count else 0]):
+        if not value <= bar:
+            held = min(held + 1, len(found))
+            place = held - 1
+            while place and values[found[place - 1]] < value:
+                found[place] = found[place - 1]
+                place -= 1
+            found[place] = at
+            if held == len(found):
+                bar = values[found[-1]]
+    return found

@@ -86,7 +86,7 @@ def destinations(
     kept = dict(rsrp_dbm)
     kept.pop(serving_beam, None)
     levels = [level for level in kept.values() if level is not None]
-    ties = levels.count(lowest := min(levels, default=0.0))
+    ties = levels.count(lowest := min(levels or [0.0]))
     if lowest in _FLOORS_DBM or (ties > 2 and 2 * ties > len(levels)):
         kept = {beam: None if level == lowest else level for beam, level in kept.items()}
     return strongest_levels(kept, most) if len(kept) > most else kept

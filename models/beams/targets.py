@@ -89,7 +89,7 @@ def _like_sweeps(
 ) -> FloatArray:
     """(partial samples, beams): the values that a small forest of the sweeps alone expects."""
     known = features[data.is_sweep], values[data.is_sweep]
-    estimator = grow(
+    grown = grow(
         *known,
         kind="extra_trees",
         trees=IMPUTING_TREES,
@@ -99,12 +99,10 @@ def _like_sweeps(
     )
     asked = features[~data.is_sweep]
     total = np.zeros((len(asked), values.shape[1]), np.float32)
-    for tree in full_trees(estimator, *known):
+    for tree in full_trees(grown, *known):
         leaves = np.flatnonzero(tree.structure.children_left < 0)
-        total += tree.values.astype(np.float32)[
-            np.searchsorted(leaves, tree.structure.apply(asked))
-        ]
-    return total / len(estimator.estimators_)
+        total += tree.values[np.searchsorted(leaves, tree.structure.apply(asked))]
+    return total / len(grown)
 
 
 def _normalised(weights: FloatArray) -> FloatArray:

@@ -14,7 +14,7 @@ from semiblind.models.beams.estimator import Estimated, fit_estimator
 from semiblind.models.beams.features import commonest_levels
 from semiblind.models.beams.forest import Forest, check_forest, fit_forest
 from semiblind.models.beams.ranking import Model
-from semiblind.models.beams.samples import SAMPLE, Measurements, Sample, heard, tabulate
+from semiblind.models.beams.samples import SAMPLE, Sample, heard, tabulate
 from semiblind.models.beams.settings import MAX_FOREST_LEAVES, BeamSettings
 from semiblind.models.beams.trees import QUICK
 from semiblind.models.beams.tuning import Tuning
@@ -26,7 +26,7 @@ MIN_FOREST_SAMPLES = 40
 def recipe(settings: BeamSettings, tuning: Tuning, estimator: Any) -> Recipe:
     """How a site's models are made."""
     fit = partial(_fit, settings=settings, tuning=tuning, estimator=estimator)
-    return Recipe(_parse, fit, partial(_grade, candidates=settings.max_candidates), _fit_maps)
+    return Recipe(_parse, fit, partial(_grade, candidates=settings.max_candidates))
 
 
 def load_model(arrays: Arrays) -> Model:
@@ -41,27 +41,20 @@ def _parse(payload: bytes) -> Sample:
     return SAMPLE.validate_json(payload)
 
 
-def _table(samples: Sequence[Sample]) -> Measurements:
-    return tabulate(sorted(samples, key=itemgetter("order")))
-
-
-def _fit_maps(samples: Sequence[Sample]) -> dict[str, Arrays]:
-    return dict(fit_baselines(data).items()) if len(data := _table(samples)) else {}
-
-
 def _fit(
     samples: Sequence[Sample], settings: BeamSettings, tuning: Tuning, estimator: Any
-) -> Arrays:
-    data = _table(samples)
+) -> dict[str, Arrays]:
+    data = tabulate(sorted(samples, key=itemgetter("order")))
+    maps: dict[str, Arrays] = dict(fit_baselines(data).items()) if len(data) else {}
     if len(data) < MIN_FOREST_SAMPLES:
-        return {}
+        return maps
     leaves = min(settings.max_leaves, MAX_FOREST_LEAVES // settings.trees)
     seed = settings.seed + max(sample["order"] for sample in samples)
     settings = settings.model_copy(update={"seed": seed, "max_leaves": leaves})
     level_beams = commonest_levels(data.requests, data.beams, tuning.level_features)
     if estimator is not None:
-        return fit_estimator(estimator, data, settings, level_beams)
-    return fit_forest(data, settings, effort=QUICK, level_beams=level_beams)
+        return maps | {"model": fit_estimator(estimator, data, settings, level_beams)}
+    return maps | {"model": fit_forest(data, settings, effort=QUICK, level_beams=level_beams)}
 
 
 def _grade(arrays: Arrays, samples: Sequence[Sample], candidates: int) -> FloatArray:

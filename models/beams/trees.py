@@ -1,5 +1,6 @@
 """Trees grown by scikit-learn, kept as flat arrays, and walked by a compiled loop."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -20,22 +21,16 @@ _HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 class Effort(NamedTuple):
     """How closely splits are searched. Leaves always hold the true means of their samples."""
 
-    exact_outputs: int
-    projected_outputs: int
-    """Targets wider than `exact_outputs` are projected to this many columns."""
+    outputs: int
+    """Wider targets are projected to this many columns."""
     feature_share: float
     """Tried at each split."""
-    rows: int | None
-    """The most that are drawn for each tree. None takes them all."""
-    precision: type[np.floating[Any]] = np.float32
-    """Of the projection's sums. BLAS orders them by its threads, and a last bit can change a whole
-    tree. Double precision hides that, so the library gets the same forest as the command line."""
+    rows: int
+    """The most that are drawn for each tree."""
 
 
-THOROUGH = Effort(exact_outputs=64, projected_outputs=32, feature_share=1.0, rows=None)
-QUICK = Effort(
-    exact_outputs=12, projected_outputs=12, feature_share=0.4, rows=2000, precision=np.float64
-)
+THOROUGH = Effort(outputs=16, feature_share=1.0, rows=sys.maxsize)
+QUICK = Effort(outputs=12, feature_share=0.4, rows=2000)
 """For a site's refits, whose votes are only part of the evidence."""
 
 
@@ -58,46 +53,62 @@ def grow(
     max_leaves: int,
     seed: int,
     effort: Effort = THOROUGH,
-) -> Any:
-    """A fitted scikit-learn regressor. On one-hot targets its criterion equals Gini impurity."""
-    from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
+) -> list[Any]:
+    """Fitted scikit-learn trees. On one-hot targets their criterion equals Gini impurity.
 
-    estimator = (ExtraTreesRegressor if kind == "extra_trees" else RandomForestRegressor)(
-        n_estimators=trees,
-        max_leaf_nodes=max_leaves,
-        max_depth=MAX_DEPTH,
-        max_features=effort.feature_share,
-        random_state=seed % 2**32,
-    )
-    if effort.rows is not None and len(features) > effort.rows:
-        estimator.set_params(bootstrap=True, max_samples=effort.rows)
-    if targets.shape[1] > effort.exact_outputs:
+    scikit-learn's forests would take as long to set up a small tree as to grow it.
+    """
+    from sklearn import config_context
+    from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
+
+    if targets.shape[1] > effort.outputs:
         # Time and memory grow with the outputs, and a random projection keeps their distances.
-        rng = np.random.default_rng(seed)
-        shape = targets.shape[1], effort.projected_outputs
-        directions = rng.standard_normal(shape, np.float32).astype(effort.precision)
-        targets = (targets @ directions).astype(np.float32)
+        shape = targets.shape[1], effort.outputs
+        directions = np.random.default_rng(seed).standard_normal(shape, np.float32)
+        # BLAS orders its sums by its threads, and a last bit can change a whole tree. Double
+        # precision hides that, so the library gets the same forest as the command line.
+        targets = (targets @ directions.astype(np.float64)).astype(np.float32)
     # scikit-learn would search a feature that no sample has at every split.
     features = np.where(np.isnan(features).all(axis=0), 0, features)
-    return estimator.fit(features, targets if targets.shape[1] > 1 else targets[:, 0])
+    rng, drawn = np.random.RandomState(seed % 2**32), min(effort.rows, len(features))
+
+    def grow_one() -> Any:
+        tree = (ExtraTreeRegressor if kind == "extra_trees" else DecisionTreeRegressor)(
+            max_leaf_nodes=max_leaves,
+            max_depth=MAX_DEPTH,
+            max_features=effort.feature_share,
+            random_state=rng,
+        )
+        if kind == "extra_trees" and drawn == len(features):
+            return tree.fit(features, targets)
+        rows, times = np.unique(rng.randint(len(features), size=drawn), return_counts=True)
+        return tree.fit(features[rows], targets[rows], times)
+
+    with config_context(skip_parameter_validation=True):
+        return [grow_one() for _ in range(trees)]
 
 
-def full_trees(estimator: Any, features: FloatArray, targets: FloatArray) -> Iterator[Tree]:
+def full_trees(grown: Iterable[Any], features: FloatArray, targets: FloatArray) -> Iterator[Tree]:
     """The trees that `grow` made from these samples, with every beam in every leaf."""
-    from scipy.sparse import csr_array
-
-    rows = np.arange(len(features))
-    for member in estimator.estimators_:
+    for member in grown:
         structure = member.tree_
         leaves = np.flatnonzero(structure.children_left < 0)
-        if estimator.n_outputs_ == targets.shape[1]:
+        if member.n_outputs_ == targets.shape[1]:
             values = structure.value[leaves, :, 0]
         else:
-            leaf = np.searchsorted(leaves, structure.apply(features))
-            share = 1 / np.bincount(leaf)[leaf]
-            shape = (len(leaves), len(rows))
-            values = csr_array((share.astype(np.float32), (leaf, rows)), shape=shape) @ targets
+            values = _means(np.searchsorted(leaves, structure.apply(features)), targets)
         yield Tree(structure, np.broadcast_to(np.arange(targets.shape[1]), values.shape), values)
+
+
+@compiled
+def _means(groups: IntArray, values: FloatArray) -> FloatArray:
+    """(groups, columns): of the rows in each group."""
+    sizes = np.bincount(groups)
+    means = np.zeros((len(sizes), values.shape[1]), np.float32)
+    for row, group in enumerate(groups):
+        for column in range(values.shape[1]):
+            means[group, column] += values[row, column] / np.float32(sizes[group])
+    return means
 
 
 def prune(tree: Tree, keep: int, *, levels: bool = False) -> Tree:
@@ -193,24 +204,25 @@ def _walk(
     beams: int,
     relative_trees: int,
 ) -> FloatArray:
-    votes, trees = np.zeros((len(features), beams)), len(roots)
-    # Tree by tree, so that each stays in the processor's cache for the whole batch.
+    votes, trees = np.zeros((len(features), beams), np.float32), len(roots)
+    nodes = np.empty(len(features), np.uint32)
     for tree in range(trees):
-        for row in range(len(features)):
+        nodes[:], is_moving = roots[tree], True
+        # All rows go down a level together, so that the processor need not guess any one's turn.
+        while is_moving:
+            is_moving = False
+            for row, node in enumerate(nodes):
+                value, missing_go_right = features[row, column[node] // 2], column[node] % 2
+                goes_right = (value > threshold[node]) | (np.isnan(value) & missing_go_right)
+                nodes[row] = left[node] + goes_right if left[node] else node
+                is_moving |= left[node] > 0
+        for row, node in enumerate(nodes):
             offset = features[row, anchor] if tree >= trees - relative_trees else 0
-            if not 0 <= offset < beams:
-                continue
-            node = roots[tree]
-            while left[node]:
-                value = features[row, column[node] // 2]
-                node = left[node] + (
-                    column[node] % 2 if np.isnan(value) else value > threshold[node]
-                )
-            leaf = leaf_number[node]
-            for place in range(leaf_beams.shape[1]):
-                beam = leaf_beams[leaf, place] + int(offset)
-                share = halves[leaf_values[leaf, place]] / trees
+            for place in range(leaf_beams.shape[1] if 0 <= offset < beams else 0):
+                beam = leaf_beams[leaf_number[node], place] + int(offset)
+                share = halves[leaf_values[leaf_number[node], place]]
                 votes[row, beam - beams if beam >= beams else beam] += share
+    votes /= np.float32(trees)
     return votes
 
 

@@ -56,8 +56,6 @@ class Tuning:
     level_features: int = 16
     """Beams whose last levels the forest sees. More would crowd out the other features."""
     refit_share: float = 0.05
-    confirmations_kept: float = 1 / 8
-    """By an old site, of the feedback whose best beam was in the first third of the offer."""
 
     prices: Prices = _PRICES
     lost_place: int = 4

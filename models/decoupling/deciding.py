@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from semiblind.contracts.decoupling import Decision, Link, Report
 from semiblind.contracts.fields import Purpose
-from semiblind.models.audits import ANSWER, PARTS, Ledger
+from semiblind.models.audits import ANSWER, OVERDUE_REPORTS, PARTS, Ledger
 from semiblind.models.budget import Budget
 from semiblind.models.decoupling.advice import Partners, sub6_link
 from semiblind.models.decoupling.audits import Detail, detail_of, wrong_moves
@@ -29,8 +29,8 @@ from semiblind.models.decoupling.tuning import Tuning
 from semiblind.models.life_cycle import is_drawn
 from semiblind.models.ues import Ue, UeTable
 
-_LATE_REPORTS, _LATE_S = 10, 5.0
-"""An audit that is later by both measures may have waited for better reception."""
+_LATE_S = 5.0
+"""An audit later than both this and OVERDUE_REPORTS may have waited for better reception."""
 _RECENT_REPORTS = 200
 _MOSTLY_MEASURED = 0.05
 """Where fewer reports than this are blind, the free ones are no selection, and all are kept."""
@@ -46,6 +46,7 @@ class Cluster(NamedTuple):
     ledger: Ledger[Detail]
     budget: Budget
     has_sample: Callable[[str], bool]
+    routine_share: Callable[[], float]
     keep_sample: Callable[[str, Sample, bool], None]
     on_audit: Callable[[], None]
 
@@ -206,17 +207,11 @@ class Decider:
         for ue, report in zip(ues, reports, strict=True):
             visits.append((ue.slot, not ue.is_tracked, report["time"]))
             ue.is_tracked = True
-        measurements = [
-            (
-                row,
-                weights[row],
-                not reports[row].get("measured_for"),
-                by_k,
-                LINKS_OF_CLASS[n],
-                bounds,
-            )
-            for row, (n, by_k, bounds, *_) in labels.items()
-        ]
+        measurements: list[float] = []
+        for row, label in labels.items():
+            is_free, links = not reports[row].get("measured_for"), LINKS_OF_CLASS[label.true_class]
+            measurements += row, weights[row], is_free, label.by_k, links
+            measurements += label.bounds[0] + label.bounds[1]
         verdicts = self.tracker.follow(visits, batch, estimate, measurements)
         return zip(*(verdicts[name].tolist() for name in Verdict._fields), strict=True)
 
@@ -267,7 +262,7 @@ class Decider:
         """Whether this is the measurement that was drawn, and came in time."""
         ledger = self._cluster.ledger
         if label and report.get("measured_for") == "audit" and (ask := ledger.settle(report["ue"])):
-            if ask.chances > _LATE_REPORTS and ledger.now - ask.at > _LATE_S:
+            if ask.chances > OVERDUE_REPORTS and ledger.now - ask.at > _LATE_S:
                 ledger.miss("was skipped by its UE, or came too late")
                 return False
             ledger.receive()
@@ -329,7 +324,7 @@ class Decider:
         state.rivals.learn(label.true_class, purpose, self._settings.audit_share)
         # One that names a purpose may have been asked for before a crash, and is not thinned.
         if not (is_full or purpose) and state.blind_share > _MOSTLY_MEASURED:
-            weight *= self._tuning.free_kept
+            weight *= self._tuning.free_kept * self._cluster.routine_share()
         if is_drawn(report["id"], weight):
             self._keep(report, label, is_full)
         return on_mmwave

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,14 @@ import numpy as np
 from semiblind.arrays import Arrays, FloatArray, IntArray
 from semiblind.contracts.limits import MAX_APS
 from semiblind.models.decoupling.features import HAS_K, RSRP, Batch, Columns, K
-from semiblind.models.decoupling.paper import PAPER_C, PAPER_GAMMA, paper_scaling, standardise
+from semiblind.models.decoupling.kernel import kernel_matrix
+from semiblind.models.decoupling.paper import (
+    PAPER_C,
+    PAPER_GAMMA,
+    pairwise_terms,
+    paper_scaling,
+    standardise,
+)
 from semiblind.models.decoupling.samples import SAMPLE, Label, Sample, by_ap, label_of
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.decoupling.svm import MARGIN_DB, Estimator, Model, Svm, places_of, with_places
@@ -100,8 +106,8 @@ def _parse(payload: bytes) -> Sample:
     return SAMPLE.validate_json(payload)
 
 
-def _fit(samples: Sequence[Sample], **how: Any) -> Arrays:
-    return fit_model(samples, **how).arrays
+def _fit(samples: Sequence[Sample], **how: Any) -> dict[str, Arrays]:
+    return {"model": fit_model(samples, **how).arrays}
 
 
 def _grade(arrays: Arrays, samples: Sequence[Sample], settings: DecouplingSettings) -> FloatArray:
@@ -146,7 +152,7 @@ def _fit_levels(
         )
         gamma = float(model["gamma"])
         if "places" in model:
-            svr.set_params(kernel=partial(_kernel, gamma=gamma, share=tuning.position_share))
+            svr.set_params(kernel=partial(kernel_matrix, gamma=gamma, share=tuning.position_share))
         weights = np.where(has_levels[rows], 1, _CLASS_WEIGHT)
         fitted[level] = svr.set_params(gamma=gamma).fit(inputs[rows], targets, weights)
         dual[rows[svr.support_], level] = svr.dual_coef_[0]
@@ -170,16 +176,6 @@ def _line(anchor: FloatArray, low: FloatArray, high: FloatArray) -> tuple[float,
     return slope, offset, levels - slope * anchor - offset
 
 
-def _kernel(left: FloatArray, right: FloatArray, gamma: float, share: float) -> FloatArray:
-    """As in svm.py. The last two columns are the place."""
-    from scipy.spatial.distance import cdist
-    from sklearn.metrics.pairwise import rbf_kernel
-
-    kernel: FloatArray = rbf_kernel(left[:, :-2], right[:, :-2], gamma)
-    kernel *= 1 - share + share / (1 + cdist(left[:, -2:], right[:, -2:], "sqeuclidean"))
-    return kernel
-
-
 def _fit_classes(
     inputs: FloatArray,
     classes: IntArray,
@@ -198,7 +194,9 @@ def _fit_classes(
     if estimator is not None:
         return [clone(estimator).fit(inputs, classes)]
     svc = SVC(C=settings.svm_c or PAPER_C, gamma=float(model["gamma"])).fit(inputs, classes)
-    model["dual"], model["intercept"] = _pairwise_terms(svc, len(inputs))
+    dual, model["intercept"] = pairwise_terms(svc)
+    model["dual"] = np.zeros((len(inputs), dual.shape[1]))
+    model["dual"][svc.support_] = dual
     return [svc]
 
 
@@ -249,17 +247,3 @@ def _position_scaling(positions_m: FloatArray, tuning: Tuning) -> Arrays:
         "position_unit_m": np.array(tuning.position_unit_m),
         "position_share": np.array(tuning.position_share),
     }
-
-
-def _pairwise_terms(svc: Any, samples: int) -> tuple[FloatArray, FloatArray]:
-    """libsvm's packed coefficients as (samples, pairs of classes), and each pair's intercept."""
-    count = len(svc.classes_)
-    owner = np.repeat(np.arange(count), svc.n_support_)
-    dual = np.zeros((samples, len(svc.intercept_)))
-    for pair, (first, second) in enumerate(combinations(range(count), 2)):
-        dual[svc.support_, pair] = np.select(
-            [owner == first, owner == second], [svc.dual_coef_[second - 1], svc.dual_coef_[first]]
-        )
-    # With two classes scikit-learn flips libsvm's sign.
-    sign = -1.0 if count == 2 else 1.0
-    return sign * dual, sign * svc.intercept_

@@ -15,10 +15,11 @@ from semiblind.models.decoupling.classes import CLASSES
 from semiblind.models.decoupling.counters import COUNTERS, Counters
 from semiblind.models.decoupling.deciding import Cluster, Decider
 from semiblind.models.decoupling.features import NO_COLUMNS, Batch
+from semiblind.models.decoupling.kernel import warm_up_kernel
 from semiblind.models.decoupling.rivals import RIVALS
 from semiblind.models.decoupling.samples import SAMPLE, Limits, by_ap
 from semiblind.models.decoupling.settings import DecouplingSettings
-from semiblind.models.decoupling.svm import Estimate, Model, warm_up_kernel
+from semiblind.models.decoupling.svm import Estimate, Model
 from semiblind.models.decoupling.tuning import TUNING, Tuning
 from semiblind.models.fitting import Recipe
 from semiblind.models.learner import Outcome, Saved
@@ -150,7 +151,8 @@ class DecouplingLearner(LifeCycle[Report, Decision, Counters, Model]):
         shares = settings.mmwave_budget, min(settings.audit_share, settings.mmwave_budget)
         prices = self.tuning.prices if settings.probes else None
         self.budget = Budget(f"{settings.seed}/{self.scope}", *shares, prices, state.spending)
-        cluster = Cluster(state, self.ledger, self.budget, self._has, self._keep, self._audited)
+        calls = self._has, self._routine_share, self._keep, self._audited
+        cluster = Cluster(state, self.ledger, self.budget, *calls)
         self._decider = Decider(settings, self.tuning, cluster)
 
     def _keep(self, sample_id: str, sample: Any, is_full: bool) -> None:

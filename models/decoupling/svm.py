@@ -6,14 +6,12 @@ the same level at 2.6 GHz is added. A model with `classes` is a classifier inste
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from semiblind.arrays import Arrays, FloatArray, IntArray
 from semiblind.contracts.limits import MAX_APS
-from semiblind.models.compiled import compiled, inner
 from semiblind.models.decoupling.classes import (
     CLASS_OF_LINKS,
     CLASSES,
@@ -22,7 +20,8 @@ from semiblind.models.decoupling.classes import (
     links_of,
 )
 from semiblind.models.decoupling.features import HAS_K, Batch, Columns
-from semiblind.models.decoupling.paper import standardise
+from semiblind.models.decoupling.kernel import Support, kernel_sums
+from semiblind.models.decoupling.paper import standardise, winners
 from semiblind.models.decoupling.samples import Limits
 
 MARGIN_DB = 8.0
@@ -91,25 +90,19 @@ class Svm(Model):
         """ValueError if the arrays are no such model."""
         _check(arrays)
         super().__init__(arrays)
-        self._gamma, support = float(arrays["gamma"]), arrays["support"].astype(float)
-        # -gamma |x - s|^2 is 2 gamma x.s - gamma |s|^2 - gamma |x|^2.
-        norms, places = (support**2).sum(axis=1), arrays.get("places", np.zeros((0, 2)))
-        parts = 2 * self._gamma * support.T, -self._gamma * norms, places.T, arrays["dual"].T
-        self._vectors = tuple(np.ascontiguousarray(part, np.float32) for part in parts)
-        self._position_share = float(arrays.get("position_share", 0))
+        places, share = arrays.get("places", np.zeros((0, 2))), arrays.get("position_share", 0)
+        self._support = Support.of(arrays["support"], places, float(arrays["gamma"]), float(share))
+        self._dual = np.ascontiguousarray(arrays["dual"].T, np.float32)
 
     def predict(self, batch: Batch) -> Estimate:
         """As `Model.predict`."""
         arrays, points = self.arrays, standardise(batch.features, self.arrays)
-        places = places_of(batch, arrays) if self._position_share else points[:, :0].copy()
-        sums = _kernel_sums(points, places, self._gamma, self._position_share, *self._vectors)
+        places = places_of(batch, arrays) if self._support.position_share else points[:, :0].copy()
+        sums = kernel_sums(points, places, tuple(self._support), self._dual)
         sums += arrays["intercept"]
         if "classes" not in arrays:
             return Estimate(points, sums + self._anchor_share * batch.anchors)
-        votes = np.zeros((len(points), len(arrays["classes"])))
-        for pair, (first, second) in enumerate(combinations(range(votes.shape[1]), 2)):
-            votes[np.arange(len(points)), np.where(sums[:, pair] > 0, first, second)] += 1
-        classes = arrays["classes"][votes.argmax(axis=1)]
+        classes = winners(sums, arrays["classes"])
         chances = np.equal.outer(classes, CLASSES).astype(float)
         return Estimate(points, self._levels_of(chances, batch), classes)
 
@@ -148,65 +141,6 @@ def with_places(points: FloatArray, batch: Batch, model: Arrays) -> FloatArray:
         return points
     places = places_of(batch, model)
     return np.hstack([points, np.where(places == _NOWHERE, 0, places)])
-
-
-def warm_up_kernel() -> None:
-    """Compile it, or load it from the cache."""
-    points, vectors = np.zeros((0, 0)), np.zeros((0, 0), np.float32)
-    _kernel_sums(points, points, 1.0, 0.0, vectors, np.zeros(0, np.float32), vectors, vectors)
-
-
-@compiled
-def _kernel_sums(
-    points: FloatArray,
-    places: FloatArray,
-    gamma: float,
-    position_share: float,
-    support: FloatArray,
-    norms: FloatArray,
-    support_places: FloatArray,
-    dual: FloatArray,
-) -> FloatArray:
-    """(reports, outputs). The kernel is RBF, times 1 - share + share / (1 + distance squared).
-
-    An AP that was not reported scales to 0, so the cost follows the report and not the cluster.
-    """
-    sums, kernel = np.empty((len(points), len(dual))), np.empty(len(norms), np.float32)
-    one, share = np.float32(1), np.float32(position_share)
-    for row in range(len(points)):
-        squares = 0.0
-        for vector in range(len(kernel)):
-            kernel[vector] = norms[vector]
-        for column in range(points.shape[1]):
-            x = np.float32(points[row, column])
-            if x != 0:
-                squares += float(x * x)
-                for vector in range(len(kernel)):
-                    kernel[vector] += x * support[column, vector]
-        for vector in range(len(kernel)):
-            kernel[vector] = _exp(kernel[vector] - np.float32(gamma * squares))
-        if share != 0:
-            east, north = np.float32(places[row, 0]), np.float32(places[row, 1])
-            for vector in range(len(kernel)):
-                apart = east - support_places[0, vector], north - support_places[1, vector]
-                kernel[vector] *= one - share + share / (one + apart[0] ** 2 + apart[1] ** 2)
-        for output in range(len(dual)):
-            total = np.float32(0)
-            for vector in range(len(kernel)):
-                total += kernel[vector] * dual[output, vector]
-            sums[row, output] = total
-    return sums
-
-
-@inner
-def _exp(power: np.float32) -> np.float32:
-    """To 5 digits, for powers up to 0. Unlike `exp`, this compiles to vector instructions."""
-    one, x = np.float32(1), min(max(power, np.float32(-24)), np.float32(0)) * np.float32(1 / 32)
-    y = np.float32(1 / 24) + x * (np.float32(1 / 120) + x * np.float32(1 / 720))
-    y = one + x * (one + x * (np.float32(1 / 2) + x * (np.float32(1 / 6) + x * y)))
-    for _ in range(5):
-        y *= y
-    return y
 
 
 def _check(model: Arrays) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from semiblind.arrays import padded
-from semiblind.models.compiled import as_record
+from semiblind.models.compiled import as_record, records_of
 from semiblind.models.decoupling import filters, tracking
 from semiblind.models.decoupling.features import HAS_K, Batch
 from semiblind.models.decoupling.settings import DecouplingSettings
@@ -59,9 +59,9 @@ class Tracker:
         visits: Sequence[Visit],
         batch: Batch,
         estimate: Estimate | None,
-        measurements: Sequence[tuple[Any, ...]],
+        measurements: list[float],
     ) -> Any:
-        """(reports,) of VERDICT. `measurements` have the fields of MEASUREMENT."""
+        """(reports,) of VERDICT. `measurements` has the fields of MEASUREMENT, end to end."""
         reports = np.zeros(len(visits), tracking.REPORT)
         slots, reports["is_new"], reports["time"] = zip(*visits, strict=True)
         reports["slot"], reports["anchor"] = slots, batch.anchors
@@ -72,7 +72,7 @@ class Tracker:
         self._make_room(max(slots) + 1, points.shape[1])
         self._state.rules["has_model"] = estimate is not None
         verdicts = np.empty(len(visits), tracking.VERDICT)
-        measured = np.array(measurements, tracking.MEASUREMENT)
+        measured = records_of(measurements, tracking.MEASUREMENT)
         tracking.follow(tuple(self._state), reports, points, measured, verdicts)
         return verdicts
 

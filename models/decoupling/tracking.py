@@ -70,11 +70,11 @@ REPORT = np.dtype(
 )
 MEASUREMENT = np.dtype(
     [
-        ("row", "i8"),  # of its report
+        ("row", "f8"),  # of its report
         ("weight", "f8"),  # 0 if it has been learned from before
-        ("is_free", "?"),
-        ("by_k", "?"),
-        ("links", "i8"),
+        ("is_free", "f8"),
+        ("by_k", "f8"),
+        ("links", "f8"),
         ("bounds", "f8", (2, 2)),  # by level: the lowest and highest that it may be
     ]
 )
@@ -142,7 +142,7 @@ def follow(arrays: Any, reports: Any, points: Any, measurements: Any, verdicts: 
             measurement, taken = measurements[taken], taken + 1
             if measurement.weight:
                 _learn(state, report, points[row], measurement, uplink, downlink)
-            uplink, downlink = _judge(state, report, measurement.by_k)
+            uplink, downlink = _judge(state, report, measurement.by_k > 0)
             levels = _middle(measurement, uplink.level), _middle(measurement, RSRP)
         verdict.firm = UPLINK * _is_firm(state, report, uplink, levels[0], is_measured)
         verdict.firm += DOWNLINK * _is_firm(state, report, downlink, levels[1], is_measured)
@@ -292,9 +292,9 @@ def _learn(state: State, report: Any, point: Any, measurement: Any, up: Link, do
     if measurement.by_k:
         _learn_level(state, report, K, measurement.bounds[K], state.rules[0].limits[0], weight)
     if state.rules[0].has_model:
-        _calibrate(cluster, ue, link, measurement.links & bit > 0, weight)
+        _calibrate(cluster, ue, link, int(measurement.links) & bit > 0, weight)
         if measurement.by_k and up.level == K:
-            _calibrate(cluster, ue, up, measurement.links & UPLINK > 0, weight)
+            _calibrate(cluster, ue, up, int(measurement.links) & UPLINK > 0, weight)
         _share_with_look_alikes(state, report, point, measurement)
     cluster.by_k[int(report.has_k)] += 0.1 * (measurement.by_k - cluster.by_k[int(report.has_k)])
     ue.has_measured, ue.age = True, 0

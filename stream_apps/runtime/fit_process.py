@@ -5,6 +5,7 @@ before that.
 """
 
 import asyncio
+import gc
 import importlib
 import os
 import socket
@@ -91,6 +92,8 @@ def _serve(pipe: Connection, modules: Sequence[str]) -> None:
     for module in modules:
         importlib.import_module(module)
     del sys.modules["pandas"]
+    # Reading samples sets off collections, which would otherwise go through all those modules.
+    gc.freeze()
     # Enough to let answers go first. Much more, and a busy machine would never finish a fit.
     os.nice(4)
     while True:

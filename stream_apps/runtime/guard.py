@@ -6,7 +6,7 @@ from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
-from orjson import dumps
+from pydantic_core import to_json
 
 from semiblind.contracts.limits import MAX_RECORD_BYTES
 from semiblind.contracts.metrics import Figures
@@ -95,7 +95,7 @@ def in_words(error: Exception) -> str:
 
 def _teach(partition: Partition, scope: Scope, lesson: Lesson, messages: list[Any]) -> Replies:
     outcome, savepoint = lesson.give(partition.app, scope.learner, messages), scope.savepoint
-    values = list(map(dumps, outcome.answers))
+    values = [to_json(answer, inf_nan_mode="null") for answer in outcome.answers]
     check_size("its answer", max(map(len, values), default=0))
     records = list(zip(map(_ue_of, outcome.answers), values, strict=True))
     savepoint.lesson_bytes += sum(map(len, lesson.records))

@@ -26,8 +26,8 @@ class Brittle(Tally):
             self._emit("odd", count=np.int64(7))
         if "mute" in ues:
             outcome.answers.pop()
-        if ues & {"huge", "set"}:
-            outcome.answers[-1]["beams"] = "x" * 10**6 if "huge" in ues else {1}
+        if ues & {"huge", "object"}:
+            outcome.answers[-1]["beams"] = "x" * 10**6 if "huge" in ues else object()
         return outcome
 
     def figures(self):
@@ -50,7 +50,12 @@ def learned(world, scope="centre"):
 
 @pytest.mark.parametrize(
     ("how", "words"),
-    [("raise", "KeyError: 'oh no'"), ("mute", "0 answers"), ("huge", "bytes"), ("set", "JSON")],
+    [
+        ("raise", "KeyError: 'oh no'"),
+        ("mute", "0 answers"),
+        ("huge", "bytes"),
+        ("object", "serialize"),
+    ],
 )
 @pytest.mark.parametrize("then", ["goes on", "is killed"])
 def test_only_the_record_that_causes_a_fault_is_refused(world, how, words, then):

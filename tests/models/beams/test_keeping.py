@@ -57,3 +57,16 @@ def test_feed_back_repeats_the_candidates_only_where_a_worker_needs_them():
         beams = levels if answer["sweep"] else measures(answer["beams"])
         learner.feed_back(answer, {beam: levels[beam] for beam in beams})
     assert ["candidates" in each for each in sent] == [True] * 5 + [False, True, True]
+
+
+def test_a_sweep_is_scored_whole_and_stored_as_its_32_strongest_beams():
+    street, learner = Street(), new_learner(warmup_sweeps=1, sweep_share=1, probe_share=0)
+    levels = {f"s1/{beam}": -130.0 + beam / 2 for beam in range(10, 110)}
+    for request in street.requests(2):
+        [answer] = learner.answer([request], 0.0).answers
+        answer["rankings"] = {"memory": ["s1/10"]}
+        answer["beams"] = ["s1/10"]
+        learner.learn([{"request": request, "candidates": answer, "rsrp_dbm": levels}])
+    assert learner.figures()["rsrp_loss_db"]["1"] == 49.5
+    for payload in learner.rings["sweeps"].packed():
+        assert json.loads(payload)["rsrp_dbm"] == dict([*levels.items()][-32:])

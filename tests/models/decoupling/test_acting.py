@@ -72,6 +72,16 @@ def test_free_reports_do_not_spoil_a_new_ues_first_class(acting):
     assert learner.figures("c")["parts"]["model"] == pytest.approx(first.right.mean(), abs=0.08)
 
 
+@pytest.mark.parametrize(("earlier", "share"), [(0, 1 / 3), (100_000, 1 / 24)])
+def test_an_old_cluster_keeps_an_eighth_as_many_free_reports(earlier, share):
+    learner = new_learner()
+    decide(learner, dual_band_reports(350))
+    learner.rings["free"].added += earlier
+    for free in dual_band_reports(4000):
+        decide(learner, [free, *blind([free])])
+    assert (learner.rings["free"].added - earlier) / 4000 == pytest.approx(share, abs=0.015)
+
+
 def test_the_wrong_switch_rate_is_that_of_the_links_that_were_moved_blindly(acting):
     learner, rows = acting
     proved_good = rows.groupby("ue").good.shift(-1)[rows.on & (rows.source != "measured")].dropna()

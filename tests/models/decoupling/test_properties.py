@@ -72,5 +72,5 @@ def test_a_batch_that_comes_twice_is_learned_once(batch):
     for _ in range(2):
         learner.answer(batch, now=1.0)
         figures = learner.figures()
-        seen.append((figures["samples"], figures["labels"], learner.rings["audits"].payloads()))
+        seen.append((figures["samples"], figures["labels"], learner.rings["audits"].since()))
     assert seen[0] == seen[1]

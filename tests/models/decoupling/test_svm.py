@@ -3,6 +3,7 @@ import pytest
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -11,6 +12,7 @@ import semiblind
 from semiblind.contracts.limits import MAX_APS, MAX_MODEL_BYTES
 from semiblind.models.decoupling.features import Batch
 from semiblind.models.decoupling.fitting import fit_model
+from semiblind.models.decoupling.kernel import kernel_matrix
 from semiblind.models.decoupling.paper import standardise
 from semiblind.models.decoupling.settings import DecouplingSettings
 from semiblind.models.decoupling.svm import Svm, places_of
@@ -57,6 +59,14 @@ def test_exported_arrays_predict_like_scikit_learn(aps, unheard, placed):
     assert expected.std(axis=0).min() > 0.4
     line = model["anchor_share"] * batch.anchors + model["intercept"]
     np.testing.assert_allclose(svm.predict(batch).levels_db, line + expected, atol=0.01)
+
+
+def test_the_kernel_is_scikit_learns_rbf_times_the_nearness_of_places():
+    rng = np.random.default_rng(0)
+    left, right = (rng.normal(size=(rows, 7)) * (rng.random((rows, 7)) < 0.7) for rows in (40, 70))
+    apart = euclidean_distances(left[:, -2:], right[:, -2:], squared=True)
+    expected = rbf_kernel(left[:, :-2], right[:, :-2], 0.4) * (0.3 + 0.7 / (1 + apart))
+    np.testing.assert_allclose(kernel_matrix(left, right, 0.4, 0.7), expected, atol=2e-5)
 
 
 def test_position_decides_where_2_6_ghz_cannot_and_may_be_left_out():

@@ -35,6 +35,7 @@ FEATURE_SETS: dict[FeatureSet, tuple[str, ...]] = {
 SMALLER_TREES = (16, 96)
 """Leaves. Large trees overfit a few features, which would be unfair to the small sets."""
 VALIDATION_SHARE = 0.25
+VALIDATION_TREES = 10
 SHUFFLES = 3
 
 _TOGETHER = {"x_m": "position", "y_m": "position", "bearing": "position"} | dict.fromkeys(
@@ -68,10 +69,14 @@ def score_set(
 ) -> SetScore:
     split = split.without(set(FEATURES) - set(FEATURE_SETS[name]))
     validation = split_by_time(split.training, VALIDATION_SHARE)
-    sizes = [settings.model_copy(update={"max_leaves": leaves}) for leaves in SMALLER_TREES]
-    best = max(
-        [*sizes, settings],
-        key=lambda size: mean_hits(rank_by(validation, forest(size)), validation.test).mean(),
+
+    def hits(leaves: int) -> float:
+        small = settings.model_copy(update={"max_leaves": leaves, "trees": trees})
+        return float(mean_hits(rank_by(validation, forest(small)), validation.test).mean())
+
+    trees = min(settings.trees, VALIDATION_TREES)
+    best = settings.model_copy(
+        update={"max_leaves": max(*SMALLER_TREES, settings.max_leaves, key=hits)}
     )
     ranking = rank_by(split, forest(best))
     ahead = lead(mean_hits(ranking, split.test), baseline_hits)

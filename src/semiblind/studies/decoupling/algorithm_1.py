@@ -5,16 +5,23 @@ so a small training set is drawn from the whole route. No stream can do that.
 """
 
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import product
 from multiprocessing.pool import ThreadPool
 
 import numpy as np
 from pydantic import BaseModel
-from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from semiblind.arrays import BoolArray, FloatArray, IntArray
-from semiblind.models.decoupling.paper import PAPER_C, PAPER_GAMMA, paper_scaling, standardise
+from semiblind.models.decoupling.kernel import Support, kernel_sums
+from semiblind.models.decoupling.paper import (
+    PAPER_C,
+    PAPER_GAMMA,
+    pairwise_terms,
+    paper_scaling,
+    standardise,
+    winners,
+)
 from semiblind.studies.progress import progress
 
 KERNELS = {"rbf": "RBF", "linear": "linear"}
@@ -151,19 +158,12 @@ def _predict(kernel: str, known: FloatArray, classes: IntArray, tested: FloatArr
 
 
 def vote(svm: SVC, points: FloatArray) -> IntArray:
-    """`svm.predict`, by matrix products. libsvm's own loop takes as long as the fit."""
-    vectors, count = svm.support_vectors_, len(svm.classes_)
-    pairs, owner = (
-        np.array([*combinations(range(count), 2)]),
-        np.arange(count).repeat(svm.n_support_),
-    )
-    # Each pair of classes has a duel, which only their own support vectors take part in.
-    dual = svm.dual_coef_
-    weights = np.transpose([dual[b - 1] * (owner == a) + dual[a] * (owner == b) for a, b in pairs])
+    """`svm.predict`, as the learner does it. libsvm's own loop takes as long as the fit."""
+    vectors, (dual, intercept) = svm.support_vectors_, pairwise_terms(svm)
     if svm.kernel == "linear":
-        sums = points @ (vectors.T @ weights) + svm.intercept_
+        sums = points @ (vectors.T @ dual)
     else:
-        sums = rbf_kernel(points, vectors, svm.gamma) @ weights + svm.intercept_
-    # With two classes, scikit-learn turns the sign round.
-    winners = np.where(sums < 0 if count == 2 else sums > 0, *pairs.T)
-    return np.asarray(svm.classes_[np.eye(count)[winners].sum(axis=1).argmax(axis=1)])
+        nowhere, weights = np.zeros((len(points), 2)), np.ascontiguousarray(dual.T, np.float32)
+        support = Support.of(vectors, nowhere, svm.gamma, 0.0)
+        sums = kernel_sums(np.ascontiguousarray(points), nowhere, tuple(support), weights)
+    return winners(sums + intercept, svm.classes_)
