@@ -14,6 +14,9 @@ from semiblind.kafka.settings import KafkaSettings
 
 Refuse = Callable[[Message, str], None]
 
+_BATCH_RECORDS = 512
+"""Their messages and answers fit the processor's cache."""
+
 
 class Batch(NamedTuple):
     """One scope's valid records, in order, and their messages."""
@@ -30,19 +33,18 @@ def channels(kafka: KafkaSettings, app: Contract) -> dict[str, Channel]:
 
 
 def by_scope(records: Sequence[Message], channel: Channel, refuse: Refuse) -> Iterator[Batch]:
-    """A key usually names a scope, so records are validated a key at a time.
-
-    That keeps a batch's messages in the cache, and those of a whole backlog out of memory.
-    """
+    """A key usually names a scope, so records are validated a key at a time, as they are needed."""
     by_key: dict[bytes | None, list[Message]] = defaultdict(list)
     for key, record in zip(map(Message.key, records), records, strict=True):
         by_key[key].append(record)
     strays: list[Message] = []
     for key, keyed in by_key.items():
-        if batch := _of_one_scope(keyed, channel, key):
+        for start in range(0, len(keyed), _BATCH_RECORDS):
+            batch = _of_one_scope(keyed[start : start + _BATCH_RECORDS], channel, key)
+            if batch is None:
+                strays += keyed[start:]
+                break
             yield batch
-        else:
-            strays += keyed
     strays.sort(key=lambda record: record.offset() or 0)
     yield from _one_by_one(strays, channel, refuse)
 
