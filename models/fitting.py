@@ -22,8 +22,8 @@ class Recipe:
     """By name: any rivals, and a "model" unless the samples are too few."""
     grade: Callable[[Arrays, Samples], FloatArray]
     """From 0 to 1 for each sample: how right a model is."""
-    fits_twice: bool = False
-    """Whether a model that has passed is fitted again, with the samples of its trial."""
+    fits_twice_below: int = 0
+    """With fewer samples, a model that has passed is fitted again, with those of its trial."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def fit_and_try(
         parts["trial"] = {name: np.array(figure) for name, figure in trial.items()}
         if not clearly_better(wins, losses) if strict else clearly_better(losses, wins):
             del parts["model"]
-        elif recipe.fits_twice:
+        elif len(earlier) < recipe.fits_twice_below:
             parts |= recipe.fit(earlier + later)
     return {f"{name}.{key}": array for name in parts for key, array in parts[name].items()}
 

@@ -17,6 +17,7 @@ from semiblind.dashboard.board import Board
 from semiblind.producers.loop import Learners, play
 
 ROWS = {"decoupling": (2000, 50_000), "beams": (2000, 10_000)}
+_EVALUATE_OPTIONS = {"decoupling": ["--act --visit-reports 5-60"], "beams": ["--act", "--set-b 4"]}
 _FORMATS = (".csv", ".csv.gz", ".xlsx", ".xls", ".log", ".pcap")
 _SLOW_FORMAT_ROWS = (500, 5000)
 _DASHBOARD_SCOPES = (20, 2000)
@@ -51,6 +52,9 @@ def commands(app: App, folder: Path) -> Iterator[Timing]:
     for rows in (small, large):
         file = record(app, rows, folder / "evaluated.csv")
         yield Timing("evaluate", rows, "rows", command_cpu_s("evaluate", app.name, file))
+        for options in _EVALUATE_OPTIONS[app.name]:
+            seconds = command_cpu_s("evaluate", app.name, file, *options.split())
+            yield Timing(f"evaluate {options}", rows, "rows", seconds)
     for rows in (small, 10_000):
         file = record(app, rows, folder / "compared.csv")
         seconds = command_cpu_s("compare", app.name, file, "--seeds=1")

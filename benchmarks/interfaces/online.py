@@ -35,6 +35,9 @@ def _worker(workload: Workload, servers: str, folder: Path, copies: int) -> Iter
         if copies == 1:
             with semiblind.Client(workload.app.name, kafka=worker.kafka) as client:
                 yield from _client(client, workload.questions)
+                started = time.monotonic()
+                client.figures(next(iter(workload.learners)))
+                yield Timing("Client.figures, by the clock", 1, "call", time.monotonic() - started)
 
 
 def _client(client: Any, recorded: list[Any]) -> Iterator[Timing]:

@@ -49,7 +49,7 @@ class Fitted(NamedTuple):
 def recipe(settings: DecouplingSettings, tuning: Tuning, estimator: Any) -> Recipe:
     """How a cluster's models are made."""
     fit = partial(_fit, settings=settings, estimator=estimator, tuning=tuning)
-    return Recipe(_parse, fit, partial(_grade, settings=settings), fits_twice=True)
+    return Recipe(_parse, fit, partial(_grade, settings=settings), tuning.fits_twice_below)
 
 
 def load_model(arrays: Arrays) -> Model:

@@ -45,6 +45,8 @@ class Tuning:
     free_kept: float = 1 / 3
     """Of free samples. They all come from where 28 GHz is good, and would drown the rest."""
     refit_share: float = 0.05
+    fits_twice_below: int = 1000
+    """Samples. Among more, the 20 of a trial are not worth a second fit."""
 
     bases: tuple[Base, ...] = (Base(1, 0), Base(0.5, 0), Base(0, 1), Base(0, 0))
     errors: tuple[Error, ...] = (

@@ -126,3 +126,16 @@ def test_a_real_learner_is_put_back_as_it_was(app, monkeypatch):
         after = world.snapshots()[-1]
         assert (len(world.letters()), world.answers()[-1]["model_version"] > 0) == (1, True)
         assert (after["phase"], after["samples"]) == (before["phase"], before["samples"] + 1)
+
+
+def test_a_long_backlog_keeps_its_order_around_a_record_that_is_refused(world):
+    ask = request if world.contract.feedback else report
+    questions = [ask("centre") for _ in range(1800)]
+    questions[700]["time"] = "noon"
+    world.send(questions)
+    world.start()
+    world.until(lambda: len(world.answers()) >= 1799)
+    assert [each["id"] for each in world.answers()] == [
+        each["id"] for each in questions if each["time"] != "noon"
+    ]
+    assert len(world.letters()) == 1
