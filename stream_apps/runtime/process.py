@@ -39,6 +39,8 @@ def run_worker(app: StreamApp, kafka: KafkaSettings, settings: WorkerSettings) -
         leave(1)
 
     signal.signal(signal.SIGALRM, give_up)
+    # A fetch allocates thousands of short-lived objects, none of them in a cycle.
+    gc.set_threshold(50_000)
     # While a checkpoint is being encoded, answering waits this long for the interpreter.
     sys.setswitchinterval(0.0002)
     try:

@@ -95,7 +95,9 @@ def _drive(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Client(app.name, timeout_s=_GIVE_UP_S, patience_s=math.inf, kafka=kafka) as client:
         driver, stop = Driver(app.fleet(scenario, client.run_id), client, speed), stop_on_signal()
+        # A step allocates thousands of short-lived objects, none of them in a cycle.
         gc.freeze()
+        gc.set_threshold(100_000)
         started = heard_at = time.monotonic()
         dead_letters, warned_at = 0, -math.inf
         for answers, refused, _ in driver.run():

@@ -1,6 +1,5 @@
 """The `semiblind` command. Each subcommand imports what it needs only when it runs."""
 
-import gc
 import logging
 import os
 import sys
@@ -59,8 +58,6 @@ def main() -> None:
     # The matrices here are small, so BLAS threads would only spin.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
-    # A batch of messages or samples is thousands of short-lived objects, none of them in a cycle.
-    gc.set_threshold(100_000)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR)
     logging.getLogger("semiblind").setLevel(logging.INFO)
     try:
