@@ -45,7 +45,7 @@ _FALSE_SWEEPS = 20
 _UNANSWERED_SWEEPS = 50, 1000
 """The same for sweeps with no feedback at all: if the first is overdue, and in any case."""
 _KEPT_LEVELS = 32
-"""In a sample, of a sweep and of those that its request brought. Weaker beams teach nothing."""
+"""In a sample: of a sweep, and of those that its request brought."""
 
 
 class Site(NamedTuple):
@@ -161,7 +161,9 @@ class Intake:
 
     def _keep(self, request: Request, last: Levels, levels: Levels, swept: bool) -> None:
         request = {**request, "rsrp_dbm": strongest_levels(last, _KEPT_LEVELS)}
-        levels = strongest_levels(levels, _KEPT_LEVELS) if swept else levels
+        # Only a regression of every level learns from a sweep's weak beams.
+        if swept and self._settings.target != "rsrp":
+            levels = strongest_levels(levels, _KEPT_LEVELS)
         # A sweep that heard nothing is kept only for its id, and must not displace a real one.
         swept, order = swept and bool(levels), self._sweeps.added + self._partial.added
         sample = {"order": order, "sweep": swept, "request": request, "rsrp_dbm": levels}

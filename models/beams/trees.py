@@ -56,7 +56,7 @@ def grow(
 ) -> list[Any]:
     """Fitted scikit-learn trees. On one-hot targets their criterion equals Gini impurity.
 
-    scikit-learn's forests would take as long to set up a small tree as to grow it.
+    scikit-learn's forests spend much of a small fit on cloning and checking each tree.
     """
     from sklearn import config_context
     from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor

@@ -19,9 +19,10 @@ T = TypeVar("T")
 
 MOST_FAULTS = 10
 _FAULTS_COUNT_S = 600
-_LESSON_BYTES, _PARTITION_LESSON_BYTES = 64_000, 1_000_000
-"""A new savepoint follows a scope's share of the second in input, and at least the first. That
-bounds its memory and the time to undo."""
+_LESSON_BYTES = 1_000_000
+"""Of input that a partition's savepoints hold. It bounds their memory and the time to undo."""
+_LEAST_LESSON_BYTES = 64_000
+"""For each scope, however many share the partition."""
 _ue_of = itemgetter("ue")
 
 
@@ -100,7 +101,7 @@ def _teach(partition: Partition, scope: Scope, lesson: Lesson, messages: list[An
     check_size("its answer", max(map(len, values), default=0))
     records = list(zip(map(_ue_of, outcome.answers), values, strict=True))
     savepoint.lesson_bytes += sum(map(len, lesson.records))
-    if savepoint.lesson_bytes > max(_LESSON_BYTES, _PARTITION_LESSON_BYTES / len(partition.scopes)):
+    if savepoint.lesson_bytes > max(_LESSON_BYTES / len(partition.scopes), _LEAST_LESSON_BYTES):
         scope.secure()
     else:
         savepoint.lessons.append(lesson)

@@ -22,7 +22,7 @@ def test_a_ring_behaves_like_the_end_of_a_list(capacity, count, since):
     assert [n for n in range(count + 5) if f"id\n{n}" in ring] == list(held)
     expected = [(n, f"id\n{n}", TEXT.dump_json(f"line\n{n}")) for n in held if n >= since]
     assert ring.since(since) == expected
-    assert ring.payloads(since) == [payload for *_, payload in expected]
+    assert list(ring.packed(since)) == [payload for *_, payload in expected]
     assert len(ring.packed(since)) == len(expected)
 
 

@@ -59,8 +59,9 @@ def test_feed_back_repeats_the_candidates_only_where_a_worker_needs_them():
     assert ["candidates" in each for each in sent] == [True] * 5 + [False, True, True]
 
 
-def test_a_sweep_is_scored_whole_and_stored_as_its_32_strongest_beams():
-    street, learner = Street(), new_learner(warmup_sweeps=1, sweep_share=1, probe_share=0)
+@pytest.mark.parametrize(("target", "kept"), [("soft", 32), ("rsrp", 100)])
+def test_a_sweep_is_scored_whole_and_stored_with_the_beams_that_teach(target, kept):
+    street, learner = Street(), new_learner(warmup_sweeps=1, sweep_share=1, target=target)
     levels = {f"s1/{beam}": -130.0 + beam / 2 for beam in range(10, 110)}
     for request in street.requests(2):
         [answer] = learner.answer([request], 0.0).answers
@@ -68,5 +69,5 @@ def test_a_sweep_is_scored_whole_and_stored_as_its_32_strongest_beams():
         answer["beams"] = ["s1/10"]
         learner.learn([{"request": request, "candidates": answer, "rsrp_dbm": levels}])
     assert learner.figures()["rsrp_loss_db"]["1"] == 49.5
-    for payload in learner.rings["sweeps"].packed():
-        assert json.loads(payload)["rsrp_dbm"] == dict([*levels.items()][-32:])
+    stored = [json.loads(payload)["rsrp_dbm"] for payload in learner.rings["sweeps"].packed()]
+    assert stored == [dict([*levels.items()][-kept:])] * 2

@@ -69,15 +69,13 @@ def score_set(
 ) -> SetScore:
     split = split.without(set(FEATURES) - set(FEATURE_SETS[name]))
     validation = split_by_time(split.training, VALIDATION_SHARE)
+    sizes = [settings.model_copy(update={"max_leaves": leaves}) for leaves in SMALLER_TREES]
 
-    def hits(leaves: int) -> float:
-        small = settings.model_copy(update={"max_leaves": leaves, "trees": trees})
-        return float(mean_hits(rank_by(validation, forest(small)), validation.test).mean())
+    def hits(size: BeamSettings) -> float:
+        few = size.model_copy(update={"trees": min(size.trees, VALIDATION_TREES)})
+        return float(mean_hits(rank_by(validation, forest(few)), validation.test).mean())
 
-    trees = min(settings.trees, VALIDATION_TREES)
-    best = settings.model_copy(
-        update={"max_leaves": max(*SMALLER_TREES, settings.max_leaves, key=hits)}
-    )
+    best = max([*sizes, settings], key=hits)
     ranking = rank_by(split, forest(best))
     ahead = lead(mean_hits(ranking, split.test), baseline_hits)
     return {**score(ranking, split.test), "max_leaves": best.max_leaves, "lead": ahead}
